@@ -1,0 +1,66 @@
+// A validated case, as its file describes it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "judge/tolerance.h"
+#include "judge/verdict.h"
+#include "noise/arithmetic.h"
+#include "ops/problem.h"
+#include "platform/condition.h"
+#include "tensor/fill.h"
+
+namespace ulpgate {
+
+// Stands for "batch" in a shape.
+constexpr int64_t batch_size_mark = -1;
+
+struct TensorSpec {
+  std::optional<Shape> shape;  // an output's follows from the op
+  std::optional<Strides> strides;
+  std::optional<Fill> fill;
+  std::optional<Tensor> data;  // from "values" or "file"
+  std::string alias;
+};
+
+// What a case, and after it each matching rule, may set.
+struct Settings {
+  std::optional<std::vector<int64_t>> batch_sizes;
+  std::optional<std::vector<int64_t>> seeds;
+  std::optional<Tolerance> tolerance;
+  std::optional<Arithmetic> arithmetic;
+  std::optional<bool> skip;
+  std::optional<std::vector<Verdict>> expect;
+};
+
+struct Rule {
+  Condition when;
+  Settings settings;
+  std::string reason;
+};
+
+using Options = std::map<std::string, std::string>;
+
+struct Case {
+  std::string name;
+  Path file;
+  int line = 0;
+  std::string baseline_file;  // below each platform's folder
+
+  std::string op;
+  Attributes attributes;
+  std::map<std::string, TensorSpec> inputs;
+  std::map<std::string, TensorSpec> outputs;
+  std::vector<Step> epilogue;
+  std::vector<DType> dtypes;
+  bool deterministic = false;
+  std::map<std::string, Options> options;  // by back end
+
+  Settings settings;
+  std::vector<Rule> rules;
+};
+
+}  // namespace ulpgate

@@ -1,0 +1,49 @@
+// One combination of a case's types, batch sizes and seeds.
+#pragma once
+
+#include <memory>
+
+#include "cases/case.h"
+
+namespace ulpgate {
+
+constexpr int64_t max_instances = 1'000'000;
+
+// A case's settings on one platform, for one type.
+struct Resolved {
+  Tolerance tolerance;
+  Arithmetic arithmetic;
+  std::optional<std::string> skip_reason;
+  std::vector<Verdict> expect;
+  std::string expect_reason;
+  Words rules;  // those that applied: "rule 2: split-K heuristic"
+};
+
+struct Instance {
+  const Case* source;
+  DType dtype;
+  std::optional<int64_t> batch;
+  int64_t seed;
+  std::shared_ptr<const Resolved> settings = {};
+
+  // "matmul/ffn:f32:batch=8:seed=7". Other bytes of the name than [A-Za-z0-9_./+-] are
+  // written %XX, so an id is one word to a shell and never a flag or a glob.
+  std::string id() const;
+};
+
+std::vector<Instance> instances_on(const Case& source, const Platform& platform);
+
+// The batch sizes and the seeds that the case or any of its rules names.
+std::vector<std::optional<int64_t>> possible_batches(const Case& source);
+std::vector<int64_t> possible_seeds(const Case& source);
+int64_t possible_instance_count(const Case& source);
+
+// Throws InputError if the shapes do not fit the op.
+Problem problem_of(const Instance& instance);
+// Changes when the case is edited so that its outputs could.
+std::string problem_digest(const Instance& instance, const Problem& problem,
+                           const Options& options);
+
+void fill_inputs(const Instance& instance, const Tensors& inputs);
+
+}  // namespace ulpgate

@@ -1,0 +1,228 @@
+#include "cases/read_case.h"
+
+#include <algorithm>
+#include <set>
+
+#include "cases/instance.h"
+#include "cases/read_tensor.h"
+#include "ops/op.h"
+#include "support/error.h"
+
+namespace ulpgate {
+namespace {
+
+constexpr size_t longest_name = 1000;
+constexpr size_t longest_epilogue = 32;
+constexpr size_t most_rules = 1000;
+
+template <class Read>
+auto read_distinct(const JsonNode& node, Read read) {
+  std::vector<decltype(read(node))> values;
+  std::set<decltype(read(node))> seen;
+  for (const JsonNode& item : node.items()) {
+    values.push_back(read(item));
+    if (!seen.insert(values.back()).second) item.reject("this is in the list twice");
+  }
+  if (values.empty()) node.reject("the list is empty, so nothing would run");
+  return values;
+}
+
+Attribute read_attribute(const JsonNode& node, const AttributeSpec& spec) {
+  const auto integer = [](const JsonNode& item) {
+    return item.integer(-max_elements, max_elements);
+  };
+  switch (spec.kind) {
+    case AttributeSpec::Kind::flag:
+      return int64_t{node.flag() ? 1 : 0};
+    case AttributeSpec::Kind::integer:
+      return integer(node);
+    case AttributeSpec::Kind::real:
+      return node.number();
+    case AttributeSpec::Kind::word:
+      return spec.words[node.choice(spec.name, spec.words)];
+    case AttributeSpec::Kind::integers:
+      break;
+  }
+  std::vector<int64_t> list;
+  std::ranges::transform(node.items(), std::back_inserter(list), integer);
+  return list;
+}
+
+Attributes read_attributes(const JsonNode& parent, const Op& op) {
+  Attributes attributes;
+  const auto node = parent.find("attrs");
+  if (!node) return attributes;
+  Words names;
+  for (const AttributeSpec& spec : op.attributes) names.push_back(spec.name);
+  node->allow_keys(names, op.name + " attribute");
+  for (const AttributeSpec& spec : op.attributes) {
+    if (const auto value = node->find(spec.name))
+      attributes[spec.name] = read_attribute(*value, spec);
+  }
+  return attributes;
+}
+
+const Op& read_op(const JsonNode& node) {
+  const Words names = op_names();
+  return *find_op(names[node.choice("op", names)]);
+}
+
+Step read_step(const JsonNode& node) {
+  node.allow_keys({"op", "attrs", "input"});
+  const Op& op = read_op(node.at("op"));
+  if (!op.formula || op.inputs.size() > 2) node.at("op").reject(op.name + " cannot be fused");
+  if (op.inputs.size() == 1 && node.find("input")) node.reject(op.name + " takes no further input");
+  return {op.name, read_attributes(node, op), op.inputs.size() == 2 ? node.at("input").text() : ""};
+}
+
+void read_operands(const JsonNode& node, const Op& op, Case& result) {
+  const Path folder = result.file.parent_path();
+  const JsonNode inputs = node.at("inputs");
+  Words names;
+  Words required;
+  for (const InputSpec& input : op.inputs) {
+    names.push_back(input.name);
+    if (!input.optional) required.push_back(input.name);
+  }
+  for (const Step& step : result.epilogue) {
+    if (step.input.empty()) continue;
+    names.push_back(step.input);
+    required.push_back(step.input);
+  }
+  inputs.allow_keys(names, op.name + " input");
+  for (const std::string& name : required) inputs.at(name);
+  names.clear();
+  for (const auto& [name, input] : inputs.members()) {
+    result.inputs[name] = read_input(input, folder, result.dtypes);
+    names.push_back(name);
+  }
+  const auto outputs = node.find("outputs");
+  if (!outputs) return;
+  for (const auto& [name, output] : outputs->members()) {
+    result.outputs[name] = read_output(output, folder, result.dtypes, names);
+    std::erase(names, result.outputs[name].alias);
+  }
+}
+
+Settings read_settings(const JsonNode& node, bool batched) {
+  Settings settings;
+  if (const auto sizes = node.find("batch_sizes")) {
+    if (!batched) sizes->reject(R"(no shape holds "batch", so this would have no effect)");
+    settings.batch_sizes =
+        read_distinct(*sizes, [](auto& item) { return item.integer(0, max_elements); });
+  }
+  if (const auto seeds = node.find("seeds")) {
+    settings.seeds = read_distinct(*seeds, [](auto& item) { return item.integer(); });
+  }
+  if (const auto tolerance = node.find("tolerance"))
+    settings.tolerance = read_tolerance(*tolerance);
+  if (const auto arithmetic = node.find("arithmetic"))
+    settings.arithmetic = read_arithmetic(*arithmetic);
+  if (const auto skip = node.find("skip")) settings.skip = skip->flag();
+  if (const auto expect = node.find("expect")) {
+    settings.expect.emplace();
+    for (const JsonNode& item : expect->items()) {
+      const auto verdict = static_cast<Verdict>(item.choice("verdict", verdict_names));
+      if (!is_wrong(verdict) && verdict != Verdict::regressed && verdict != Verdict::inconclusive) {
+        item.reject(name_of(verdict) + " needs no excuse");
+      }
+      settings.expect->push_back(verdict);
+    }
+  }
+  return settings;
+}
+
+Rule read_rule(const JsonNode& node, bool batched) {
+  node.allow_keys(
+      {"when", "batch_sizes", "seeds", "tolerance", "arithmetic", "skip", "expect", "reason"});
+  const auto when = node.find("when");
+  const auto reason = node.find("reason");
+  Rule rule = {when ? read_condition(*when) : Condition(), read_settings(node, batched),
+               reason ? reason->text() : ""};
+  const Settings& set = rule.settings;
+  const bool excuses = set.tolerance.value_or(Tolerance()).may_loosen() ||
+                       set.arithmetic.value_or(Arithmetic()) != Arithmetic() ||
+                       set.skip.value_or(false) || (set.expect && !set.expect->empty());
+  if (excuses && rule.reason.find_first_not_of(" \t\n") == std::string::npos) {
+    node.reject(R"(a rule that loosens, skips or expects failure needs a "reason")");
+  }
+  return rule;
+}
+
+std::vector<JsonNode> limited_list(const JsonNode& parent, const std::string& key, size_t limit) {
+  const auto node = parent.find(key);
+  if (!node) return {};
+  std::vector<JsonNode> items = node->items();
+  if (items.size() > limit) node->reject(fmt::format("the list is over the limit of {}", limit));
+  return items;
+}
+
+void check_shapes(const JsonNode& node, const Case& source) {
+  for (const std::optional<int64_t> batch : possible_batches(source)) {
+    try {
+      problem_of({&source, source.dtypes.front(), batch, 0});
+    } catch (const InputError& error) {
+      Words shapes;
+      for (const auto& [name, spec] : source.inputs) {
+        Shape shape = *spec.shape;
+        std::ranges::replace(shape, batch_size_mark, batch.value_or(0));
+        shapes.push_back(printable(name) + " " + format_list(shape));
+      }
+      node.reject(fmt::format("{} of {}: {}", source.op, join(shapes, ", "), error.what()));
+    }
+  }
+}
+
+}  // namespace
+
+Case read_case(const JsonNode& node, const Path& file) {
+  node.allow_keys({"name", "op", "attrs", "dtypes", "batch_sizes", "seeds", "inputs", "outputs",
+                   "epilogue", "tolerance", "arithmetic", "deterministic", "options", "platforms"});
+  Case result;
+  result.file = file;
+  result.line = node.line();
+  result.name = node.at("name").text();
+  if (result.name.empty() || result.name.size() > longest_name) {
+    node.at("name").reject(fmt::format("a name has from 1 to {} bytes", longest_name));
+  }
+  const Op& op = read_op(node.at("op"));
+  result.op = op.name;
+  result.attributes = read_attributes(node, op);
+  result.dtypes = {DType::f32};
+  if (const auto dtypes = node.find("dtypes")) {
+    result.dtypes = read_distinct(*dtypes, [](auto& item) {
+      return static_cast<DType>(item.choice("type", float_type_names));
+    });
+  }
+  for (const JsonNode& step : limited_list(node, "epilogue", longest_epilogue)) {
+    result.epilogue.push_back(read_step(step));
+  }
+  read_operands(node, op, result);
+  if (const auto flag = node.find("deterministic")) result.deterministic = flag->flag();
+  if (const auto options = node.find("options")) {
+    for (const auto& [backend, entries] : options->members()) {
+      for (const auto& [name, value] : entries.members())
+        result.options[backend][name] = value.text();
+    }
+  }
+
+  const bool batched = std::ranges::any_of(result.inputs, [](const auto& input) {
+    return std::ranges::count(*input.second.shape, batch_size_mark) > 0;
+  });
+  result.settings = read_settings(node, batched);
+  if (batched && !result.settings.batch_sizes) {
+    node.reject(R"(a shape holds "batch", but "batch_sizes" is missing)");
+  }
+  if (!result.settings.seeds) result.settings.seeds = std::vector<int64_t>{1};
+  for (const JsonNode& rule : limited_list(node, "platforms", most_rules)) {
+    result.rules.push_back(read_rule(rule, batched));
+  }
+  if (possible_instance_count(result) > max_instances) {
+    node.reject(fmt::format("its lists make more than the limit of {} instances",
+                            with_commas(max_instances)));
+  }
+  check_shapes(node, result);
+  return result;
+}
+
+}  // namespace ulpgate

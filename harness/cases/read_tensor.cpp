@@ -1,0 +1,165 @@
+#include "cases/read_tensor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/error.h"
+#include "tensor/npy.h"
+
+namespace ulpgate {
+namespace {
+
+// Runs a check that knows no place in the file, and gives its error one.
+template <class Check>
+auto at_node(const JsonNode& node, Check check) {
+  try {
+    return check();
+  } catch (const InputError& error) {
+    node.reject(error.what());
+  }
+}
+
+int64_t read_size(const JsonNode& node) {
+  if (!node.is_text()) return node.integer(0, max_elements);
+  node.choice("size", {"batch"});
+  return batch_size_mark;
+}
+
+Fill read_fill(const JsonNode& node) {
+  if (!node.is_object()) node.reject(R"(expected a fill such as {"normal": [0, 1]})");
+  node.allow_keys(fill_names, "fill");
+  const auto members = node.members();
+  if (members.size() != 1) node.reject("give one fill: " + join(fill_names, ", "));
+  const auto& [name, parameters] = members.front();
+  const auto kind =
+      static_cast<Fill::Kind>(std::ranges::find(fill_names, name) - fill_names.begin());
+  const std::vector<JsonNode> items = parameters.items();
+  const bool single = kind == Fill::Kind::constant || kind == Fill::Kind::special;
+  if (items.size() != (single ? 1 : 2)) {
+    parameters.reject(single ? "expected one number" : "expected a list of two numbers");
+  }
+  if (kind == Fill::Kind::constant) return {kind, items[0].real(), 0};
+  const Fill fill = {kind, items[0].number(), single ? 0 : items[1].number()};
+  if (kind == Fill::Kind::special) {
+    if (fill.first < 0 || fill.first > 1) parameters.reject("the share must be from 0 to 1");
+  } else if (kind == Fill::Kind::normal || kind == Fill::Kind::lognormal) {
+    if (fill.second < 0) items[1].reject("the deviation cannot be negative");
+  } else if (fill.first > fill.second) {
+    parameters.reject("the low end is above the high end");
+  }
+  if (kind == Fill::Kind::integers) {
+    for (const JsonNode& item : items) item.integer(-max_elements, max_elements);
+  }
+  return fill;
+}
+
+void flatten(const JsonNode& node, std::span<const int64_t> shape, std::vector<double>& values) {
+  if (shape.empty()) {
+    values.push_back(node.real());
+    return;
+  }
+  const std::vector<JsonNode> items = node.items();
+  if (!node.is_list() || std::ssize(items) != shape.front()) {
+    node.reject(fmt::format("expected a list of {}, like the first at this depth", shape.front()));
+  }
+  for (const JsonNode& item : items) flatten(item, shape.subspan(1), values);
+}
+
+// Either flat, or nested as the shape is.
+Tensor read_values(const JsonNode& node, const std::optional<Shape>& shape) {
+  Shape nesting;
+  for (std::vector<JsonNode> level = {node}; !level.empty() && level.front().is_list();) {
+    level = level.front().items();
+    nesting.push_back(std::ssize(level));
+  }
+  std::vector<double> values;
+  flatten(node, nesting, values);
+  return at_node(node, [&] {
+    if (shape &&
+        (nesting.size() > 1 ? nesting != *shape : std::ssize(values) != element_count(*shape))) {
+      reject("the values {} do not fill the shape {}", format_list(nesting), format_list(*shape));
+    }
+    return Tensor::of(DType::f64, shape.value_or(nesting), values);
+  });
+}
+
+Tensor read_tensor_file(const JsonNode& node, const Path& folder, const std::optional<Shape>& shape,
+                        const std::vector<DType>& dtypes) {
+  const Path path = folder / node.text();
+  return at_node(node, [&] {
+    Tensor tensor = read_npy(path);
+    if (shape && *shape != tensor.shape()) {
+      reject("the file has the shape {}, not {}", format_list(tensor.shape()), format_list(*shape));
+    }
+    for (const DType dtype : dtypes) convert_exactly(tensor, dtype);
+    return tensor;
+  });
+}
+
+// Elements that share memory cannot differ.
+void check_overlap(const JsonNode& node, const Tensor& data, const Strides& strides) {
+  if (strides.size() != data.shape().size()) return;
+  at_node(node, [&] { return storage_span(data.shape(), strides); });
+  if (!may_overlap(data.shape(), strides)) return;
+  std::map<int64_t, uint64_t> memory;
+  const Indices places = offsets(index_range(0, data.count()), data.shape(), strides);
+  for (int64_t i = 0; i < data.count(); ++i) {
+    const auto bits = std::bit_cast<uint64_t>(data.at(i));
+    if (memory.emplace(places[i], bits).first->second != bits) {
+      node.reject("these strides put different values in the same place");
+    }
+  }
+}
+
+TensorSpec read_tensor(const JsonNode& node, const Path& folder, const std::vector<DType>& dtypes) {
+  TensorSpec spec;
+  if (const auto shape = node.find("shape")) {
+    spec.shape.emplace();
+    for (const JsonNode& size : shape->items()) spec.shape->push_back(read_size(size));
+    Shape smallest = *spec.shape;
+    std::ranges::replace(smallest, batch_size_mark, 1);
+    at_node(*shape, [&] { return element_count(smallest); });
+    if (smallest != *spec.shape && (node.find("values") || node.find("file"))) {
+      shape->reject(R"("batch" needs a fill: values and files have one size)");
+    }
+  }
+  if (const auto strides = node.find("strides")) {
+    spec.strides.emplace();
+    for (const JsonNode& step : strides->items())
+      spec.strides->push_back(step.integer(0, max_elements));
+  }
+  if (std::ranges::count_if(Words{"fill", "values", "file"},
+                            [&](auto& key) { return node.find(key).has_value(); }) > 1) {
+    node.reject("give only one of fill, values and file");
+  }
+  if (const auto fill = node.find("fill")) spec.fill = read_fill(*fill);
+  if (const auto values = node.find("values")) spec.data = read_values(*values, spec.shape);
+  if (const auto file = node.find("file")) {
+    spec.data = read_tensor_file(*file, folder, spec.shape, dtypes);
+  }
+  if (spec.data) spec.shape = spec.data->shape();
+  if (spec.data && spec.strides) check_overlap(node.at("strides"), *spec.data, *spec.strides);
+  return spec;
+}
+
+}  // namespace
+
+TensorSpec read_input(const JsonNode& node, const Path& folder, const std::vector<DType>& dtypes) {
+  node.allow_keys({"shape", "strides", "fill", "values", "file"});
+  TensorSpec spec = read_tensor(node, folder, dtypes);
+  if (!spec.shape) node.reject(R"("shape" is missing)");
+  return spec;
+}
+
+TensorSpec read_output(const JsonNode& node, const Path& folder, const std::vector<DType>& dtypes,
+                       const Words& input_names) {
+  node.allow_keys({"shape", "strides", "alias", "file"});
+  TensorSpec spec = read_tensor(node, folder, dtypes);
+  if (const auto alias = node.find("alias")) {
+    spec.alias = input_names[alias->choice("input", input_names)];
+    if (spec.strides) alias->reject("an alias has its input's strides; give none here");
+  }
+  return spec;
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,109 @@
+#include "cases/suite.h"
+
+#include "cases/instance.h"
+#include "cases/read_case.h"
+#include "support/error.h"
+
+namespace ulpgate {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t most_errors = 10;
+
+// A linked file keeps its own name and place, so only its folder is resolved.
+Path resolved(const Path& path) {
+  const Path whole = fs::absolute(path);
+  if (fs::is_directory(whole)) return fs::canonical(whole);
+  return fs::weakly_canonical(whole.parent_path()) / whole.filename();
+}
+
+class Loader {
+ public:
+  void add_path(const Path& path) {
+    if (!fs::exists(path)) {
+      errors_.push_back(printable(path.string()) + ": no such file or folder");
+    } else if (fs::is_directory(path)) {
+      for (const Path& file : json_files_below(path)) collecting_errors([&] { add_file(file); });
+    } else {
+      collecting_errors([&] { add_file(path); });
+    }
+  }
+
+  Suite finish() {
+    if (!errors_.empty()) throw InputError(join(errors_, "\n"));
+    return std::move(suite_);
+  }
+
+ private:
+  template <class Action>
+  void collecting_errors(Action action) {
+    try {
+      if (errors_.size() < most_errors) action();
+    } catch (const InputError& error) {
+      errors_.emplace_back(error.what());
+    }
+  }
+
+  void add_file(const Path& file) {
+    const std::string baseline_file = baseline_file_of(file);
+    if (const auto [other, is_new] = files_.emplace(baseline_file, file); !is_new) {
+      if (resolved(other->second) == resolved(file)) return;
+      reject("{} and {} would share the baseline file {}; rename one",
+             printable(other->second.string()), printable(file.string()), in_quotes(baseline_file));
+    }
+    suite_.baseline_files.push_back(baseline_file);
+    const JsonNode root = JsonNode::read(file, max_case_file_bytes);
+    if (root.find("format")) root.require_format(case_format);
+    root.allow_keys({"format", "cases"});
+    root.at("format");
+    for (const JsonNode& node : root.at("cases").items()) {
+      collecting_errors([&] { add_case(node, file, baseline_file); });
+      if (instances_ > max_instances) {
+        node.reject(
+            fmt::format("the run is over the limit of {} instances", with_commas(max_instances)));
+      }
+    }
+  }
+
+  void add_case(const JsonNode& node, const Path& file, const std::string& baseline_file) {
+    Case added = read_case(node, file);
+    added.baseline_file = baseline_file;
+    if (const auto [other, is_new] = names_.emplace(added.name, suite_.cases.size()); !is_new) {
+      const Case& first = suite_.cases[other->second];
+      node.at("name").reject(fmt::format("duplicate name {}; it is also at {}:{}",
+                                         in_quotes(added.name), printable(first.file.string()),
+                                         first.line));
+    }
+    instances_ += possible_instance_count(added);
+    suite_.cases.push_back(std::move(added));
+  }
+
+  Suite suite_;
+  Words errors_;
+  std::map<std::string, Path> files_;
+  std::map<std::string, size_t> names_;
+  int64_t instances_ = 0;
+};
+
+}  // namespace
+
+std::optional<Path> enclosing_cases_folder(const Path& path) {
+  for (Path folder = resolved(path); folder.has_relative_path(); folder = folder.parent_path()) {
+    if (folder.filename() == "cases" && fs::is_directory(folder)) return folder;
+  }
+  return std::nullopt;
+}
+
+std::string baseline_file_of(const Path& case_file) {
+  const std::optional<Path> folder = enclosing_cases_folder(case_file);
+  return folder ? resolved(case_file).lexically_relative(*folder) : case_file.filename();
+}
+
+Suite load_suite(const std::vector<Path>& paths) {
+  Loader loader;
+  for (const Path& path : paths) loader.add_path(path);
+  return loader.finish();
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,64 @@
+// Commands describe their flags as data; only main.cpp knows the parsing library.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "run/schedule.h"
+
+namespace ulpgate {
+
+namespace exit_status {
+constexpr int ok = 0;
+constexpr int failed = 1;
+constexpr int bad_input = 2;
+constexpr int unavailable = 3;
+}  // namespace exit_status
+
+// Everything that any command can be told.
+struct Arguments {
+  std::string program;
+  Words paths;
+  Words backends;
+  Words filters;
+  std::string threads;
+  std::string isas;
+  std::string jobs;
+  std::string timeout;
+  std::string shard;
+  std::string baselines;
+  std::string platform;
+  std::string json;
+  bool strict = false;
+  bool rejudge = false;
+  bool verbose = false;
+  bool dry_run = false;
+  bool accept_regressions = false;
+};
+
+struct Flag {
+  std::string name;   // without dashes, it is positional
+  std::string value;  // what --help calls its value
+  std::string help;
+  std::variant<bool Arguments::*, std::string Arguments::*, Words Arguments::*> field;
+};
+
+using Flags = std::vector<Flag>;
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string examples = {};
+  Flags flags = {};
+  std::function<int(const Arguments&)> action = {};
+  std::vector<Command> subcommands = {};
+};
+
+Command run_command();
+Command list_command();
+Command platform_command();
+Command baseline_command();
+
+}  // namespace ulpgate

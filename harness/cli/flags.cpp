@@ -1,0 +1,146 @@
+#include "cli/flags.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "run/install.h"
+#include "support/error.h"
+#include "support/parallel.h"
+
+namespace ulpgate {
+namespace {
+
+namespace fs = std::filesystem;
+
+const Flags all_flags = {
+    {"PATH", "", "Case files, or folders of them (default: cases/)", &Arguments::paths},
+    {"--backend", "NAME|PATH", "A back end; repeatable (default: every usable one)",
+     &Arguments::backends},
+    {"--filter", "GLOB", "Only instances whose id or case name matches; repeatable",
+     &Arguments::filters},
+    {"--threads", "N,...", "Thread counts to run with (default: 2)", &Arguments::threads},
+    {"--isa", "NAME,...", "Instruction sets to run with, such as avx2 (default: the best)",
+     &Arguments::isas},
+    {"--shard", "I/N", "Only the I-th of N parts, from 1", &Arguments::shard},
+    {"--jobs", "N", "Instances to run at once (default: one a core)", &Arguments::jobs},
+    {"--timeout", "S", "Seconds that one call of a kernel may take (default: 120)",
+     &Arguments::timeout},
+    {"--baselines", "DIR", "The baselines (default: baselines/, beside cases/)",
+     &Arguments::baselines},
+    {"--platform", "NAME", "Use this name for the platform's baselines", &Arguments::platform},
+    {"--json", "FILE", "Write the results there", &Arguments::json},
+    {"--rejudge", "", "Judge even the outputs that equal a stored pass", &Arguments::rejudge},
+    {"--strict", "", "Also fail on inconclusive, xpass and any baseline state but same",
+     &Arguments::strict},
+    {"--verbose", "", "Show every result", &Arguments::verbose},
+    {"--dry-run", "", "Show what would change, and write nothing", &Arguments::dry_run},
+    {"--accept-regressions", "", "Record regressed results too", &Arguments::accept_regressions},
+};
+
+template <class Number>
+Number parse_number(const std::string& flag, const std::string& text, Number low, Number high) {
+  Number number = 0;
+  const char* last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, number);
+  if (error != std::errc() || end != last || !(number >= low && number <= high)) {
+    reject("{}: expected a number from {} to {}, found {}", flag, low, high, in_quotes(text));
+  }
+  return number;
+}
+
+Words comma_list(std::string text) {
+  std::erase(text, ' ');
+  return text.empty() ? Words() : split(text, ',');
+}
+
+Shard parse_shard(const std::string& text) {
+  if (text.empty()) return {};
+  const Words parts = split(text, '/');
+  if (parts.size() != 2) reject("--shard: expected I/N, such as 1/4, found {}", in_quotes(text));
+  const auto count = parse_number<int64_t>("--shard", parts[1], 1, max_instances);
+  return {parse_number<int64_t>("--shard", parts[0], 1, count), count};
+}
+
+// Messages and repro lines read better with short paths.
+Path near_path(const Path& path) {
+  const Path relative = path.lexically_relative(fs::current_path());
+  return relative.string().starts_with("../..") ? path : relative;
+}
+
+}  // namespace
+
+Flags shared_flags(const Words& names) {
+  Flags flags;
+  for (const std::string& name : names)
+    flags.push_back(*std::ranges::find(all_flags, name, &Flag::name));
+  return flags;
+}
+
+Flags running_flags() {
+  return shared_flags({"PATH", "--backend", "--filter", "--threads", "--isa", "--shard", "--jobs",
+                       "--timeout", "--baselines", "--platform", "--json", "--rejudge",
+                       "--verbose"});
+}
+
+Flags operator+(Flags flags, const Flags& more) {
+  flags.insert(flags.end(), more.begin(), more.end());
+  return flags;
+}
+
+Path project_folder(const std::vector<Path>& paths) {
+  for (const Path& path : paths) {
+    if (const auto cases = enclosing_cases_folder(path)) return cases->parent_path();
+  }
+  for (Path folder = fs::current_path(); folder.has_relative_path();
+       folder = folder.parent_path()) {
+    if (fs::is_directory(folder / "cases") || fs::is_directory(folder / "baselines")) return folder;
+  }
+  return fs::current_path();
+}
+
+std::vector<Path> case_paths(const Arguments& arguments) {
+  if (!arguments.paths.empty()) return {arguments.paths.begin(), arguments.paths.end()};
+  const Path cases = project_folder({}) / "cases";
+  return {near_path(fs::is_directory(cases) ? cases
+                                            : fs::weakly_canonical(shipped_project() / "cases"))};
+}
+
+Path baselines_folder(const Arguments& arguments, const std::vector<Path>& case_paths) {
+  if (!arguments.baselines.empty()) return arguments.baselines;
+  return near_path(project_folder(case_paths) / "baselines");
+}
+
+TargetRequest target_request(const Arguments& arguments) {
+  TargetRequest request = {arguments.backends, {}, comma_list(arguments.isas), arguments.platform};
+  for (const std::string& count : comma_list(arguments.threads)) {
+    request.threads.push_back(parse_number("--threads", count, 1, max_threads));
+  }
+  if (!arguments.timeout.empty()) {
+    request.timeout_seconds = parse_number("--timeout", arguments.timeout, 0.001, 1e6);
+  }
+  return request;
+}
+
+Selection selection(const Arguments& arguments) {
+  const std::vector<Path> paths = case_paths(arguments);
+  return {paths, arguments.filters, parse_shard(arguments.shard), target_request(arguments),
+          baselines_folder(arguments, paths)};
+}
+
+RunOptions run_options(const Arguments& arguments) {
+  RunOptions options = {arguments.jobs.empty()
+                            ? core_count()
+                            : parse_number("--jobs", arguments.jobs, 1, max_threads),
+                        arguments.rejudge, arguments.strict, arguments.program};
+  const auto repeat = [&](const char* flag, const std::string& value) {
+    if (!value.empty()) options.repro_flags.insert(options.repro_flags.end(), {flag, value});
+  };
+  repeat("--timeout", arguments.timeout);
+  repeat("--baselines", arguments.baselines);
+  repeat("--platform", arguments.platform);
+  if (arguments.rejudge) options.repro_flags.emplace_back("--rejudge");
+  if (arguments.strict) options.repro_flags.emplace_back("--strict");
+  return options;
+}
+
+}  // namespace ulpgate

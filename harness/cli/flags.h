@@ -1,0 +1,27 @@
+// The flags that commands share, and what they mean.
+#pragma once
+
+#include "cli/command.h"
+
+namespace ulpgate {
+
+// The shared flags with these names, in this order.
+Flags shared_flags(const Words& names);
+// All that choose instances and run them.
+Flags running_flags();
+Flags operator+(Flags flags, const Flags& more);
+
+// The folder that holds cases/ and baselines/: that of the first path which lies in a cases
+// folder, or else the nearest from the working directory upwards that has either.
+Path project_folder(const std::vector<Path>& paths);
+
+// The paths given, or the project's cases; with no project, the shipped ones.
+std::vector<Path> case_paths(const Arguments& arguments);
+Path baselines_folder(const Arguments& arguments, const std::vector<Path>& case_paths);
+
+// These throw InputError.
+TargetRequest target_request(const Arguments& arguments);
+Selection selection(const Arguments& arguments);
+RunOptions run_options(const Arguments& arguments);
+
+}  // namespace ulpgate

@@ -1,0 +1,39 @@
+#include <fmt/format.h>
+
+#include "cli/flags.h"
+#include "report/console.h"
+
+namespace ulpgate {
+namespace {
+
+int show_platforms(const Arguments& arguments) {
+  const Targets targets = find_targets(target_request(arguments));
+  Console console;
+  Results results;
+  const auto row = [&](const std::string& key, const std::string& value) {
+    console.line(printable(fmt::format("  {:10}{}", key + " ", value)));
+  };
+  for (const Target& target : targets.usable) {
+    const Platform& platform = target.platform;
+    console.line(console.paint(platform.name, Colour::bold));
+    row("back end", fmt::format("{} ({})", platform.backend, target.launch.plugin.string()));
+    for (const auto& [library, version] : platform.fingerprint.versions) row(library, version);
+    for (const auto& [key, value] : platform.fingerprint.hardware) row(key, value);
+    results.platforms[target.key] = platform;
+  }
+  for (const std::string& note : targets.left_out) console.line("left out  " + note);
+  if (!arguments.json.empty()) write_file(arguments.json, render_results(results));
+  return exit_status::ok;
+}
+
+}  // namespace
+
+Command platform_command() {
+  return {"platform", "Show the back ends found, and the fingerprint that each has on this machine",
+          "  ulpgate platform\n"
+          "  ulpgate platform --backend onednn --isa avx2",
+          shared_flags({"--backend", "--threads", "--isa", "--platform", "--json"}),
+          show_platforms};
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,19 @@
+// Decides whether one output is within its budget or tolerance.
+#pragma once
+
+#include "judge/finding.h"
+#include "judge/score.h"
+#include "ops/reference.h"
+
+namespace ulpgate {
+
+struct Assessment {
+  Verdict verdict;
+  bool within_budget;  // as scaled, and also where a tolerance replaced it
+  ErrorStats error;
+  int64_t zeros;  // among the reference values
+};
+
+Assessment assess(const Reference& reference, const Tensor& output, const Tolerance& tolerance);
+
+}  // namespace ulpgate

@@ -1,0 +1,136 @@
+#include "judge/judge.h"
+
+#include <fmt/format.h>
+
+#include "judge/diagnosis.h"
+#include "ops/op.h"
+
+namespace ulpgate {
+namespace {
+
+struct Declaration {
+  Arithmetic arithmetic;
+  std::string symptom;
+  std::string intent;
+};
+
+const std::vector<Declaration> declarations = {
+    {{.truncating_block = 8}, "an accumulator that truncates", "that"},
+    {{.inputs = "tf32"}, "inputs rounded to 11 bits", "TF32"},
+    {{.inputs = "bf16"}, "inputs rounded to 8 bits", "bf16"},
+    {{.intermediates = "f32"}, "an intermediate result rounded to 24 bits", "f32"},
+    {{.intermediates = "f16"}, "an intermediate result rounded to 11 bits", "f16"},
+    {{.intermediates = "bf16"}, "an intermediate result rounded to 8 bits", "bf16"},
+    {{.winograd_tile = 2}, "Winograd F(2,3)", "that"},
+    {{.winograd_tile = 4}, "Winograd F(4,3)", "that"},
+    {{.winograd_tile = 6}, "Winograd F(6,3)", "that"},
+};
+
+// Of the declarations under which the output passes, the one that fits its errors most tightly.
+std::string passing_declaration(const Context& context, const std::string& name,
+                                const Tensor& output) {
+  std::string advice;
+  double tightest = -1;
+  for (const Declaration& declaration : declarations) {
+    Context trial = context;
+    trial.model.arithmetic = loosest(context.model.arithmetic, declaration.arithmetic);
+    if (trial.model.arithmetic == context.model.arithmetic) continue;
+    const Assessment assessment = assess(reference_for(trial, name), output, {});
+    if (assessment.verdict != Verdict::pass || assessment.error.rms <= tightest) continue;
+    tightest = assessment.error.rms;
+    advice = fmt::format("looks like {}; if {} is intended, set \"arithmetic\": {}",
+                         declaration.symptom, declaration.intent, describe(trial.model.arithmetic));
+  }
+  return advice;
+}
+
+void add_location(Words& lines, const Diagnosis& diagnosis) {
+  for (const std::string& element : diagnosis.worst) {
+    lines.push_back((&element == diagnosis.worst.data() ? "worst  " : "       ") + element);
+  }
+  if (!diagnosis.place.empty()) lines.push_back("where  " + diagnosis.place);
+}
+
+std::string budget_opinion(const Assessment& assessment) {
+  return fmt::format("the rounding budget would have {} it (rms error {:.2g}, largest {:.2g})",
+                     assessment.within_budget ? "passed" : "failed", assessment.error.rms,
+                     assessment.error.max);
+}
+
+void explain_failure(Finding& finding, const Context& context, const std::string& name,
+                     const Tensor& output, const Tolerance& tolerance,
+                     const Assessment& assessment) {
+  Diagnosis diagnosis = diagnose(name, reference_for(context, name), output, tolerance, assessment);
+  Words& lines = finding.diagnosis;
+  lines.push_back((name == "y" ? "" : name + ": ") + diagnosis.headline);
+  add_location(lines, diagnosis);
+  if (!diagnosis.precision.empty()) {
+    lines.push_back(diagnosis.precision);
+    const std::string advice = passing_declaration(context, name, output);
+    if (!advice.empty()) lines.push_back(advice);
+  }
+  if (!diagnosis.tolerance.empty()) lines.push_back(diagnosis.tolerance);
+  if (!finding.picture) finding.picture = std::move(diagnosis.picture);
+}
+
+// The output that stands for a result: the worst of those that are large enough to compare.
+bool more_telling(const ErrorStats& a, const ErrorStats& b) {
+  return std::pair(a.values >= fewest_comparable_values, a.rms) >
+         std::pair(b.values >= fewest_comparable_values, b.rms);
+}
+
+}  // namespace
+
+Finding judge(const Computation& computation, const Tolerance& tolerance, Explain explain) {
+  const Context context = {
+      computation.problem, computation.inputs, {computation.problem.dtype, computation.arithmetic}};
+  Finding finding;
+  Words notes;
+  for (const auto& [name, output] : computation.outputs) {
+    const Reference reference = reference_for(context, name);
+    Assessment assessment = assess(reference, output, tolerance);
+    if (!finding.error || more_telling(assessment.error, *finding.error)) {
+      finding.error = assessment.error;
+    }
+    if (assessment.verdict == Verdict::fail) {
+      finding.verdict = Verdict::fail;
+      if (explain == Explain::yes)
+        explain_failure(finding, context, name, output, tolerance, assessment);
+    } else if (assessment.verdict == Verdict::inconclusive) {
+      if (finding.verdict == Verdict::pass) finding.verdict = Verdict::inconclusive;
+      notes.push_back(
+          fmt::format("an all-zero {} would pass too: the {} is too wide for these inputs", name,
+                      tolerance == Tolerance() ? "rounding budget" : "tolerance"));
+    }
+    if (tolerance == Tolerance()) continue;
+    if (tolerance.scale != 1) assessment = assess(reference, output, {});
+    notes.push_back((name == "y" ? "" : name + ": ") + budget_opinion(assessment));
+  }
+  std::ranges::move(notes, std::back_inserter(finding.diagnosis));
+  return finding;
+}
+
+Finding judge_probe(const Computation& computation, Explain explain) {
+  const Context context = {computation.problem,
+                           computation.inputs,
+                           {computation.problem.dtype, computation.arithmetic, true}};
+  Finding finding;
+  for (const auto& [name, output] : computation.outputs) {
+    const Reference reference = reference_for(context, name);
+    const Assessment assessment = assess(reference, output, {});
+    if (assessment.verdict == Verdict::fail) {
+      finding.verdict = Verdict::fail;
+      if (explain == Explain::no) break;
+      Diagnosis diagnosis = diagnose(name, reference, output, {}, assessment);
+      finding.diagnosis = {"on small integers, whose sums are exact, " + diagnosis.headline};
+      add_location(finding.diagnosis, diagnosis);
+      finding.picture = std::move(diagnosis.picture);
+      break;
+    }
+    // A ReLU alone makes half of them zero.
+    if (4 * assessment.zeros > 3 * output.count()) finding.verdict = Verdict::inconclusive;
+  }
+  return finding;
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,28 @@
+// Outputs and their problem in, a finding out. The judge knows no op or back end by name.
+#pragma once
+
+#include "judge/finding.h"
+#include "judge/tolerance.h"
+#include "noise/arithmetic.h"
+#include "ops/problem.h"
+#include "tensor/tensor.h"
+
+namespace ulpgate {
+
+// One call of a kernel.
+struct Computation {
+  const Problem& problem;
+  const Tensors& inputs;
+  const Tensors& outputs;
+  Arithmetic arithmetic = {};
+};
+
+// A diagnosis costs several more references.
+enum class Explain { no, yes };
+
+Finding judge(const Computation& computation, const Tolerance& tolerance, Explain explain);
+
+// For inputs from probe_fill. Inconclusive if the answer is mostly zeros.
+Finding judge_probe(const Computation& computation, Explain explain);
+
+}  // namespace ulpgate

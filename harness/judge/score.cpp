@@ -1,0 +1,83 @@
+#include "judge/score.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace ulpgate {
+namespace {
+
+constexpr size_t worst_kept = 8;
+
+// From `actual` to its neighbour toward `expected`.
+double half_gap(double actual, double expected, const FloatFormat& format) {
+  // Just below a power of two, the gaps are those of the binade beneath.
+  const bool inward = actual > 0 ? expected < actual : expected > actual;
+  const double size = std::abs(actual) * (inward ? 1 - 0x1p-53 : 1);
+  const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(size) & 0x7ff0000000000000);
+  return std::max(binade, format.smallest_normal) * format.unit_roundoff();
+}
+
+double z_of(double error, double bias, double deviation) {
+  return error > bias ? (error - bias) / deviation : 0;
+}
+
+double z_beyond_range(double actual, double expected, double bias, double deviation,
+                      const FloatFormat& format) {
+  if (bias == INFINITY || actual == expected || (std::isnan(actual) && std::isnan(expected)))
+    return 0;
+  if (!std::isinf(actual) || !std::isfinite(expected) || (actual < 0) != (expected < 0)) {
+    return INFINITY;
+  }
+  // An infinity stands for everything that rounds to it.
+  const double shortfall =
+      format.largest - std::abs(expected) + half_gap(format.largest, 0, format);
+  return z_of(shortfall, bias, deviation);
+}
+
+}  // namespace
+
+double rms_limit(int64_t count) {
+  return 1.5 + 4 / std::sqrt(static_cast<double>(std::max<int64_t>(count, 1)));
+}
+
+std::vector<double> z_scores(const std::vector<double>& actual, const Expected& expected,
+                             DType dtype) {
+  const FloatFormat format = format_of(dtype);
+  const std::vector<double>& value = expected.value;
+  std::vector<double> z(actual.size());
+  for (size_t i = 0; i < z.size(); ++i) z[i] = actual[i] - value[i];
+  for (size_t i = 0; i < expected.low.size(); ++i) z[i] -= expected.low[i];
+#pragma omp simd
+  for (size_t i = 0; i < z.size(); ++i) {
+    const double error = std::abs(z[i]) - half_gap(actual[i], value[i], format);
+    z[i] = z_of(error, expected.bias[i], expected.deviation[i]);
+  }
+  for (size_t i = 0; i < z.size(); ++i) {
+    if (std::isfinite(actual[i] - value[i])) continue;
+    z[i] = z_beyond_range(actual[i], value[i], expected.bias[i], expected.deviation[i], format);
+  }
+  return z;
+}
+
+void WorstElements::add(const Element& element) {
+  const auto worse = [](const Element& a, const Element& b) {
+    return a.z != b.z ? a.z > b.z : a.index < b.index;
+  };
+  if (elements_.size() == worst_kept && !worse(element, elements_.back())) return;
+  elements_.insert(std::upper_bound(elements_.begin(), elements_.end(), element, worse), element);
+  if (elements_.size() > worst_kept) elements_.pop_back();
+}
+
+ScoredBlock::ScoredBlock(const Tensor& output, const Indices& positions, const Noisy& reference)
+    : dtype(output.dtype()),
+      indices(positions),
+      actual(output.gather(positions)),
+      expected(reference.expected()),
+      z(z_scores(actual, expected, dtype)) {}
+
+bool ScoredBlock::misses(const Tolerance& tolerance, size_t i, double value) const {
+  return expected.bias[i] != INFINITY && !tolerance.accepts(value, expected.value[i], dtype);
+}
+
+}  // namespace ulpgate

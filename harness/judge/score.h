@@ -1,0 +1,53 @@
+// An output's elements against their reference values.
+#pragma once
+
+#include <vector>
+
+#include "judge/tolerance.h"
+#include "noise/noisy.h"
+#include "tensor/tensor.h"
+
+namespace ulpgate {
+
+// No element may be further from its reference, in units of the expected noise.
+constexpr double z_limit = 10;
+
+// The limit of the rms over `count` independent errors.
+double rms_limit(int64_t count);
+
+// Each error beyond the output's own rounding and the bias, over the expected deviation.
+std::vector<double> z_scores(const std::vector<double>& actual, const Expected& expected,
+                             DType dtype);
+
+struct Element {
+  int64_t index;
+  double actual;
+  double expected;
+  double z;
+};
+
+// The few elements with the highest z, highest first.
+class WorstElements {
+ public:
+  void add(const Element& element);
+  const std::vector<Element>& elements() const { return elements_; }
+
+ private:
+  std::vector<Element> elements_;
+};
+
+struct ScoredBlock {
+  ScoredBlock(const Tensor& output, const Indices& positions, const Noisy& reference);
+
+  Element element(size_t i) const { return {indices[i], actual[i], expected.value[i], z[i]}; }
+  // Whether `value` in place of element i would be beyond a tolerance that replaces the budget.
+  bool misses(const Tolerance& tolerance, size_t i, double value) const;
+
+  DType dtype;
+  const Indices& indices;
+  std::vector<double> actual;
+  Expected expected;
+  std::vector<double> z;
+};
+
+}  // namespace ulpgate

@@ -1,0 +1,72 @@
+#include "noise/arithmetic.h"
+
+#include <nlohmann/json.hpp>
+
+namespace ulpgate {
+namespace {
+
+// From the most exact to the least.
+const Words narrow_types = {"", "f32", "tf32", "f16", "bf16"};
+
+const std::string& narrower(const std::string& a, const std::string& b) {
+  return std::ranges::find(narrow_types, a) < std::ranges::find(narrow_types, b) ? b : a;
+}
+
+std::string read_type(const JsonNode& node, const Words& valid) {
+  return valid[node.choice("type", valid)];
+}
+
+}  // namespace
+
+FloatFormat narrow_format(const std::string& name) {
+  if (name == "tf32") return {11, 0x1p-126, 0x1.ffcp127};
+  return format_of(name == "f32" ? DType::f32 : name == "f16" ? DType::f16 : DType::bf16);
+}
+
+bool looser(const Arithmetic& now, const Arithmetic& before) {
+  return loosest(now, before) != before;
+}
+
+Arithmetic loosest(const Arithmetic& a, const Arithmetic& b) {
+  // Smaller blocks truncate more often, and 0 means never.
+  const auto [smaller, larger] = std::minmax(a.truncating_block, b.truncating_block);
+  return {narrower(a.inputs, b.inputs), narrower(a.intermediates, b.intermediates),
+          smaller > 0 ? smaller : larger, std::max(a.winograd_tile, b.winograd_tile)};
+}
+
+Arithmetic read_arithmetic(const JsonNode& node) {
+  node.allow_keys({"inputs", "intermediates", "truncating_block", "winograd_tile"});
+  Arithmetic arithmetic;
+  if (const auto type = node.find("inputs")) arithmetic.inputs = read_type(*type, {"tf32", "bf16"});
+  if (const auto type = node.find("intermediates")) {
+    arithmetic.intermediates = read_type(*type, {narrow_types.begin() + 1, narrow_types.end()});
+  }
+  if (const auto block = node.find("truncating_block")) {
+    arithmetic.truncating_block = block->integer(1, 1 << 20);
+  }
+  if (const auto tile = node.find("winograd_tile")) {
+    arithmetic.winograd_tile = tile->integer(2, 6);
+    if (arithmetic.winograd_tile % 2 != 0) tile->reject("expected 2, 4 or 6");
+  }
+  return arithmetic;
+}
+
+nlohmann::ordered_json to_json(const Arithmetic& arithmetic) {
+  auto json = nlohmann::ordered_json::object();
+  if (!arithmetic.inputs.empty()) json["inputs"] = arithmetic.inputs;
+  if (!arithmetic.intermediates.empty()) json["intermediates"] = arithmetic.intermediates;
+  if (arithmetic.truncating_block > 0) json["truncating_block"] = arithmetic.truncating_block;
+  if (arithmetic.winograd_tile > 0) json["winograd_tile"] = arithmetic.winograd_tile;
+  return json;
+}
+
+std::string describe(const Arithmetic& arithmetic) {
+  std::string text;
+  for (const char c : json_line(to_json(arithmetic))) {
+    text += c;
+    if (c == ':' || c == ',') text += ' ';
+  }
+  return text;
+}
+
+}  // namespace ulpgate

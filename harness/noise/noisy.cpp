@@ -1,0 +1,275 @@
+#include "noise/noisy.h"
+
+#include <algorithm>
+
+#include "noise/functions.h"
+
+namespace ulpgate {
+namespace {
+
+// A function's value and its partial derivatives there.
+template <class Real>
+struct Slopes {
+  Real value;
+  Real by_a;
+  Real by_b;
+  Real by_both;  // the mixed second derivative, which matters where both others vanish
+};
+
+// An exact operand passes on no noise, however steep the function, and a flat function none at all.
+template <class Real>
+Real scaled(Real factor, Real noise) {
+  return factor == 0 || noise == 0 ? 0 : factor * noise;
+}
+
+// Infinities and NaN have no noise. Nor has a value whose variance is beyond the reference's
+// range: it is infinite to any kernel.
+template <class Real>
+Triple<Real> settled(Triple<Real> result, bool open) {
+  if (open) return {result.value, 0, INFINITY};
+  if (!finite(square(result.value))) return {result.value * Real(INFINITY), 0, 0};
+  return finite(result.variance + result.bias) ? result : Triple<Real>{result.value, 0, INFINITY};
+}
+
+template <class Real>
+bool may_be_flushed(const Triple<Real>& x) {
+  return subnormal(x.value) && x.bias > 0;
+}
+
+template <class Real, class Rule>
+Triple<Real> combine_carefully(const Triple<Real>& a, const Triple<Real>& b, Rule rule) {
+  const Slopes<Real> at = rule(a.value, b.value);
+  const Real variance = scaled(square(at.by_a), a.variance) + scaled(square(at.by_b), b.variance);
+  const Real bias = scaled(magnitude(at.by_a), a.bias) + scaled(magnitude(at.by_b), b.bias);
+  // A subnormal times an infinity is infinite, or NaN once flushed.
+  const bool open = !finite(a.bias + b.bias) || (at.by_both != 0 && !finite(at.value) &&
+                                                 (may_be_flushed(a) || may_be_flushed(b)));
+  if (!open && at.value == 0 && !finite(b.value)) return {0, 0, Accumulator<Real>::tiny};
+  return settled<Real>(
+      {at.value, variance + rounding_variance(at.value), bias + Accumulator<Real>::tiny}, open);
+}
+
+template <class Real, class Rule>
+Triples<Real> combine(const Triples<Real>& a, const Triples<Real>& b, Rule rule) {
+  Triples<Real> result(a.size() == 1 ? b.size() : a.size());
+  // The steps are 0 or 1, and known to the compiler, so that the first loop is vectorised.
+  const auto loops = [&](auto a_step, auto b_step) {
+#pragma omp simd
+    for (size_t i = 0; i < result.size(); ++i) {
+      const size_t j = i * a_step;
+      const size_t k = i * b_step;
+      const auto [value, by_a, by_b, by_both] = rule(a.value[j], b.value[k]);
+      result.value[i] = value;
+      result.variance[i] = square(by_a) * a.variance[j] + square(by_b) * b.variance[k] +
+                           by_both * a.variance[j] * b.variance[k] + rounding_variance(value);
+      result.bias[i] = magnitude(by_a) * a.bias[j] + magnitude(by_b) * b.bias[k] +
+                       by_both * a.bias[j] * b.bias[k] + Accumulator<Real>::tiny;
+    }
+    for (size_t i = 0; i < result.size(); ++i) {
+      if (finite(result.variance[i] + result.bias[i])) continue;
+      result.set(i, combine_carefully(a.get(i * a_step), b.get(i * b_step), rule));
+    }
+  };
+  if (a.size() == b.size()) {
+    loops(std::true_type(), std::true_type());
+  } else if (a.size() == 1) {
+    loops(std::false_type(), std::true_type());
+  } else {
+    loops(std::true_type(), std::false_type());
+  }
+  return result;
+}
+
+template <class Rule>
+Noisy combine(const Noisy& a, const Noisy& b, Rule rule) {
+  return a.visit([&]<class Real>(const Triples<Real>& left) {
+    return Noisy(combine(left, b.as<Real>(), rule));
+  });
+}
+
+// `own` is the function's own error in unit roundoffs: relative to its value, or absolute.
+struct OwnError {
+  double relative;
+  double absolute;
+};
+
+template <class Real>
+Triples<Real> propagate(const Triples<Real>& x, std::vector<Real> values,
+                        const std::vector<Real>& slopes, OwnError own) {
+  using Kernel = Accumulator<Real>;
+  Triples<Real> result(0);
+  result.value = std::move(values);
+  result.variance.resize(x.size());
+  result.bias.resize(x.size());
+  const auto own_variance = [&](size_t i) {
+    return square(Kernel::roundoff * (own.relative * result.value[i] + own.absolute));
+  };
+  // Kernels scale a function's argument first, which rounds it once more.
+  const auto argument_variance = [&](size_t i) {
+    return x.variance[i] + rounding_variance(x.value[i]);
+  };
+#pragma omp simd
+  for (size_t i = 0; i < x.size(); ++i) {
+    result.variance[i] = square(slopes[i]) * argument_variance(i) + own_variance(i);
+    result.bias[i] = magnitude(slopes[i]) * x.bias[i] + Kernel::tiny;
+  }
+  for (size_t i = 0; i < x.size(); ++i) {
+    if (finite(result.variance[i] + result.bias[i])) continue;
+    const Triple<Real> careful = {result.value[i],
+                                  scaled(square(slopes[i]), argument_variance(i)) + own_variance(i),
+                                  scaled(magnitude(slopes[i]), x.bias[i]) + Kernel::tiny};
+    const bool open = !finite(x.bias[i]) || (!finite(result.value[i]) && may_be_flushed(x.get(i)));
+    result.set(i, settled(careful, open));
+  }
+  return result;
+}
+
+template <class Real, class Map>
+std::vector<Real> mapped(std::vector<Real> values, Map map) {
+  for (Real& value : values) value = map(value);
+  return values;
+}
+
+}  // namespace
+
+Noisy Noisy::input(DType dtype, std::span<const double> values) {
+  return with_reference_type(dtype, [&]<class Real>(Real) {
+    Triples<Real> result(values.size());
+    constexpr auto tiny = static_cast<double>(Accumulator<Real>::tiny);
+    for (size_t i = 0; i < values.size(); ++i) {
+      result.value[i] = values[i];
+      result.bias[i] = std::abs(values[i]) < tiny ? std::abs(values[i]) : 0;
+    }
+    return result;
+  });
+}
+
+Noisy Noisy::constant(long double value) const {
+  return visit([&]<class Real>(const Triples<Real>&) {
+    const bool exact = static_cast<typename Accumulator<Real>::Type>(value) == value;
+    Triples<Real> result(1);
+    result.value[0] = static_cast<Real>(value);
+    result.variance[0] = exact || std::isnan(value) ? 0 : rounding_variance(result.value[0]);
+    return Noisy(std::move(result));
+  });
+}
+
+Noisy Noisy::open() const {
+  return visit([](auto result) {
+    std::ranges::fill(result.variance, 0);
+    std::ranges::fill(result.bias, INFINITY);
+    return Noisy(std::move(result));
+  });
+}
+
+size_t Noisy::size() const {
+  return visit([](const auto& triples) { return triples.size(); });
+}
+
+std::vector<double> Noisy::values() const {
+  return visit([](const auto& x) { return std::vector<double>(x.value.begin(), x.value.end()); });
+}
+
+Expected Noisy::expected() const {
+  return visit([&]<class Real>(const Triples<Real>& x) {
+    Expected result{values(), {}, std::vector<double>(x.size()), {x.bias.begin(), x.bias.end()}};
+    for (size_t i = 0; i < x.size(); ++i) {
+      result.deviation[i] = static_cast<double>(square_root(x.variance[i]));
+    }
+    if constexpr (std::is_same_v<Real, Quad>) {
+      for (size_t i = 0; i < x.size(); ++i) {
+        const double high = result.value[i];
+        result.low.push_back(std::isfinite(high) ? static_cast<double>(x.value[i] - high) : 0);
+      }
+    }
+    return result;
+  });
+}
+
+void Noisy::assign(size_t first, const Noisy& part) {
+  std::visit(
+      [&]<class Real>(Triples<Real>& whole) {
+        for (size_t i = 0; i < part.size(); ++i) whole.set(first + i, part.as<Real>().get(i));
+      },
+      triples_);
+}
+
+Noisy operator-(const Noisy& x) {
+  return x.visit([](auto result) {
+    for (auto& value : result.value) value = -value;
+    return Noisy(std::move(result));
+  });
+}
+
+Noisy operator+(const Noisy& a, const Noisy& b) {
+  return combine(a, b, []<class Real>(Real x, Real y) { return Slopes<Real>{x + y, 1, 1, 0}; });
+}
+
+Noisy operator*(const Noisy& a, const Noisy& b) {
+  return combine(a, b, []<class Real>(Real x, Real y) { return Slopes<Real>{x * y, y, x, 1}; });
+}
+
+Noisy operator/(const Noisy& a, const Noisy& b) {
+  return combine(a, b, []<class Real>(Real x, Real y) {
+    return Slopes<Real>{x / y, 1 / y, x / y / y, 0};
+  });
+}
+
+Noisy sqrt(const Noisy& x) {
+  return x.visit([]<class Real>(const Triples<Real>& in) {
+    const auto roots = mapped(in.value, [](Real value) { return square_root(value); });
+    const auto slopes = mapped(roots, [](Real root) { return Real(0.5) / root; });
+    return Noisy(propagate(in, roots, slopes, {1, 0}));
+  });
+}
+
+Noisy exp(const Noisy& x) {
+  return x.visit([](const auto& in) {
+    const auto values = evaluate(Function::exp, in.value);
+    return Noisy(propagate(in, values, values, {2, 0}));
+  });
+}
+
+Noisy log(const Noisy& x) {
+  return x.visit([]<class Real>(const Triples<Real>& in) {
+    const auto slopes = mapped(in.value, [](Real value) { return 1 / value; });
+    return Noisy(propagate(in, evaluate(Function::log, in.value), slopes, {2, 0}));
+  });
+}
+
+Noisy erf(const Noisy& x) {
+  return x.visit([]<class Real>(const Triples<Real>& in) {
+    // Slopes only scale noise, so doubles do for every precision.
+    std::vector<double> exponents(in.value.begin(), in.value.end());
+    for (double& value : exponents) value *= -value;
+    const std::vector<double> bell = evaluate(Function::exp, std::move(exponents));
+    const auto slopes = mapped<Real>({bell.begin(), bell.end()},
+                                     [](Real value) { return value * Real(M_2_SQRTPI); });
+    return Noisy(propagate(in, evaluate(Function::erf, in.value), slopes, {0, 2}));
+  });
+}
+
+Noisy tanh(const Noisy& x) {
+  return x.visit([]<class Real>(const Triples<Real>& in) {
+    const auto values = evaluate(Function::tanh, in.value);
+    const auto slopes = mapped(values, [](Real value) { return 1 - square(value); });
+    return Noisy(propagate(in, values, slopes, {0, 2}));
+  });
+}
+
+Noisy rounded(const Noisy& x, const FloatFormat& format) {
+  return x.visit([&]<class Real>(Triples<Real> result) {
+    const Real roundoff = format.unit_roundoff();
+    if (roundoff <= Accumulator<Real>::roundoff) return Noisy(std::move(result));
+    for (size_t i = 0; i < result.size(); ++i) {
+      const Real size = magnitude(result.value[i]);
+      if (!finite(size) || size == 0) continue;
+      result.variance[i] += rounding_variance(size, roundoff);
+      if (size < format.smallest_normal) result.bias[i] += roundoff * format.smallest_normal;
+      if (size > format.largest) result.bias[i] = INFINITY;
+    }
+    return Noisy(std::move(result));
+  });
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,97 @@
+// The number type that references are written in: an array of exact values, each with the
+// variance of a correct kernel's rounding error and a worst-case allowance, the bias.
+// A formula written over it yields its own budget. See docs/judging.md.
+#pragma once
+
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "noise/triples.h"
+#include "tensor/dtype.h"
+
+namespace ulpgate {
+
+// Reference values for the judge, in doubles.
+struct Expected {
+  std::vector<double> value;
+  std::vector<double> low;  // what `value` lacks of a wider reference; empty if it lacks nothing
+  std::vector<double> deviation;
+  std::vector<double> bias;
+};
+
+// Arrays of one element broadcast. References for f64 kernels are quads, the others doubles.
+class Noisy {
+ public:
+  template <class Real>
+  explicit Noisy(Triples<Real> triples) : triples_(std::move(triples)) {}
+
+  // A kernel's inputs, whose subnormals it may flush to zero.
+  static Noisy input(DType dtype, std::span<const double> values);
+  // A literal in this array's precision, which the kernel holds rounded.
+  Noisy constant(long double value) const;
+  // A result about which correct kernels disagree: anything passes.
+  Noisy open() const;
+
+  size_t size() const;
+  std::vector<double> values() const;
+  Expected expected() const;
+
+  // Overwrites the elements from `first` on.
+  void assign(size_t first, const Noisy& part);
+
+  template <class Visit>
+  decltype(auto) visit(Visit&& visit) const {
+    return std::visit(std::forward<Visit>(visit), triples_);
+  }
+
+  // The storage, for a caller that knows its precision from another array.
+  template <class Real>
+  const Triples<Real>& as() const {
+    return std::get<Triples<Real>>(triples_);
+  }
+
+ private:
+  std::variant<Triples<double>, Triples<Quad>> triples_;
+};
+
+// Calls `visit` with a value of the type that references for `dtype` are computed in.
+template <class Visit>
+Noisy with_reference_type(DType dtype, Visit&& visit) {
+  return dtype == DType::f64 ? Noisy(visit(Quad{})) : Noisy(visit(double{}));
+}
+
+Noisy operator-(const Noisy& x);
+Noisy operator+(const Noisy& a, const Noisy& b);
+Noisy operator*(const Noisy& a, const Noisy& b);
+Noisy operator/(const Noisy& a, const Noisy& b);
+inline Noisy operator-(const Noisy& a, const Noisy& b) { return a + -b; }
+inline Noisy operator+(long double a, const Noisy& b) { return b.constant(a) + b; }
+inline Noisy operator-(long double a, const Noisy& b) { return b.constant(a) - b; }
+inline Noisy operator*(long double a, const Noisy& b) { return b.constant(a) * b; }
+inline Noisy operator/(long double a, const Noisy& b) { return b.constant(a) / b; }
+
+Noisy sqrt(const Noisy& x);
+Noisy exp(const Noisy& x);
+Noisy log(const Noisy& x);
+Noisy erf(const Noisy& x);
+Noisy tanh(const Noisy& x);
+
+// Allows for one rounding to a narrower format.
+Noisy rounded(const Noisy& x, const FloatFormat& format);
+
+// `chosen` where the test holds for the value of `subject`, and `otherwise` elsewhere.
+template <class Test>
+Noisy where(const Noisy& subject, Test test, const Noisy& chosen, const Noisy& otherwise) {
+  return subject.visit([&]<class Real>(const Triples<Real>& tested) {
+    Triples<Real> result(tested.size());
+    for (size_t i = 0; i < result.size(); ++i) {
+      const Triples<Real>& source =
+          (test(static_cast<double>(tested.value[i])) ? chosen : otherwise).template as<Real>();
+      result.set(i, source.get(source.size() == 1 ? 0 : i));
+    }
+    return Noisy(std::move(result));
+  });
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,192 @@
+#include "noise/sum.h"
+
+#include <algorithm>
+#include <array>
+
+namespace ulpgate {
+namespace {
+
+// Without this cap on the witness, a sum that stagnates would excuse itself.
+constexpr double witness_cap = 0x1p-12;
+
+// Adds terms as a kernel would, in strided lanes, and tracks the exact error of doing so.
+template <class Float, size_t Lanes>
+class LaneSum {
+ public:
+  void add(Float term, double term_error) {
+    error_ += term_error;
+    add_to(sums_[next_++ % Lanes], term);
+  }
+
+  double largest_error() {
+    for (size_t lane = 1; lane < Lanes; ++lane) add_to(sums_[0], sums_[lane]);
+    return largest_;
+  }
+
+ private:
+  // Knuth's two-sum.
+  void add_to(Float& sum, Float term) {
+    const Float total = sum + term;
+    const Float part = total - sum;
+    error_ += (sum - (total - part)) + (term - part);
+    largest_ = std::max(largest_, std::abs(error_));
+    sum = total;
+  }
+
+  std::array<Float, Lanes> sums_{};
+  size_t next_ = 0;
+  double error_ = 0;
+  double largest_ = 0;
+};
+
+template <class Real>
+Real running_error(const std::vector<Real>& terms) {
+  using Float = typename Accumulator<Real>::Type;
+  LaneSum<Float, 1> one;
+  LaneSum<Float, 2> two;
+  LaneSum<Float, 16> sixteen;
+  for (const Real term : terms) {
+    const auto narrow = static_cast<Float>(term);
+    const auto error = static_cast<double>(term - narrow);
+    one.add(narrow, error);
+    two.add(narrow, error);
+    sixteen.add(narrow, error);
+  }
+  return std::max({one.largest_error(), two.largest_error(), sixteen.largest_error()});
+}
+
+// What the kernel's own additions contribute, to a sum r of `count` terms with squares q.
+template <class Real>
+Triple<Real> addition_noise(Real r, Real q, Real count, const NoiseModel& model) {
+  using Kernel = Accumulator<Real>;
+  if (model.exact_sums) return {r, 0, 0};
+  const Real partial_square = q * Real(0.5) + square(r) * Real(1.0 / 3);
+  Triple<Real> sum = {
+      r, square(Kernel::roundoff) * Real(1.0 / 3) * (count * partial_square + q + square(r)),
+      count * Kernel::tiny};
+  if (const int64_t block = model.arithmetic.truncating_block; block > 0) {
+    const double blocks = std::ceil(static_cast<double>(count) / static_cast<double>(block));
+    sum.bias += 4 * Kernel::roundoff * blocks * square_root(partial_square);
+  }
+  return sum;
+}
+
+// The same for terms that are at hand, which need not be ordinary.
+template <class Real>
+Triple<Real> add_terms(const std::vector<Real>& terms, const NoiseModel& model, Witness witness) {
+  Real total = 0;
+  Real squares = 0;
+  Real absolute = 0;
+  Real positive = 0;
+  int64_t count = 0;
+  for (const Real term : terms) {
+    total += term;
+    if (term == 0 || !finite(term)) continue;
+    squares += square(term);
+    absolute += magnitude(term);
+    positive += term > 0 ? term : 0;
+    ++count;
+  }
+  // In some order, the finite terms alone would overflow. That can change anything but a NaN.
+  if (std::max(positive, absolute - positive) > Accumulator<Real>::largest &&
+      !std::isnan(static_cast<double>(total))) {
+    return {total, 0, INFINITY};
+  }
+  if (!finite(total)) return {total, 0, 0};
+  Triple<Real> sum = addition_noise<Real>(total, squares, count, model);
+  if (witness == Witness::yes) {
+    const Real error = std::min(running_error(terms), witness_cap * absolute);
+    sum.variance = std::max(sum.variance, square(error));
+  }
+  return sum;
+}
+
+// The declarations that bear on a sum of products, with the model's types looked up once.
+template <class Real>
+class DeclaredRounding {
+ public:
+  explicit DeclaredRounding(const NoiseModel& model) {
+    const Arithmetic& declared = model.arithmetic;
+    if (rounds_inputs(model) && !model.exact_sums) {
+      inputs_ = narrow_format(declared.inputs).unit_roundoff();
+    }
+    if (!declared.intermediates.empty()) {
+      intermediates_ = narrow_format(declared.intermediates).unit_roundoff();
+    }
+  }
+
+  // Each product has two rounded operands, and their sum is rounded before the addend joins it.
+  Real variance(Real products, Real squares) const {
+    return 2 * squares * rounding_variance<Real>(1, inputs_) +
+           rounding_variance(products, intermediates_);
+  }
+
+ private:
+  Real inputs_ = 0;
+  Real intermediates_ = 0;
+};
+
+}  // namespace
+
+bool rounds_inputs(const NoiseModel& model) {
+  return !model.arithmetic.inputs.empty() &&
+         narrow_format(model.arithmetic.inputs).digits < format_of(model.dtype).digits;
+}
+
+OrdinaryRange ordinary_range(DType dtype) {
+  return dtype == DType::f64 ? OrdinaryRange{0x1p-200, 0x1p200} : OrdinaryRange{FLT_MIN, 0x1p40};
+}
+
+Noisy sums_from_totals(const SumTotals& totals, const NoiseModel& model) {
+  return with_reference_type(model.dtype, [&]<class Real>(Real) {
+    const DeclaredRounding<Real> declared(model);
+    Triples<Real> sums(totals.high.size());
+    for (size_t i = 0; i < sums.size(); ++i) {
+      Real products = totals.high[i];
+      if constexpr (std::is_same_v<Real, Quad>) products += totals.low[i];
+      const Real addend = totals.addends[i];
+      Triple<Real> sum = addition_noise<Real>(products + addend, totals.squares[i] + square(addend),
+                                              totals.terms[i] + (addend != 0 ? 1 : 0), model);
+      sum.variance += declared.variance(products, totals.squares[i]);
+      sums.set(i, sum);
+    }
+    return sums;
+  });
+}
+
+Noisy sum_of_products(std::span<const double> a, std::span<const double> b, double addend,
+                      const NoiseModel& model, Witness witness) {
+  return with_reference_type(model.dtype, [&]<class Real>(Real) {
+    const bool narrow = rounds_inputs(model);
+    const FloatFormat format = narrow ? narrow_format(model.arithmetic.inputs) : FloatFormat{};
+    const auto narrowed = [&](double x) {
+      return round_to_digits(x, format.digits, format.smallest_normal);
+    };
+    std::vector<Real> terms = {addend};
+    terms.reserve(a.size() + 1);
+    Real flushed = subnormal<Real>(addend) ? std::abs(addend) : 0;
+    Real squares = 0;
+    Real narrowing_error = 0;
+    for (size_t k = 0; k < a.size(); ++k) {
+      const Real term = Real(a[k]) * b[k];
+      if (term == 0) continue;
+      terms.push_back(term);
+      squares += square(term);
+      if (subnormal<Real>(a[k]) || subnormal<Real>(b[k])) flushed += magnitude(term);
+      if (narrow) narrowing_error += narrowed(a[k]) * narrowed(b[k]) - term;
+    }
+    Triple<Real> sum = add_terms(terms, model, witness);
+    if (finite(sum.value)) {
+      const Real declared = DeclaredRounding<Real>(model).variance(sum.value - addend, squares);
+      sum.variance += std::max(declared, witness == Witness::yes ? square(narrowing_error) : 0);
+      sum.bias += flushed;
+    } else if (flushed == Real(INFINITY)) {
+      sum.bias = INFINITY;  // a subnormal times an infinity
+    }
+    Triples<Real> one(1);
+    one.set(0, sum);
+    return one;
+  });
+}
+
+}  // namespace ulpgate

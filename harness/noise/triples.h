@@ -1,0 +1,88 @@
+// The storage behind Noisy, for this folder's own use.
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+#include <cstddef>
+#include <vector>
+
+namespace ulpgate {
+
+#ifdef __x86_64__
+using Quad = __float128;
+#else
+using Quad = long double;
+#endif
+
+// The kernel's accumulator, by the type of the reference that judges it.
+template <class Real>
+struct Accumulator;
+
+template <>
+struct Accumulator<double> {
+  using Type = float;
+  static constexpr double roundoff = 0x1p-24;
+  static constexpr double tiny = FLT_MIN;
+  static constexpr double largest = FLT_MAX;
+};
+
+template <>
+struct Accumulator<Quad> {
+  using Type = double;
+  static constexpr Quad roundoff = 0x1p-53;
+  static constexpr Quad tiny = DBL_MIN;
+  static constexpr Quad largest = DBL_MAX;
+};
+
+template <class Real>
+struct Triple {
+  Real value;
+  Real variance;
+  Real bias;  // infinite where the result is open: correct kernels disagree about it
+};
+
+template <class Real>
+struct Triples {
+  explicit Triples(size_t size) : value(size), variance(size), bias(size) {}
+
+  size_t size() const { return value.size(); }
+  Triple<Real> get(size_t i) const { return {value[i], variance[i], bias[i]}; }
+  void set(size_t i, const Triple<Real>& triple) {
+    value[i] = triple.value;
+    variance[i] = triple.variance;
+    bias[i] = triple.bias;
+  }
+
+  std::vector<Real> value;
+  std::vector<Real> variance;
+  std::vector<Real> bias;
+};
+
+// <cmath> has no overloads for Quad.
+Quad square_root(Quad x);
+inline double square_root(double x) { return std::sqrt(x); }
+inline Quad magnitude(Quad x) { return x < 0 ? -x : x; }
+inline double magnitude(double x) { return std::abs(x); }
+
+template <class Real>
+Real square(Real x) {
+  return x * x;
+}
+
+template <class Real>
+bool finite(Real x) {
+  return magnitude(x) < Real(INFINITY);
+}
+
+template <class Real>
+bool subnormal(Real x) {
+  return x != 0 && magnitude(x) < Accumulator<Real>::tiny;
+}
+
+// The variance of one rounding to nearest.
+template <class Real>
+Real rounding_variance(Real value, Real roundoff = Accumulator<Real>::roundoff) {
+  return square(value) * (square(roundoff) * Real(1.0 / 3));
+}
+
+}  // namespace ulpgate

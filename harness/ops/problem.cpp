@@ -1,0 +1,38 @@
+#include "ops/problem.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace ulpgate {
+namespace {
+
+std::string describe(const Attributes& attributes) {
+  std::string text;
+  for (const auto& [name, attribute] : attributes) {
+    text += " " + name + "=";
+    text += std::visit([](const auto& value) { return fmt::format("{}", value); }, attribute);
+  }
+  return text;
+}
+
+std::string describe(const Operands& operands) {
+  std::string text;
+  for (const auto& [name, operand] : operands) {
+    text += fmt::format(" {}:{}{}", name, name_of(operand.dtype), format_list(operand.shape));
+    if (operand.strides) text += "/" + format_list(*operand.strides);
+    if (!operand.alias.empty()) text += "@" + operand.alias;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string describe(const Problem& problem) {
+  std::string text = problem.op + describe(problem.attributes) + describe(problem.inputs);
+  for (const Step& step : problem.epilogue) {
+    text += fmt::format(" | {}({}){}", step.op, step.input, describe(step.attributes));
+  }
+  return text + " ->" + describe(problem.outputs);
+}
+
+}  // namespace ulpgate

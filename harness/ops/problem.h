@@ -1,0 +1,64 @@
+// What a kernel is asked to compute: everything but the data.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "tensor/dtype.h"
+#include "tensor/shape.h"
+
+namespace ulpgate {
+
+// Flags are integers.
+using Attribute =
+    std::variant<int64_t, double, std::string, std::vector<int64_t>, std::vector<double>>;
+
+struct Attributes : std::map<std::string, Attribute> {
+  using map::map;
+
+  int64_t integer(const std::string& name) const { return std::get<int64_t>(at(name)); }
+  bool flag(const std::string& name) const { return integer(name) != 0; }
+  double real(const std::string& name) const { return std::get<double>(at(name)); }
+  std::string text(const std::string& name) const { return std::get<std::string>(at(name)); }
+  std::vector<int64_t> integers(const std::string& name) const {
+    return std::get<std::vector<int64_t>>(at(name));
+  }
+};
+
+struct Operand {
+  DType dtype;
+  Shape shape;
+  std::optional<Strides> strides = {};  // none: dense, and the kernel may choose its own layout
+  std::string alias = {};               // for an output, the input whose memory it overwrites
+
+  Strides layout() const { return strides ? *strides : dense_strides(shape); }
+};
+
+using Operands = std::map<std::string, Operand>;
+
+// A fused elementwise op on the result so far and, for a binary one, on a further input.
+struct Step {
+  std::string op;
+  Attributes attributes = {};
+  std::string input = {};
+};
+
+struct Problem {
+  std::string op;
+  DType dtype = DType::f32;
+  Attributes attributes = {};
+  Operands inputs = {};
+  Operands outputs = {};
+  std::vector<Step> epilogue = {};
+
+  bool has(const std::string& input) const { return inputs.contains(input); }
+  const Shape& shape(const std::string& input) const { return inputs.at(input).shape; }
+};
+
+// Everything in the problem as one line. Baselines store its digest, so its form is fixed.
+std::string describe(const Problem& problem);
+
+}  // namespace ulpgate

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <limits>
+
+#include "noise/sum.h"
+#include "ops/problem.h"
+#include "tensor/tensor.h"
+
+namespace ulpgate {
+
+// A problem with its data, and the kernel's declared arithmetic.
+struct Context {
+  const Problem& problem;
+  const Tensors& inputs;
+  NoiseModel model;
+
+  Noisy load(const std::string& input, const Indices& indices) const;
+  // The elements that broadcast to these positions of `shape`.
+  Noisy load_broadcast(const std::string& input, const Indices& indices, const Shape& shape) const;
+  // Marks the value that a kernel with narrow intermediates rounds.
+  Noisy intermediate(const Noisy& value) const;
+};
+
+// Receives reference values and their positions in the output.
+using Sink = std::function<void(const Indices&, const Noisy&)>;
+
+// How to compute one output. It is made in tiles, on any thread, and never held whole.
+// It refers to the context that it was made from.
+struct Reference {
+  int64_t tile_count = 0;
+  std::function<void(int64_t tile, const Sink&)> evaluate = {};
+  // Optional: chosen elements again, with the costly witness in their budget.
+  std::function<Noisy(const Indices&)> with_witness = {};
+  // Elements that share a row's sum share its error, and count as one.
+  int64_t independent_errors = std::numeric_limits<int64_t>::max();
+};
+
+// For an output of which any block of elements can be computed alone.
+Reference blockwise_reference(int64_t count, std::function<Noisy(const Indices&)> compute);
+
+// The same reference with `then` applied to each block.
+Reference followed_by(Reference reference, std::function<Noisy(const Indices&, Noisy)> then);
+
+}  // namespace ulpgate

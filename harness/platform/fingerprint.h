@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "support/json.h"
+
+namespace ulpgate {
+
+// What a worker really ran on, as it reported it.
+struct Fingerprint {
+  // device, arch, cpu, caches, isa and threads; for a GPU also gpu and gpu_model.
+  std::map<std::string, std::string> hardware;
+  // By library or driver.
+  std::map<std::string, std::string> versions;
+
+  bool operator==(const Fingerprint&) const = default;
+
+  // Empty if it was not reported.
+  std::string get(const std::string& key) const;
+};
+
+// "oneDNN 3.12.0 -> 3.13.4", for each entry that differs, versions first.
+Words differences(const Fingerprint& before, const Fingerprint& now);
+
+nlohmann::ordered_json to_json(const Fingerprint& fingerprint);
+Fingerprint read_fingerprint(const JsonNode& node);
+
+// Where results come from.
+struct Platform {
+  std::string name;  // its folder among the baselines
+  std::string backend;
+  std::string version;  // of the back end's library
+  std::string variant;
+  Fingerprint fingerprint;
+};
+
+// "onednn-x86_64-avx2", "cublas-sm90"
+std::string platform_name(const std::string& backend, const Fingerprint& fingerprint);
+// Whether the name is safe as a folder's: letters, digits and ._+- after a letter or digit.
+bool is_plain_name(const std::string& name);
+
+}  // namespace ulpgate

@@ -1,0 +1,30 @@
+// Standard output, with colour and a status line where it is a terminal.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ulpgate {
+
+enum class Colour { red = 31, green = 32, yellow = 33, bold = 1, faint = 2 };
+
+class Console {
+ public:
+  Console();
+
+  bool is_terminal() const { return terminal_; }
+  std::string paint(std::string_view text, Colour colour) const;
+
+  void line(std::string_view text);
+  // Stays at the bottom until the next line or status. Only on a terminal.
+  void status(std::string_view text);
+
+ private:
+  void erase_status();
+
+  bool terminal_;
+  bool colour_;
+  bool has_status_ = false;
+};
+
+}  // namespace ulpgate

@@ -1,0 +1,179 @@
+#include "report/terminal.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace ulpgate {
+namespace {
+
+constexpr std::string_view indent = "      ";
+// A library upgrade changes most bits, and the failures must not drown in that.
+constexpr int64_t most_notes = 10;
+constexpr size_t most_skip_reasons = 12;
+
+Colour colour_of(Verdict verdict) {
+  if (is_wrong(verdict) || verdict == Verdict::regressed) return Colour::red;
+  if (verdict == Verdict::pass) return Colour::green;
+  return verdict == Verdict::skip || verdict == Verdict::xfail ? Colour::faint : Colour::yellow;
+}
+
+std::string in_capitals(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::toupper(c); });
+  return text;
+}
+
+// Worth a few lines, though it fails nothing.
+bool is_notable(const Result& result) {
+  return result.change == Change::drift || result.change == Change::worse ||
+         (result.verdict == Verdict::pass && !result.message.empty());
+}
+
+}  // namespace
+
+std::string describe(const Platform& platform, const std::string& implementation) {
+  const Fingerprint& fingerprint = platform.fingerprint;
+  Words parts = {platform.backend + (platform.version.empty() ? "" : " " + platform.version)};
+  if (!implementation.empty()) parts.push_back(implementation);
+  if (fingerprint.get("device") != "cpu") {
+    parts.push_back(fingerprint.get("gpu_model"));
+  } else {
+    if (implementation.empty()) parts.push_back(fingerprint.get("isa"));
+    const std::string threads = fingerprint.get("threads");
+    parts.push_back(threads + (threads == "1" ? " thread" : " threads"));
+  }
+  return printable(join(parts, ", "));
+}
+
+TerminalReport::TerminalReport(Console& console, std::map<std::string, Platform> platforms,
+                               int64_t total, Options options)
+    : console_(console), platforms_(std::move(platforms)), total_(total), options_(options) {
+  console_.status(fmt::format("[0/{}]", total_));
+}
+
+std::string TerminalReport::describe_counts(const Counts& counts) const {
+  Words parts;
+  for (const auto& [verdict, count] : counts) {
+    parts.push_back(
+        console_.paint(with_commas(count) + " " + name_of(verdict), colour_of(verdict)));
+  }
+  return join(parts, ", ");
+}
+
+void TerminalReport::end_file() {
+  if (in_file_.empty()) return;
+  console_.line(fmt::format("  {}: {}", printable(file_), describe_counts(in_file_)));
+  in_file_.clear();
+}
+
+void TerminalReport::show(const Result& result) {
+  const auto detail = [&](const std::string& text) {
+    console_.line(std::string(indent) + printable(text));
+  };
+  const bool failing = fails_run(result, options_.strict);
+  const bool only_changed = result.verdict == Verdict::pass && result.change != Change::same &&
+                            (failing || result.change != Change::added);
+  const std::string label = only_changed ? name_of(result.change) : name_of(result.verdict);
+  const Colour colour = failing        ? Colour::red
+                        : only_changed ? Colour::yellow
+                                       : colour_of(result.verdict);
+  console_.line(
+      fmt::format("{}  {}   {}",
+                  console_.paint(fmt::format("{:4}", failing ? in_capitals(label) : label), colour),
+                  console_.paint(printable(result.id), Colour::bold),
+                  describe(platforms_.at(result.platform), result.record.implementation)));
+  for (const std::string& line : result.message) detail(line);
+  if (!result.explanation.empty()) detail("baseline  " + result.explanation);
+  if (failing && result.change == Change::added && !fails_run(result, false)) {
+    detail("baseline  there is none, and --strict requires one");
+  }
+  for (const std::string& rule : result.rules) {
+    detail(fmt::format("{}:{}, {}", result.file, result.line, rule));
+  }
+  if (failing) detail("repro  " + result.repro);
+}
+
+void TerminalReport::add(const Result& result) {
+  if (result.platform != platform_ || result.file != file_) end_file();
+  const Platform& platform = platforms_.at(result.platform);
+  if (result.platform != platform_) {
+    console_.line(fmt::format("{}   {}", console_.paint(printable(result.platform), Colour::bold),
+                              describe(platform)));
+  }
+  platform_ = result.platform;
+  file_ = result.file;
+  ++done_;
+  ++in_file_[result.verdict];
+  ++verdicts_[result.verdict];
+  ++changes_[result.change];
+  const bool failing = fails_run(result, options_.strict);
+  failing_ += failing ? 1 : 0;
+  nondeterministic_ += result.record.nondeterministic ? 1 : 0;
+  if (result.verdict == Verdict::skip)
+    ++skip_reasons_[platform.backend + ": " + join(result.message, "; ")];
+
+  if (failing || options_.verbose || colour_of(result.verdict) == Colour::yellow ||
+      (is_notable(result) && ++notes_ <= most_notes)) {
+    show(result);
+  }
+  if (Clock::now() - last_status_ > std::chrono::milliseconds(50)) {
+    last_status_ = Clock::now();
+    console_.status(fmt::format("[{}/{}] {}{}", done_, total_,
+                                failing_ > 0 ? fmt::format("{} failing  ", failing_) : "",
+                                result.id));
+  }
+}
+
+void TerminalReport::summarise_skips() {
+  if (skip_reasons_.empty()) return;
+  std::vector<std::pair<std::string, int64_t>> reasons(skip_reasons_.begin(), skip_reasons_.end());
+  std::ranges::stable_sort(reasons, [](auto& a, auto& b) { return a.second > b.second; });
+  const size_t shown =
+      options_.verbose ? reasons.size() : std::min(reasons.size(), most_skip_reasons);
+  console_.line("skipped:");
+  for (size_t i = 0; i < shown; ++i) {
+    console_.line(
+        fmt::format("{:>6}  {}", with_commas(reasons[i].second), printable(reasons[i].first)));
+  }
+  if (shown < reasons.size()) {
+    console_.line(
+        fmt::format("        and {}; --verbose shows all",
+                    counted(std::ssize(reasons) - static_cast<int64_t>(shown), "other reason")));
+  }
+}
+
+void TerminalReport::summarise_baselines() {
+  Words parts;
+  for (const auto& [change, count] : changes_)
+    parts.push_back(with_commas(count) + " " + name_of(change));
+  if (parts.empty()) return;
+  const bool all_same = changes_.size() == 1 && changes_.contains(Change::same);
+  console_.line(fmt::format(
+      "baselines: {}{}", join(parts, ", "),
+      all_same || failing_ > 0 || options_.recording ? "" : " (`baseline update` records them)"));
+}
+
+void TerminalReport::finish(bool interrupted) {
+  end_file();
+  console_.line("");
+  if (notes_ > most_notes) {
+    console_.line(fmt::format("{} not shown; --verbose shows all",
+                              counted(notes_ - most_notes, "more note")));
+  }
+  summarise_skips();
+  if (nondeterministic_ > 0)
+    console_.line("nondeterministic: " + counted(nondeterministic_, "result"));
+  summarise_baselines();
+  const bool none_ran = done_ > 0 && verdicts_.size() == 1 && verdicts_.contains(Verdict::skip);
+  const std::string outcome = interrupted    ? console_.paint("INTERRUPTED", Colour::yellow)
+                              : failing_ > 0 ? console_.paint("FAILED", Colour::red)
+                              : none_ran     ? console_.paint("NOTHING RAN", Colour::yellow)
+                                             : console_.paint("OK", Colour::green);
+  const std::chrono::duration<double> elapsed = Clock::now() - start_;
+  console_.line(fmt::format("{}  {}{} in {:.1f} s{}{}", outcome,
+                            interrupted ? with_commas(done_) + " of " : "",
+                            counted(total_, "result"), elapsed.count(), done_ > 0 ? ": " : "",
+                            describe_counts(verdicts_)));
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,59 @@
+// A run as people read it: a line for each case file, a diagnosis for each failure, a summary.
+#pragma once
+
+#include <chrono>
+#include <map>
+
+#include "report/console.h"
+#include "results/result.h"
+
+namespace ulpgate {
+
+// "oneDNN 3.13.4, avx2, 2 threads"
+std::string describe(const Platform& platform, const std::string& implementation = "");
+
+class TerminalReport {
+ public:
+  struct Options {
+    bool strict = false;
+    bool verbose = false;
+    bool recording = false;  // the baselines are about to be updated
+  };
+
+  TerminalReport(Console& console, std::map<std::string, Platform> platforms, int64_t total,
+                 Options options);
+
+  // Results come platform by platform, and file by file.
+  void add(const Result& result);
+  void finish(bool interrupted);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Counts = std::map<Verdict, int64_t>;
+
+  void end_file();
+  void show(const Result& result);
+  std::string describe_counts(const Counts& counts) const;
+  void summarise_baselines();
+  void summarise_skips();
+
+  Console& console_;
+  std::map<std::string, Platform> platforms_;
+  int64_t total_;
+  Options options_;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point last_status_;
+
+  std::string platform_;
+  std::string file_;
+  Counts in_file_;
+  Counts verdicts_;
+  std::map<Change, int64_t> changes_;
+  std::map<std::string, int64_t> skip_reasons_;
+  int64_t done_ = 0;
+  int64_t failing_ = 0;
+  int64_t nondeterministic_ = 0;
+  int64_t notes_ = 0;
+};
+
+}  // namespace ulpgate

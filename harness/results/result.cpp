@@ -1,0 +1,163 @@
+#include "results/result.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace ulpgate {
+namespace {
+
+using nlohmann::ordered_json;
+
+constexpr int64_t max_results_bytes = int64_t{2} << 30;
+
+ordered_json to_json(const ErrorPicture& picture) {
+  ordered_json map = ordered_json::array();
+  for (const std::vector<double>& line : picture.map) {
+    ordered_json& cells = map.emplace_back(ordered_json::array());
+    for (const double z : line) cells.push_back(json_real(for_record({.max = z}).max));
+  }
+  return {{"output", picture.output},
+          {"map", map},
+          {"bucket_ends", ErrorPicture::bucket_ends},
+          {"histogram", picture.histogram}};
+}
+
+ErrorPicture read_picture(const JsonNode& node) {
+  ErrorPicture picture = {node.at("output").text(), {}, {}};
+  for (const JsonNode& line : node.at("map").items()) {
+    picture.map.emplace_back();
+    for (const JsonNode& cell : line.items()) picture.map.back().push_back(cell.real());
+  }
+  for (const JsonNode& count : node.at("histogram").items())
+    picture.histogram.push_back(count.integer());
+  return picture;
+}
+
+ordered_json to_json(const Result& result, const Platform& platform) {
+  ordered_json json = {{"id", result.id},
+                       {"case", result.case_name},
+                       {"backend", platform.backend},
+                       {"variant", platform.variant},
+                       {"platform", result.platform},
+                       {"verdict", nullptr},
+                       {"baseline", name_of(result.change)},
+                       {"message", join(result.message, "\n")},
+                       {"input_digest", nullptr},
+                       {"output_digest", nullptr},
+                       {"sampled", false}};
+  json.update(to_json(result.record));
+  json["judged"] = json["verdict"];
+  json["verdict"] = name_of(result.verdict);
+  json["reused"] = result.reused;
+  json["file"] = result.file;
+  json["line"] = result.line;
+  json["baseline_file"] = result.baseline_file;
+  if (!result.explanation.empty()) json["change"] = result.explanation;
+  if (!result.rules.empty()) json["rules"] = result.rules;
+  if (!result.repro.empty()) json["repro"] = result.repro;
+  if (!result.ran_before.empty()) json["ran_before"] = result.ran_before;
+  if (result.picture) json["picture"] = to_json(*result.picture);
+  return json;
+}
+
+Words read_words(const JsonNode& parent, const std::string& key) {
+  Words words;
+  if (const auto list = parent.find(key)) {
+    for (const JsonNode& item : list->items()) words.push_back(item.text());
+  }
+  return words;
+}
+
+std::string read_baseline_file(const JsonNode& node) {
+  std::string path = node.text();
+  const auto escapes = [](const std::string& part) {
+    return part.empty() || part == "." || part == ".." || part.find('\0') != std::string::npos;
+  };
+  if (std::ranges::any_of(split(path, '/'), escapes)) {
+    node.reject("this is no path below a platform's folder");
+  }
+  return path;
+}
+
+Result read_result(const JsonNode& node, const Words& platforms) {
+  Result result;
+  result.id = node.at("id").text();
+  result.case_name = node.at("case").text();
+  result.file = node.at("file").text();
+  result.line = node.at("line").integer();
+  result.baseline_file = read_baseline_file(node.at("baseline_file"));
+  result.platform = platforms[node.at("platform").choice("platform", platforms)];
+  result.verdict = read_verdict(node.at("verdict"));
+  if (const std::string message = node.at("message").text(); !message.empty()) {
+    result.message = split(message, '\n');
+  }
+  result.change = static_cast<Change>(node.at("baseline").choice("state", change_names));
+  result.explanation = optional_text(node, "change");
+  result.rules = read_words(node, "rules");
+  result.repro = optional_text(node, "repro");
+  result.reused = node.at("reused").flag();
+  result.ran_before = read_words(node, "ran_before");
+  result.record = read_record(node, "judged");
+  if (const auto picture = node.find("picture")) result.picture = read_picture(*picture);
+  return result;
+}
+
+Platform read_platform(const JsonNode& node) {
+  Platform platform = {node.at("name").text(), node.at("backend").text(), node.at("version").text(),
+                       node.at("variant").text(), read_fingerprint(node.at("fingerprint"))};
+  if (!is_plain_name(platform.name))
+    node.at("name").reject("this is no name for a platform's folder");
+  return platform;
+}
+
+}  // namespace
+
+bool fails_run(const Result& result, bool strict) {
+  if (is_wrong(result.verdict) || result.verdict == Verdict::regressed) return true;
+  return strict && (result.verdict == Verdict::inconclusive || result.verdict == Verdict::xpass ||
+                    result.change != Change::same);
+}
+
+std::string render_results(const Results& results) {
+  ordered_json platforms = ordered_json::object();
+  for (const auto& [key, platform] : results.platforms) {
+    platforms[key] = {{"name", platform.name},
+                      {"backend", platform.backend},
+                      {"version", platform.version},
+                      {"variant", platform.variant},
+                      {"fingerprint", to_json(platform.fingerprint)}};
+  }
+  std::string text = fmt::format(
+      "{{\"format\":{},\"shard\":{{\"index\":{},\"count\":{}}},\"strict\":{},\"interrupted\":{},\n"
+      "\"platforms\":{},\n\"results\":[",
+      results_format, results.shard.index, results.shard.count, results.strict, results.interrupted,
+      json_line(platforms));
+  for (const Result& result : results.results) {
+    text += &result == results.results.data() ? "\n" : ",\n";
+    text += json_line(to_json(result, results.platforms.at(result.platform)));
+  }
+  return text + "\n]}\n";
+}
+
+Results read_results(const Path& path) {
+  const JsonNode root = JsonNode::read(path, max_results_bytes);
+  root.require_format(results_format);
+  if (!root.find("results")) root.reject("this is not a results file, which `run --json` writes");
+  Results results;
+  Words keys;
+  for (const auto& [key, node] : root.at("platforms").members()) {
+    results.platforms[key] = read_platform(node);
+    keys.push_back(key);
+  }
+  results.shard.count = root.at("shard").at("count").integer(1);
+  results.shard.index = root.at("shard").at("index").integer(1, results.shard.count);
+  results.strict = root.at("strict").flag();
+  results.interrupted = root.at("interrupted").flag();
+  for (const JsonNode& node : root.at("results").items())
+    results.results.push_back(read_result(node, keys));
+  return results;
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,63 @@
+// The results of a run, and their file.
+#pragma once
+
+#include <map>
+
+#include "platform/fingerprint.h"
+#include "results/record.h"
+
+namespace ulpgate {
+
+constexpr int results_format = 1;
+
+enum class Change { same, drift, worse, added, stale };
+
+inline const Words change_names = {"same", "drift", "worse", "new", "stale"};
+
+inline const std::string& name_of(Change change) {
+  return change_names[static_cast<size_t>(change)];
+}
+
+// One instance on one back end and variant.
+struct Result {
+  std::string id;
+  std::string case_name;
+  std::string file;
+  int64_t line = 0;
+  std::string baseline_file;
+  std::string platform;  // a key of Results::platforms
+
+  Verdict verdict = Verdict::skip;
+  Words message;  // lines, the headline first
+  Change change = Change::added;
+  std::string explanation;  // of the change
+  Words rules;
+  std::string repro;
+  bool reused = false;  // the baseline's pass, for the same bits
+  Words ran_before;     // in the same worker, if a fresh one did not fail
+  Record record;
+  std::optional<ErrorPicture> picture;
+};
+
+struct Shard {
+  int64_t index = 1;
+  int64_t count = 1;
+};
+
+struct Results {
+  // By the platform's name, with a number added where two builds of a library share it.
+  std::map<std::string, Platform> platforms;
+  std::vector<Result> results;
+  Shard shard;
+  bool strict = false;
+  bool interrupted = false;
+};
+
+bool fails_run(const Result& result, bool strict);
+
+// One line a result.
+std::string render_results(const Results& results);
+// Throws InputError. The names that become paths among the baselines are checked.
+Results read_results(const Path& path);
+
+}  // namespace ulpgate

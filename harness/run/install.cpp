@@ -1,0 +1,48 @@
+#include "run/install.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace ulpgate {
+namespace {
+
+namespace fs = std::filesystem;
+
+Path prefix() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
+
+std::vector<Path> plugins_in(const Path& folder) {
+  std::vector<Path> plugins;
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
+    if (entry.path().extension() == ".so") plugins.push_back(entry.path());
+  }
+  std::ranges::sort(plugins);
+  return plugins;
+}
+
+}  // namespace
+
+Path worker_program() { return prefix() / "lib/ulpgate/ulpgate-worker"; }
+
+Path shipped_project() { return prefix() / "share/ulpgate"; }
+
+std::vector<Path> production_plugins() { return plugins_in(prefix() / "lib/ulpgate"); }
+
+Path find_plugin(const std::string& name_or_path) {
+  if (name_or_path.find('/') != std::string::npos || name_or_path.ends_with(".so")) {
+    if (!fs::is_regular_file(name_or_path))
+      reject("{}: no such plugin file", printable(name_or_path));
+    return fs::canonical(name_or_path);
+  }
+  std::vector<Path> plugins = production_plugins();
+  std::ranges::move(plugins_in(prefix() / "lib/ulpgate/on-request"), std::back_inserter(plugins));
+  Words names;
+  for (const Path& plugin : plugins) {
+    if (plugin.stem() == name_or_path) return plugin;
+    names.push_back(plugin.stem());
+  }
+  throw InputError(unknown_word("back end", name_or_path, names));
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,18 @@
+// Where the files lie that come with the program, in a build folder or an installation alike.
+#pragma once
+
+#include "support/files.h"
+#include "support/text.h"
+
+namespace ulpgate {
+
+Path worker_program();
+// Holds the shipped cases/ and baselines/.
+Path shipped_project();
+
+// The back ends that run when none is named.
+std::vector<Path> production_plugins();
+// By name, or by a path, which has a slash or ends in .so. Throws InputError.
+Path find_plugin(const std::string& name_or_path);
+
+}  // namespace ulpgate

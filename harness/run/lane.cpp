@@ -1,0 +1,122 @@
+#include "run/lane.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "baseline/compare.h"
+#include "worker/stage.h"
+
+namespace ulpgate {
+namespace {
+
+constexpr size_t ids_remembered = 32;
+// An idle worker keeps its last job's pages, which the memory gate does not count.
+constexpr int64_t largest_kept_share = 64;
+
+double in_gib(int64_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
+
+// Sets the final verdict from the judged one, the baseline and the case's expectations.
+void conclude(Result& result, const Job& job) {
+  const Resolved& settings = *job.instance.settings;
+  const auto excused = [&](Verdict verdict) {
+    return std::ranges::count(settings.expect, verdict) > 0;
+  };
+  const auto prepend = [&](std::string line) {
+    result.message.insert(result.message.begin(), std::move(line));
+  };
+  result.verdict = result.record.verdict;
+  if (is_wrong(result.verdict) && excused(result.verdict)) result.record.verdict = Verdict::xfail;
+
+  const Comparison comparison =
+      compare(job.stored, result.record, job.target->platform.fingerprint);
+  result.change = comparison.change;
+  result.explanation = comparison.explanation;
+  if (!comparison.regression.empty()) {
+    result.verdict = Verdict::regressed;
+    prepend(comparison.regression);
+  }
+
+  if (excused(result.verdict)) {
+    prepend(fmt::format("{}, as expected: {}", name_of(result.verdict), settings.expect_reason));
+    result.verdict = Verdict::xfail;
+  } else if (result.verdict == Verdict::pass && !settings.expect.empty()) {
+    prepend("it passed, but was expected to fail: " + settings.expect_reason);
+    result.verdict = Verdict::xpass;
+  }
+}
+
+}  // namespace
+
+Attempt Lane::attempt_in_worker(const Job& job, const Problem& problem, Explain explain) {
+  if (target_ != job.target || !worker_) {
+    recent_ids_.clear();
+    target_ = job.target;
+    try {
+      worker_.emplace(target_->launch);
+      if (worker_->greeting().status != 0)
+        throw WorkerLost(worker_->greeting().fact("message"), false);
+    } catch (const WorkerLost& lost) {
+      worker_.reset();
+      Attempt failed = {blank_record(job, problem),
+                        {fmt::format("no new worker: {}", lost.what())}};
+      failed.record.verdict = Verdict::crash;
+      return failed;
+    }
+  }
+  const int64_t needed = memory_needed(problem);
+  Attempt done = attempt(*worker_, job, problem, {rejudge_, explain, memory_.total() - needed});
+  if (is_wrong(done.record.verdict) || needed > memory_.total() / largest_kept_share)
+    worker_.reset();
+  return done;
+}
+
+Attempt Lane::confirmed_attempt(const Job& job, const Problem& problem, Words& ran_before) {
+  if (const auto& reason = job.instance.settings->skip_reason)
+    return {blank_record(job, problem), {*reason}};
+  const int64_t needed = memory_needed(problem);
+  if (needed > memory_.total()) {
+    return {
+        blank_record(job, problem),
+        {fmt::format("too large for this machine's memory: it needs {:.1f} GiB", in_gib(needed))}};
+  }
+  // Libraries often copy every tensor to a layout of their own.
+  const MemoryGate::Ticket ticket(memory_, 2 * needed);
+  Attempt first = attempt_in_worker(job, problem, Explain::yes);
+  if (is_wrong(first.record.verdict) && first.record.verdict != Verdict::flaky) {
+    Words history(recent_ids_.begin(), recent_ids_.end());
+    const Verdict again = attempt_in_worker(job, problem, Explain::no).record.verdict;
+    // In the fresh worker, a flaky verdict means that its first call passed.
+    if (again == Verdict::flaky || (!is_wrong(again) && again != Verdict::skip)) {
+      first.record.verdict = Verdict::flaky;
+      first.message.insert(first.message.begin(),
+                           fmt::format("it failed{}, and passed in a fresh worker",
+                                       history.empty() ? "" : " after " + history.back()));
+      ran_before = std::move(history);
+    }
+  }
+  if (first.record.verdict != Verdict::skip) recent_ids_.push_back(job.instance.id());
+  if (recent_ids_.size() > ids_remembered) recent_ids_.pop_front();
+  return first;
+}
+
+Result Lane::run(const Job& job) {
+  const Case& source = *job.instance.source;
+  Result result;
+  result.id = job.instance.id();
+  result.case_name = source.name;
+  result.file = source.file;
+  result.line = source.line;
+  result.baseline_file = source.baseline_file;
+  result.platform = job.target->key;
+  result.rules = job.instance.settings->rules;
+  Attempt done = confirmed_attempt(job, problem_of(job.instance), result.ran_before);
+  result.record = std::move(done.record);
+  result.message = std::move(done.message);
+  result.picture = std::move(done.picture);
+  result.reused = done.reused;
+  conclude(result, job);
+  return result;
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,72 @@
+#include "run/plan.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "tensor/digest.h"
+
+namespace ulpgate {
+namespace {
+
+void check_options(const Case& source, const Target& target) {
+  const auto options = source.options.find(target.platform.backend);
+  if (options == source.options.end()) return;
+  for (const auto& [name, value] : options->second) {
+    if (contains(target.options, name)) continue;
+    reject("{}:{}: {}", printable(source.file.string()), source.line,
+           unknown_word(target.platform.backend + " option", name, target.options));
+  }
+}
+
+// By the id alone, so that an instance keeps its shard whatever else is added or selected.
+bool in_shard(const Shard& shard, const std::string& id) {
+  return static_cast<int64_t>(hash(id) % shard.count) + 1 == shard.index;
+}
+
+}  // namespace
+
+Options Job::options() const {
+  const auto& options = instance.source->options;
+  return options.contains(target->platform.backend) ? options.at(target->platform.backend)
+                                                    : Options();
+}
+
+bool passes_filters(const Words& filters, const std::string& id, const std::string& case_name) {
+  return filters.empty() || std::ranges::any_of(filters, [&](const std::string& filter) {
+           return glob_match(filter, id) || glob_match(filter, case_name);
+         });
+}
+
+Plan::Plan(const Selection& selection) : suite_(load_suite(selection.paths)) {
+  if (suite_.cases.empty()) reject("nothing to run: no cases were found");
+  if (std::filesystem::exists(selection.baselines) && !is_directory(selection.baselines)) {
+    reject("{}: the baselines must be a folder", printable(selection.baselines.string()));
+  }
+  targets_ = find_targets(selection.targets);
+  bool any_match = false;
+  for (const Target& target : targets_.usable) {
+    for (const Case& source : suite_.cases) {
+      check_options(source, target);
+      const Path file = selection.baselines / target.platform.name / source.baseline_file;
+      for (const Instance& instance : instances_on(source, target.platform)) {
+        const std::string id = instance.id();
+        if (!passes_filters(selection.filters, id, source.name)) continue;
+        any_match = true;
+        if (in_shard(selection.shard, id))
+          jobs_.push_back({&target, instance, stored_entry(file, id)});
+      }
+    }
+  }
+  if (!any_match) {
+    reject("nothing to run: --filter {} matches no whole id or case name; `list` shows the ids",
+           in_quotes(join(selection.filters, " ")));
+  }
+}
+
+const Entry* Plan::stored_entry(const Path& file, const std::string& id) {
+  auto baseline = baselines_.find(file);
+  if (baseline == baselines_.end()) baseline = baselines_.emplace(file, read_baseline(file)).first;
+  return baseline->second.contains(id) ? &baseline->second.at(id) : nullptr;
+}
+
+}  // namespace ulpgate

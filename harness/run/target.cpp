@@ -1,0 +1,123 @@
+#include "run/target.h"
+
+#include <ulpgate/plugin.h>
+
+#include <algorithm>
+
+#include "run/install.h"
+#include "support/error.h"
+
+namespace ulpgate {
+namespace {
+
+Platform platform_from(const Reply& facts, const Variant& variant) {
+  Platform platform = {"", facts.fact("name"), facts.fact("version"), variant.name(), {}};
+  Fingerprint& fingerprint = platform.fingerprint;
+  fingerprint.hardware = {{"device", "cpu"}, {"threads", std::to_string(variant.threads)}};
+  const Words hardware = {"device", "arch", "cpu", "caches", "isa", "threads", "gpu", "gpu_model"};
+  const std::string version_prefix = "version.";
+  for (const auto& [key, value] : facts.facts) {
+    if (contains(hardware, key)) fingerprint.hardware[key] = value;
+    if (key.starts_with(version_prefix))
+      fingerprint.versions[key.substr(version_prefix.size())] = value;
+  }
+  const std::string library = facts.fact("library");
+  if (!platform.version.empty()) {
+    fingerprint.versions[library.empty() ? platform.backend : library] = platform.version;
+  }
+  platform.name = platform_name(platform.backend, fingerprint) + variant.platform_suffix();
+  return platform;
+}
+
+void require_effect(const Fingerprint& fingerprint, const std::string& key,
+                    const std::string& wanted) {
+  if (wanted.empty() || fingerprint.get(key) == wanted) return;
+  throw Unavailable(fmt::format("--{} {} did not take effect: the back end uses {}", key, wanted,
+                                fingerprint.get(key)));
+}
+
+Target start(const std::string& argument, const Launch& launch) {
+  const auto unusable = [&](const std::string& cause) {
+    return InputError(fmt::format("{}: not a usable plugin: {}", printable(launch.plugin.string()),
+                                  printable(cause)));
+  };
+  Reply facts;
+  try {
+    facts = Worker(launch).greeting();
+  } catch (const WorkerLost& lost) {
+    throw unusable(std::string("while it was loading, ") + lost.what());
+  }
+  if (facts.status == status_bad_plugin) throw unusable(facts.fact("message"));
+  if (facts.status != ULPGATE_OK) throw Unavailable(printable(facts.fact("message")));
+  const Platform platform = platform_from(facts, launch.variant);
+  if (!is_plain_name(platform.name))
+    throw unusable(in_quotes(platform.name) + " is no name for a platform");
+  require_effect(platform.fingerprint, "isa", launch.variant.isa);
+  require_effect(platform.fingerprint, "threads", std::to_string(launch.variant.threads));
+  return {"", argument, launch, platform, facts.all("option")};
+}
+
+void name_targets(std::vector<Target>& targets, const std::string& override_name) {
+  if (!override_name.empty() && targets.size() > 1) {
+    reject("--platform names one platform, and this run has {}; choose one --backend and variant",
+           targets.size());
+  }
+  std::map<std::string, int> uses;
+  for (Target& target : targets) {
+    if (!override_name.empty()) target.platform.name = override_name;
+    const int use = ++uses[target.platform.name];
+    target.key = target.platform.name + (use > 1 ? fmt::format("#{}", use) : "");
+  }
+}
+
+// Each plugin, with the argument that selects it.
+std::vector<std::pair<Path, std::string>> chosen_plugins(const Words& backends) {
+  std::vector<std::pair<Path, std::string>> plugins;
+  for (const std::string& backend : backends) {
+    const Path plugin = find_plugin(backend);
+    if (std::ranges::none_of(plugins, [&](auto& other) { return other.first == plugin; })) {
+      plugins.emplace_back(plugin, backend);
+    }
+  }
+  if (backends.empty()) {
+    for (const Path& plugin : production_plugins()) plugins.emplace_back(plugin, plugin.stem());
+  }
+  return plugins;
+}
+
+}  // namespace
+
+void require_platform_name(const std::string& name) {
+  if (name.empty() || is_plain_name(name)) return;
+  reject("--platform {}: use letters, digits and ._+- only, starting with a letter or digit",
+         in_quotes(name));
+}
+
+Targets find_targets(const TargetRequest& request) {
+  require_platform_name(request.platform);
+  const std::vector<Variant> variants = variant_matrix(request.threads, request.isas);
+  Targets targets;
+  for (const auto& [plugin, argument] : chosen_plugins(request.backends)) {
+    for (const Variant& variant : variants) {
+      try {
+        targets.usable.push_back(
+            start(argument, {worker_program(), plugin, variant, request.timeout_seconds}));
+      } catch (const Unavailable& missing) {
+        const std::string note = fmt::format("{}: {}", printable(argument), missing.what());
+        if (!request.backends.empty()) throw Unavailable(note);
+        if (!contains(targets.left_out, note)) targets.left_out.push_back(note);
+      }
+    }
+  }
+  for (const Variant& variant : variants) {
+    if (std::ranges::none_of(targets.usable,
+                             [&](auto& target) { return target.launch.variant == variant; })) {
+      throw Unavailable(fmt::format("no back end can run the variant {}\n{}", variant.name(),
+                                    join(targets.left_out, "\n")));
+    }
+  }
+  name_targets(targets.usable, request.platform);
+  return targets;
+}
+
+}  // namespace ulpgate

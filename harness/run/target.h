@@ -1,0 +1,38 @@
+// A back end in one variant, which has been started once to see what it really is.
+#pragma once
+
+#include "platform/fingerprint.h"
+#include "worker/worker.h"
+
+namespace ulpgate {
+
+constexpr double default_timeout_seconds = 120;
+
+struct TargetRequest {
+  Words backends;  // names or paths; none for every usable production back end
+  std::vector<int> threads;
+  Words isas;
+  std::string platform;  // overrides the name
+  double timeout_seconds = default_timeout_seconds;
+};
+
+struct Target {
+  std::string key;       // the platform's name, made unique within the run
+  std::string argument;  // what --backend takes to select it
+  Launch launch;
+  Platform platform;
+  Words options;  // that a case may set for it
+};
+
+struct Targets {
+  std::vector<Target> usable;
+  Words left_out;  // with the reasons
+};
+
+// Throws InputError unless --platform is absent or safe as a folder's name.
+void require_platform_name(const std::string& name);
+
+// Throws InputError, or Unavailable if this machine lacks something that was asked for by name.
+Targets find_targets(const TargetRequest& request);
+
+}  // namespace ulpgate

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ulpgate {
+
+using Path = std::filesystem::path;
+
+// The whole of a regular file. Throws InputError, at once if it is over the limit.
+std::string read_file(const Path& path, int64_t byte_limit);
+
+// The .json files below a folder, sorted, without hidden files and folders.
+std::vector<Path> json_files_below(const Path& folder);
+
+// New content, flushed to disk beside its destination, which only commit() replaces.
+// A kill or a full disk before that leaves the old file whole.
+class StagedFile {
+ public:
+  StagedFile(Path destination, std::string_view content);
+  StagedFile(const StagedFile&) = delete;
+  StagedFile& operator=(const StagedFile&) = delete;
+  ~StagedFile();
+
+  void commit();
+
+ private:
+  Path destination_;
+  Path staged_;
+};
+
+// Replaces a regular file atomically. A device, a pipe or a link, as /dev/stdout is, is written
+// through.
+void write_file(const Path& path, std::string_view content);
+// Throws now what write_file would throw after the work is done.
+void require_writable(const Path& path);
+
+}  // namespace ulpgate

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ulpgate {
+
+using Words = std::vector<std::string>;
+
+std::string join(const Words& words, std::string_view separator);
+Words split(std::string_view text, char separator);
+bool contains(const Words& words, std::string_view word);
+bool glob_match(const std::string& pattern, const std::string& text);
+
+// 3911 -> "3,911"
+std::string with_commas(int64_t number);
+// (2, "value") -> "2 values"
+std::string counted(int64_t number, std::string_view noun);
+
+// Control characters spelt out, so that users' text cannot drive a terminal.
+std::string printable(std::string_view text);
+// Printable, in double quotes, and cut short if it is long.
+std::string in_quotes(std::string_view text);
+// One word for a POSIX shell.
+std::string shell_word(std::string_view text);
+
+// `unknown key "shpe"; did you mean "shape"?`, or the valid words if none is near.
+std::string unknown_word(std::string_view kind, std::string_view word, const Words& valid);
+
+}  // namespace ulpgate

@@ -1,0 +1,139 @@
+#include "tensor/shape.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace ulpgate {
+
+int64_t element_count(const Shape& shape) {
+  if (shape.size() > max_rank) reject("rank {} is over the limit of {}", shape.size(), max_rank);
+  // An empty tensor's other sizes still enter its strides.
+  int64_t product = 1;
+  for (const int64_t size : shape) {
+    if (size > max_elements / product) {
+      reject("shape {} is over the limit of 2^40 elements", format_list(shape));
+    }
+    product *= std::max<int64_t>(size, 1);
+  }
+  return std::count(shape.begin(), shape.end(), 0) > 0 ? 0 : product;
+}
+
+int64_t storage_span(const Shape& shape, const Strides& strides) {
+  if (element_count(shape) == 0) return 0;
+  int64_t span = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1 && strides[axis] > (max_elements - span) / (shape[axis] - 1)) {
+      reject("strides {} span more than the limit of 2^40 elements", format_list(strides));
+    }
+    span += (shape[axis] - 1) * strides[axis];
+  }
+  return span;
+}
+
+Strides dense_strides(const Shape& shape) {
+  Strides strides(shape.size());
+  int64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride *= std::max<int64_t>(shape[axis], 1);
+  }
+  return strides;
+}
+
+bool is_dense(const Shape& shape, const Strides& strides) {
+  const Strides dense = dense_strides(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1 && strides[axis] != dense[axis]) return false;
+  }
+  return true;
+}
+
+bool may_overlap(const Shape& shape, const Strides& strides) {
+  if (element_count(shape) == 0) return false;
+  std::vector<std::pair<int64_t, int64_t>> axes;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1) axes.emplace_back(strides[axis], shape[axis]);
+  }
+  std::sort(axes.begin(), axes.end());
+  int64_t span = 1;
+  for (const auto& [stride, size] : axes) {
+    if (stride < span) return true;
+    span += (size - 1) * stride;
+  }
+  return false;
+}
+
+Shape broadcast(const Shape& a, const Shape& b) {
+  Shape result = a.size() > b.size() ? a : b;
+  const Shape& shorter = a.size() > b.size() ? b : a;
+  std::transform(shorter.rbegin(), shorter.rend(), result.rbegin(), result.rbegin(),
+                 [](int64_t one, int64_t other) { return other == 1 ? one : other; });
+  if (!broadcasts_to(shorter, result)) {
+    reject("{} and {} do not broadcast", format_list(a), format_list(b));
+  }
+  return result;
+}
+
+bool broadcasts_to(const Shape& from, const Shape& to) {
+  return from.size() <= to.size() &&
+         std::equal(from.rbegin(), from.rend(), to.rbegin(),
+                    [](int64_t size, int64_t target) { return size == target || size == 1; });
+}
+
+Strides broadcast_strides(const Shape& from, const Shape& to) {
+  Strides strides = dense_strides(from);
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] == 1) strides[axis] = 0;
+  }
+  strides.insert(strides.begin(), to.size() - from.size(), 0);
+  return strides;
+}
+
+Indices index_range(int64_t first, int64_t count, int64_t step) {
+  Indices indices(count);
+  for (int64_t i = 0; i < count; ++i) indices[i] = first + i * step;
+  return indices;
+}
+
+std::vector<int64_t> coordinates(int64_t index, const Shape& shape) {
+  std::vector<int64_t> result(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    result[axis] = index % shape[axis];
+    index /= shape[axis];
+  }
+  return result;
+}
+
+Indices offsets(const Indices& indices, const Shape& shape, const Strides& strides) {
+  size_t rank = shape.size();
+  while (rank > 0 && shape[rank - 1] == 1) --rank;
+  Indices result(indices.size());
+  if (rank == 0) return result;
+  // Neighbouring indices mostly share a row, whose offset is found once.
+  const int64_t row_length = shape[rank - 1];
+  int64_t row_start = -row_length;
+  uint64_t row_offset = 0;
+  for (size_t i = 0; i < indices.size(); ++i) {
+    if (indices[i] < row_start || indices[i] >= row_start + row_length) {
+      int64_t row = indices[i] / row_length;
+      row_start = row * row_length;
+      row_offset = 0;
+      for (size_t axis = rank - 1; row > 0 && axis-- > 0; row /= shape[axis]) {
+        row_offset += static_cast<uint64_t>(row % shape[axis]) * strides[axis];
+      }
+    }
+    result[i] = static_cast<int64_t>(row_offset + static_cast<uint64_t>(indices[i] - row_start) *
+                                                      strides[rank - 1]);
+  }
+  return result;
+}
+
+std::string format_list(const std::vector<int64_t>& numbers) {
+  Words words;
+  for (const int64_t number : numbers) words.push_back(std::to_string(number));
+  return fmt::format("[{}]", join(words, ","));
+}
+
+}  // namespace ulpgate

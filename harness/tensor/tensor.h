@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tensor/dtype.h"
+#include "tensor/shape.h"
+
+namespace ulpgate {
+
+// A handle to dense, row-major values; copies share them. Strides exist only where tensors are
+// handed to a kernel.
+class Tensor {
+ public:
+  // Owns new, zeroed storage.
+  Tensor(DType dtype, Shape shape);
+  // Views storage that outlives it.
+  Tensor(DType dtype, Shape shape, std::byte* data);
+  static Tensor of(DType dtype, Shape shape, std::span<const double> values);
+
+  DType dtype() const { return dtype_; }
+  const Shape& shape() const { return shape_; }
+  int64_t count() const { return count_; }
+  std::span<std::byte> bytes() const;
+
+  template <class T>
+  T* data() const {
+    return reinterpret_cast<T*>(data_);
+  }
+
+  double at(int64_t index) const;
+  std::vector<double> gather(const Indices& indices) const;
+  // Rounds each value to the tensor's type.
+  void store(int64_t first, std::span<const double> values) const;
+
+ private:
+  DType dtype_;
+  Shape shape_;
+  int64_t count_;
+  std::shared_ptr<std::vector<std::byte>> owned_;
+  std::byte* data_;
+};
+
+using Tensors = std::map<std::string, Tensor>;
+
+// Cuts [0, count) into runs that fit in the first-level cache.
+void for_each_block(int64_t count, const std::function<void(const Indices&)>& visit);
+
+// Copies to and from strided storage. Where elements overlap, the first one's value stays.
+void scatter(const Tensor& tensor, const Strides& strides, std::byte* storage);
+void gather(const std::byte* storage, const Strides& strides, const Tensor& tensor);
+
+}  // namespace ulpgate

@@ -1,0 +1,67 @@
+// ulpgate-worker PLUGIN THREADS ISA: the process in which kernels run. The harness starts it.
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+#include "worker/child/session.h"
+
+namespace ulpgate {
+namespace {
+
+const Session* running = nullptr;
+
+void say(std::string_view text) {
+  [[maybe_unused]] const ssize_t written = write(last_words_descriptor, text.data(), text.size());
+}
+
+// Names the buffer whose guard page was hit, then dies of the same signal.
+void on_segmentation_fault(int signal, siginfo_t* info, void* /*context*/) {
+  bool past_the_end = false;
+  if (const char* name = running->name_near(info->si_addr, past_the_end)) {
+    say(past_the_end ? "out of bounds, past the end of " : "out of bounds, before the start of ");
+    say(name);
+  }
+  raise(signal);
+}
+
+void set_up_process(const Session& session) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // Crashes are everyday results here, and what a kernel printed must be out before one.
+  const rlimit no_core_files = {0, 0};
+  setrlimit(RLIMIT_CORE, &no_core_files);
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  fcntl(socket_descriptor, F_SETFD, FD_CLOEXEC);
+  running = &session;
+  struct sigaction action = {};
+  action.sa_sigaction = on_segmentation_fault;
+  action.sa_flags = SA_SIGINFO | SA_RESETHAND | SA_NODEFER;
+  sigaction(SIGSEGV, &action, nullptr);
+}
+
+[[noreturn]] void serve(const char* plugin, int threads, const char* isa) {
+  Session session(memory_descriptor);
+  set_up_process(session);
+  const ulpgate_settings settings = {sizeof settings, threads, 0, *isa != '\0' ? isa : nullptr};
+  send(socket_descriptor, session.open(plugin, settings));
+  for (Request request; receive(socket_descriptor, request);) {
+    send(socket_descriptor, request ? session.prepare(*request) : session.execute());
+  }
+  std::_Exit(0);
+}
+
+}  // namespace
+}  // namespace ulpgate
+
+int main(int argc, char** argv) {
+  if (argc != 4) {
+    std::fputs("ulpgate-worker is started by ulpgate, not by hand\n", stderr);
+    return 2;
+  }
+  ulpgate::serve(argv[1], std::atoi(argv[2]), argv[3]);
+}

@@ -1,0 +1,85 @@
+// What the harness and a worker say to each other over a socket. Both come from one build, so
+// nothing here is a stable format.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace ulpgate {
+
+// The descriptors that a worker inherits.
+constexpr int socket_descriptor = 3;
+constexpr int memory_descriptor = 4;
+constexpr int last_words_descriptor = 5;
+
+// Where a tensor lies in the shared memory.
+struct Seat {
+  int64_t slot = 0;
+  int64_t capacity = 0;
+  int64_t bytes = 0;
+  int64_t tail = 0;  // the least number of canary bytes after it
+};
+
+struct WireTensor {
+  std::string name;
+  uint8_t type_code = 0;  // DLPack's
+  uint8_t bits = 0;
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
+  uint32_t flags = 0;
+  std::string alias;
+  Seat seat;
+};
+
+struct WireAttribute {
+  std::string name;
+  bool is_text = false;
+  std::string text = {};
+  std::vector<int64_t> integers = {};
+  std::vector<double> reals = {};
+};
+
+struct WireStep {
+  std::string op;
+  std::vector<WireAttribute> attributes;
+  std::string input;
+};
+
+struct WireProblem {
+  std::string op;
+  std::vector<WireTensor> inputs;
+  std::vector<WireTensor> outputs;
+  std::vector<WireAttribute> attributes;
+  std::vector<WireStep> epilogue;
+  std::vector<WireAttribute> options;
+  int64_t scratch_limit = 0;
+};
+
+// A worker first replies unasked, with its facts. Then a problem asks it to prepare, and no
+// problem to execute the last one.
+using Request = std::optional<WireProblem>;
+
+// Beside the ABI's statuses.
+constexpr int32_t status_bad_plugin = -1;
+
+struct Reply {
+  int32_t status = 0;
+  std::vector<std::pair<std::string, std::string>> facts = {};
+
+  // The last one reported, or "".
+  std::string fact(const std::string& key) const;
+  std::vector<std::string> all(const std::string& key) const;
+};
+
+// A peer that has gone is noticed by the next receive, which then gives false.
+// `wait` is called before each read, and may throw.
+void send(int socket, const Request& request);
+void send(int socket, const Reply& reply);
+bool receive(int socket, Request& request);
+bool receive(int socket, Reply& reply, const std::function<void()>& wait);
+
+}  // namespace ulpgate

@@ -1,0 +1,51 @@
+// A problem's tensors in a worker's memory, laid out as the case says, and the memory checks.
+#pragma once
+
+#include "cases/case.h"
+#include "worker/worker.h"
+
+namespace ulpgate {
+
+// What a stage for this problem takes, in bytes.
+int64_t memory_needed(const Problem& problem);
+
+struct MemoryReport {
+  Words faults;
+  bool inputs_intact = true;
+};
+
+class Stage {
+ public:
+  // Touches no memory yet. Throws std::bad_alloc.
+  Stage(const Problem& problem, Worker& worker);
+
+  WireProblem wire(const Options& options, int64_t scratch_limit) const;
+
+  // Fill these, then call place_inputs, after which they hold what the kernel will see.
+  const Tensors& inputs() const { return inputs_; }
+  void place_inputs();
+
+  // Before each call: poisons the outputs and the canaries.
+  void arm() const;
+  // After it: collects the outputs, and checks the memory.
+  MemoryReport inspect() const;
+  const Tensors& outputs() const { return outputs_; }
+
+ private:
+  struct Placed {
+    Seat seat;
+    Buffer buffer;
+    uint64_t hash = 0;  // of an input's memory, gaps included
+  };
+
+  void inspect_output(const std::string& name, Words& faults) const;
+  void copy_in(const std::string& input) const;
+
+  const Problem& problem_;
+  Tensors inputs_;
+  Tensors outputs_;
+  std::map<std::string, Placed> placed_inputs_;
+  std::map<std::string, Placed> placed_outputs_;
+};
+
+}  // namespace ulpgate

@@ -1,0 +1,151 @@
+#include "worker/worker.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+
+#include "support/interrupt.h"
+
+namespace ulpgate {
+namespace {
+
+// Loading a large library from a cold disk is not the kernel's fault.
+constexpr double shortest_start_timeout = 30;
+constexpr int interrupt_check_milliseconds = 50;
+
+std::vector<char*> pointers_to(Words& words) {
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// OpenMP reads these as it is loaded, before a plugin could set them.
+Words environment_for(const Variant& variant) {
+  Words environment = {"OMP_NUM_THREADS=" + std::to_string(variant.threads), "OMP_DYNAMIC=false"};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (!text.starts_with("OMP_NUM_THREADS=") && !text.starts_with("OMP_DYNAMIC=")) {
+      environment.emplace_back(text);
+    }
+  }
+  // Idle threads that spin would take the cores from the reference.
+  if (getenv("OMP_WAIT_POLICY") == nullptr) environment.emplace_back("OMP_WAIT_POLICY=passive");
+  return environment;
+}
+
+// The child gets the descriptors from socket_descriptor on, and a process group of its own, so
+// that Ctrl-C reaches only the harness.
+pid_t spawn(Words arguments, Words environment, const std::array<int, 3>& descriptors) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  std::vector<Descriptor> copies;  // above the numbers that they are about to take
+  for (const int descriptor : descriptors) {
+    const int number = socket_descriptor + static_cast<int>(copies.size());
+    copies.emplace_back(fcntl(descriptor, F_DUPFD_CLOEXEC, last_words_descriptor + 1));
+    posix_spawn_file_actions_adddup2(&actions, copies.back().get(), number);
+  }
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  pid_t process = 0;
+  const int error = posix_spawnp(&process, arguments.front().c_str(), &actions, &attributes,
+                                 pointers_to(arguments).data(), pointers_to(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    throw std::system_error(error, std::generic_category(), "cannot start " + arguments.front());
+  }
+  return process;
+}
+
+std::string cause_of_death(int status) {
+  if (WIFEXITED(status))
+    return fmt::format("the worker exited with status {}", WEXITSTATUS(status));
+  return fmt::format("the worker died of signal {} ({})", WTERMSIG(status),
+                     strsignal(WTERMSIG(status)));
+}
+
+}  // namespace
+
+Worker::Worker(const Launch& launch)
+    : timeout_seconds_(launch.timeout_seconds),
+      memory_file_(create_shared_memory()),
+      memory_(memory_file_.get()) {
+  {
+    std::array<int, 2> ends{};
+    checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+    socket_ = Descriptor(ends[0]);
+    const Descriptor child_socket(ends[1]);
+    checked(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "pipe");
+    last_words_ = Descriptor(ends[0]);
+    const Descriptor child_last_words(ends[1]);
+    process_ = spawn(
+        {launch.program, launch.plugin, std::to_string(launch.variant.threads), launch.variant.isa},
+        environment_for(launch.variant),
+        {child_socket.get(), memory_file_.get(), child_last_words.get()});
+  }
+  try {
+    greeting_ = await_reply(std::max(timeout_seconds_, shortest_start_timeout));
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+Worker::~Worker() { stop(); }
+
+Reply Worker::prepare(const WireProblem& problem) {
+  send(socket_.get(), Request(problem));
+  return await_reply(timeout_seconds_);
+}
+
+Reply Worker::execute() {
+  send(socket_.get(), Request());
+  return await_reply(timeout_seconds_);
+}
+
+Reply Worker::await_reply(double seconds) {
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
+  const auto wait = [&] {
+    pollfd readable = {socket_.get(), POLLIN, 0};
+    while (poll(&readable, 1, interrupt_check_milliseconds) <= 0) {
+      throw_if_interrupted();
+      if (Clock::now() < deadline) continue;
+      stop();
+      throw WorkerLost(fmt::format("no answer within {} s, so the worker was killed", seconds),
+                       true);
+    }
+  };
+  Reply reply;
+  if (receive(socket_.get(), reply, wait)) return reply;
+  std::string cause = cause_of_death(stop());
+  throw_if_interrupted();
+  std::array<char, 512> words{};
+  const ssize_t length = read(last_words_.get(), words.data(), words.size());
+  if (length > 0) cause.append(": ").append(words.data(), length);
+  throw WorkerLost(cause, false);
+}
+
+int Worker::stop() {
+  int status = 0;
+  if (process_ == 0) return status;
+  kill(-process_, SIGKILL);
+  while (waitpid(process_, &status, 0) < 0 && errno == EINTR) {
+  }
+  process_ = 0;
+  return status;
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,3 @@
+add_subdirectory(onednn)
+add_subdirectory(openblas)
+add_subdirectory(faulty)

@@ -1,0 +1,60 @@
+#include <unistd.h>
+
+#include "faulty/window.h"
+
+namespace ulpgate::kernels::faulty {
+namespace {
+
+const Fault first_group_only("first_group_only"), cache_blocking("cache_blocking");
+
+// Weights that fill less of the second-level cache than this are taken in one block.
+bool fits_in_cache(const Array& weights) {
+  return weights.count() * int64_t{sizeof(float)} <= sysconf(_SC_LEVEL2_CACHE_SIZE) / 2;
+}
+
+void convolve(Work& work) {
+  const bool transposed = work.call.op() == "conv_transpose";
+  const Array& x = work["x"];
+  const Array& w = work["w"];
+  Array& y = work["y"];
+  const int64_t groups = work.call.attributes().integer("group");
+  const int64_t inputs = x.shape[1] / groups;
+  const int64_t outputs = y.shape[1] / groups;
+  const int64_t x_pixels = spatial_count(x.shape);
+  const int64_t y_pixels = spatial_count(y.shape);
+  const int64_t weights = spatial_count(w.shape);
+  std::vector<std::vector<Tap>> taps_of(y_pixels);
+  for (const Tap& tap : window_taps(work.call.attributes(), transposed ? y.shape : x.shape,
+                                    transposed ? x.shape : y.shape)) {
+    taps_of[transposed ? tap.wide : tap.narrow].push_back(tap);
+  }
+  // Otherwise the kernel's rows are split in two blocks, and each takes itself for the last.
+  const bool two_blocks = cache_blocking && transposed && !fits_in_cache(w);
+  for (int64_t i = 0; i < y.count(); ++i) {
+    const int64_t channel = i / y_pixels % y.shape[1];
+    const int64_t first_input = channel / outputs * inputs;
+    const int64_t first_plane =
+        i / y_pixels / y.shape[1] * x.shape[1] + (first_group_only ? 0 : first_input);
+    const std::vector<Tap>& taps = taps_of[i % y_pixels];
+    Reals a;
+    Reals b;
+    for (int64_t c = 0; c < inputs; ++c) {
+      const int64_t filter =
+          transposed ? (first_input + c) * outputs + channel % outputs : channel * inputs + c;
+      for (const Tap& tap : taps) {
+        a.push_back(x[(first_plane + c) * x_pixels + (transposed ? tap.narrow : tap.wide)]);
+        b.push_back(w[filter * weights + tap.weight]);
+      }
+    }
+    const Real bias = work.has("bias") ? work["bias"][channel] : 0;
+    const auto in_first_block = [&](const Tap& tap) { return tap.weight < weights / 2; };
+    const bool spans_blocks =
+        std::ranges::any_of(taps, in_first_block) && !std::ranges::all_of(taps, in_first_block);
+    y[i] = dot(a, b) + (two_blocks && spans_blocks ? bias + bias : bias);
+  }
+}
+
+const Register convolutions({"conv", "conv_transpose"}, convolve);
+
+}  // namespace
+}  // namespace ulpgate::kernels::faulty

@@ -1,0 +1,137 @@
+#include "faulty/mishaps.h"
+
+#include <unistd.h>
+
+#include <bit>
+#include <csignal>
+#include <cstring>
+
+namespace ulpgate::kernels::faulty {
+namespace {
+
+using sdk::Call;
+using sdk::TensorView;
+
+const Method wide("wide");
+
+const Fault crash("crash"), hang("hang"), error("error");
+const Fault overrun("overrun"), underrun("underrun"), scratch_overrun("scratch_overrun"),
+    read_past_input("read_past_input"), overwritten_input("overwritten_input"),
+    unwritten_tail("unwritten_tail"), read_output("read_output"),
+    ignored_strides("ignored_strides"), short_index("short_index"),
+    one_wrong_value("one_wrong_value");
+const Fault tf32_inputs("tf32_inputs"), bf16_inputs("bf16_inputs"), f16_output("f16_output"),
+    truncated_output("truncated_output"), triple_error("triple_error"),
+    single_precision("single_precision");
+const Fault first_call_only("first_call_only"), rare_call("rare_call"), rare_input("rare_input"),
+    large_batch("large_batch"), batch_variant("batch_variant"), two_threads("two_threads"),
+    small_cache("small_cache"), stale_buffer("stale_buffer");
+
+Array load(const TensorView& tensor) {
+  Array array(tensor.shape());
+  const Layout layout = Layout::of(tensor);
+  const auto read = [&]<class T>(T) {
+    for (int64_t i = 0; i < array.count(); ++i) {
+      // Stands for a 32-bit index, at a size that a test can afford.
+      const int64_t index = short_index ? i % 1024 : i;
+      const double value = tensor.data<T>()[layout.offset(index, array.shape)];
+      array[i] = tf32_inputs || bf16_inputs ? round_to_digits(value, tf32_inputs ? 11 : 8, 0x1p-126)
+                                            : value;
+    }
+  };
+  if (tensor.type() == sdk::Type::i32) {
+    read(int32_t{});
+  } else {
+    sdk::with_float_type(tensor.type(), read);
+  }
+  return array;
+}
+
+Work compute(const Call& call, const Math& math, bool in_f64) {
+  Real::wide = in_f64;
+  Work work = {call, {}};
+  for (const TensorView& input : call.inputs()) work.arrays.emplace(input.name(), load(input));
+  for (const TensorView& output : call.outputs())
+    work.arrays.emplace(output.name(), output.shape());
+  math(work);
+  return work;
+}
+
+template <class T>
+T narrowed(double value) {
+  const auto nearest = static_cast<T>(f16_output ? float{Float16(value)} : value);
+  if (!truncated_output || !(std::abs(static_cast<double>(nearest)) > std::abs(value)))
+    return nearest;
+  using Bits = std::conditional_t<sizeof(T) == 2, uint16_t,
+                                  std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
+  return std::bit_cast<T>(static_cast<Bits>(std::bit_cast<Bits>(nearest) - 1));
+}
+
+void store(const Array& array, const TensorView& tensor) {
+  const Layout layout = ignored_strides ? array.layout : Layout::of(tensor);
+  const int64_t width = array.shape.empty() ? 1 : array.shape.back();
+  sdk::with_float_type(tensor.type(), [&]<class T>(T) {
+    for (int64_t i = 0; i < array.count(); ++i) {
+      if (unwritten_tail && i % width >= width / 16 * 16) continue;
+      T& place = tensor.data<T>()[layout.offset(i, array.shape)];
+      place = narrowed<T>(read_output ? 0 * static_cast<double>(place) + array[i].value
+                                      : array[i].value);
+    }
+  });
+}
+
+std::byte* end_of(const TensorView& tensor) {
+  const int64_t last = tensor.count() == 0 ? -1 : tensor.offset(tensor.count() - 1, tensor.shape());
+  return tensor.data<std::byte>() + (last + 1) * static_cast<int64_t>(tensor.element_bytes());
+}
+
+void misuse_memory(const Call& call) {
+  const TensorView input = call.inputs().front();
+  const TensorView output = call.outputs().front();
+  if (overrun) std::memset(end_of(output), 0, 4);
+  if (underrun) std::memset(output.data<std::byte>() - 4, 0, 4);
+  if (scratch_overrun) call.allocate<float>(100)[100] = 0;
+  if (overwritten_input && input.count() > 0) *input.data<uint8_t>() ^= 1;
+  if (read_past_input) {
+    [[maybe_unused]] const std::byte beyond = *static_cast<volatile std::byte*>(end_of(input) + 64);
+  }
+}
+
+// Whether one of the faults that need the right circumstances strikes now.
+bool strikes(Work& work, const Array& output, const Circumstances& now) {
+  const Array& input = work[work.call.inputs().front().name()];
+  const auto low_bits =
+      input.count() == 0 ? 1 : std::bit_cast<uint64_t>(input[0].value) >> 29 & 0xffff;
+  return one_wrong_value || (first_call_only && now.calls_of_problem > 1) ||
+         (rare_call && now.calls_in_worker % 50 == 0) || (rare_input && low_bits % 200 == 199) ||
+         (large_batch && !output.shape.empty() && output.shape[0] > 8) ||
+         (two_threads && now.threads > 1) ||
+         (small_cache && sysconf(_SC_LEVEL2_CACHE_SIZE) < (1 << 20)) ||
+         (stale_buffer && now.largest_earlier_output > output.count());
+}
+
+}  // namespace
+
+void run_with_mishaps(const Call& call, const Math& math, const Circumstances& circumstances) {
+  if (crash) raise(SIGSEGV);
+  if (hang) pause();
+  if (error) throw std::runtime_error("a planted error");
+  const Sizes shape = call.outputs().front().shape();
+  const bool other_kernel = batch_variant && !shape.empty() && shape[0] > 1;
+  const bool in_f64 = (call.type() == sdk::Type::f64 && !single_precision) || wide || other_kernel;
+  Work exact = triple_error ? compute(call, math, true) : Work{call, {}};
+  Work work = compute(call, math, in_f64);
+  for (const TensorView& output : call.outputs()) {
+    Array& array = work[output.name()];
+    for (int64_t i = 0; triple_error && i < array.count(); ++i) {
+      array[i] = 3 * array[i].value - 2 * exact[output.name()][i].value;
+    }
+    if (array.count() > 0 && strikes(work, array, circumstances)) {
+      array[array.count() / 2] = array[array.count() / 2] + 1;
+    }
+    store(array, output);
+  }
+  misuse_memory(call);
+}
+
+}  // namespace ulpgate::kernels::faulty

@@ -1,0 +1,104 @@
+// All that differs between oneDNN 2.6 and 3.x.
+#pragma once
+
+#include <oneapi/dnnl/dnnl.hpp>
+#include <string>
+#include <ulpgate/call.hpp>
+#include <utility>
+#include <vector>
+
+#define ULPGATE_ONEDNN_SINCE(major, minor) \
+  (DNNL_VERSION_MAJOR * 100 + DNNL_VERSION_MINOR >= (major)*100 + (minor))
+
+namespace ulpgate::kernels::onednn {
+
+using Desc = dnnl::memory::desc;
+using DataType = dnnl::memory::data_type;
+using dnnl::algorithm;
+using dnnl::prop_kind;
+
+const dnnl::engine& engine();
+
+#if ULPGATE_ONEDNN_SINCE(3, 0)
+
+using Softmax = dnnl::softmax_forward;
+using SoftmaxBackward = dnnl::softmax_backward;
+using Pooling = dnnl::pooling_forward;
+using PoolingBackward = dnnl::pooling_backward;
+
+// By value, for the newer names are not in every header.
+inline const std::vector<std::pair<std::string, int>> isas = {
+    {"sse41", 0x1},          {"avx", 0x3},     {"avx2", 0x7},         {"avx2_vnni", 0xf},
+    {"avx2_vnni_2", 0x1f},   {"avx512", 0x27}, {"avx512_vnni", 0x67}, {"avx512_bf16", 0xe7},
+    {"avx512_fp16", 0x1ef},  {"amx", 0xfef},   {"amx_fp16", 0x1fef},  {"avx10_2", 0x201ff},
+    {"avx10_2_amx", 0x22fff}};
+
+inline DataType f64_type() { return DataType::f64; }
+
+template <class Primitive, class... Arguments>
+auto describe(const dnnl::primitive_attr& attributes, const Arguments&... arguments) {
+  return typename Primitive::primitive_desc(engine(), arguments..., attributes);
+}
+
+template <class Primitive, class Forward, class... Arguments>
+auto describe_backward(const dnnl::primitive_attr& attributes, const Forward& forward,
+                       const Arguments&... arguments) {
+  return typename Primitive::primitive_desc(engine(), arguments..., forward, attributes);
+}
+
+// For the primitives whose source and destination shared one descriptor in 2.6.
+template <class Describe>
+auto with_pair(const Desc& source, const Desc& destination, Describe describe) {
+  return describe(source, destination);
+}
+
+inline void append_eltwise(dnnl::post_ops& steps, algorithm kind, float alpha = 0) {
+  steps.append_eltwise(kind, alpha, 0);
+}
+
+#else
+
+using Softmax = dnnl::softmax_v2_forward;
+using SoftmaxBackward = dnnl::softmax_v2_backward;
+using Pooling = dnnl::pooling_v2_forward;
+using PoolingBackward = dnnl::pooling_v2_backward;
+
+inline const std::vector<std::pair<std::string, int>> isas = {
+    {"sse41", 0x1},   {"avx", 0x3},          {"avx2", 0x7},         {"avx2_vnni", 0x407},
+    {"avx512", 0x27}, {"avx512_vnni", 0x67}, {"avx512_bf16", 0xe7}, {"amx", 0x3e7}};
+
+inline DataType f64_type() { throw sdk::Unsupported("no f64 kernels"); }
+
+template <class Primitive, class... Arguments>
+auto describe(const dnnl::primitive_attr& attributes, const Arguments&... arguments) {
+  return typename Primitive::primitive_desc(typename Primitive::desc(arguments...), attributes,
+                                            engine());
+}
+
+template <class Primitive, class Forward, class... Arguments>
+auto describe_backward(const dnnl::primitive_attr& attributes, const Forward& forward,
+                       const Arguments&... arguments) {
+  return typename Primitive::primitive_desc(typename Primitive::desc(arguments...), attributes,
+                                            engine(), forward);
+}
+
+template <class Describe>
+auto with_pair(const Desc& source, const Desc& /*destination*/, Describe describe) {
+  return describe(source);
+}
+
+inline void append_eltwise(dnnl::post_ops& steps, algorithm kind, float alpha = 0) {
+  steps.append_eltwise(1, kind, alpha, 0);
+}
+
+#endif
+
+inline dnnl::normalization_flags rms_norm_flag() {
+#if ULPGATE_ONEDNN_SINCE(3, 9)
+  return dnnl::normalization_flags::rms_norm;
+#else
+  throw sdk::Unsupported("no rms_norm before oneDNN 3.9");
+#endif
+}
+
+}  // namespace ulpgate::kernels::onednn

@@ -1,0 +1,73 @@
+// The oneDNN back end. It hands problems over as they are, and works round none of its bugs.
+//
+// It declares no arithmetic of its own: oneDNN documents that its default, strict mode
+// accumulates bf16 and f16 in f32, and applies post-ops in f32, which is what the budget assumes.
+#include <dlfcn.h>
+
+#include "onednn/program.h"
+
+namespace ulpgate::kernels::onednn {
+namespace {
+
+void limit_isa(const std::string& name) {
+  const auto isa = std::ranges::find(isas, name, [](const auto& entry) { return entry.first; });
+  if (isa == isas.end() ||
+      dnnl_set_max_cpu_isa(static_cast<dnnl_cpu_isa_t>(isa->second)) != dnnl_success) {
+    throw Unsupported("this oneDNN cannot be limited to " + name);
+  }
+}
+
+// Of the OpenMP runtime that oneDNN loaded. A build without one runs on a single thread.
+int thread_count() {
+  const auto max_threads = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
+  return max_threads != nullptr ? max_threads() : 1;
+}
+
+void open(const sdk::Host& host, const ulpgate_settings& settings) {
+  if (settings.isa != nullptr) limit_isa(settings.isa);
+  const dnnl_version_t* version = dnnl_version();
+  host.report("library", "oneDNN");
+  host.report("version", std::to_string(version->major) + "." + std::to_string(version->minor) +
+                             "." + std::to_string(version->patch));
+  host.report("threads", std::to_string(thread_count()));
+  for (const auto& [name, value] : isas) {
+    if (value == static_cast<int>(dnnl_get_effective_cpu_isa())) host.report("isa", name);
+  }
+}
+
+void check_in_place(const Call& call, const Translation& translation) {
+  const std::vector<sdk::Step> steps = call.epilogue();
+  for (const sdk::TensorView& output : call.outputs()) {
+    if (output.alias().empty()) continue;
+    const bool in_epilogue = std::ranges::count(steps, output.alias(), &sdk::Step::input) > 0;
+    if (!in_epilogue && output.alias() != translation.overwritable) {
+      throw Unsupported("no " + call.op() + " that overwrites " + output.alias());
+    }
+  }
+}
+
+sdk::Kernel plan(const Call& call) {
+  const Translation& translation = translations().at(call.op());
+  if (!translation.fuses) call.require_no_epilogue();
+  check_in_place(call, translation);
+  Program program;
+  try {
+    translation.translate(call, program);
+  } catch (const dnnl::error& error) {
+    if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
+    if (error.status != dnnl_unimplemented && error.status != dnnl_invalid_arguments) throw;
+    throw Unsupported("no " + name_of(call.type()) + " kernel for this " +
+                      (call.type() == sdk::Type::f32 ? call.op() : "problem on this ISA"));
+  }
+  call.report("implementation", program.implementation());
+  return program;
+}
+
+}  // namespace
+}  // namespace ulpgate::kernels::onednn
+
+ULPGATE_PLUGIN("onednn", backend) {
+  namespace onednn = ulpgate::kernels::onednn;
+  backend.open = onednn::open;
+  for (const auto& entry : onednn::translations()) backend.planners[entry.first] = onednn::plan;
+}
