@@ -44,6 +44,7 @@ function(ulpgate_plugin name folder)
   add_library(ulpgate_${name} MODULE ${ARGN})
   target_link_libraries(ulpgate_${name} PRIVATE ulpgate_sdk)
   target_include_directories(ulpgate_${name} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../kernels)
+  set_property(GLOBAL APPEND PROPERTY ULPGATE_PLUGINS ulpgate_${name})
   set_target_properties(ulpgate_${name} PROPERTIES
     PREFIX "" OUTPUT_NAME ${name} CXX_VISIBILITY_PRESET hidden
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})

@@ -1,0 +1,30 @@
+find_package(Catch2 REQUIRED)
+pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr)
+
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
+file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
+add_executable(ulpgate-tests EXCLUDE_FROM_ALL ${common_sources} ${test_sources})
+target_include_directories(ulpgate-tests PRIVATE . ../kernels)
+target_link_libraries(ulpgate-tests PRIVATE ulpgate_core Catch2::Catch2 PkgConfig::mpfr)
+# Tests take longer to optimise than to run.
+target_compile_options(ulpgate-tests PRIVATE -O0)
+set_source_files_properties(common/project.cpp PROPERTIES COMPILE_DEFINITIONS
+  "ULPGATE_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";ULPGATE_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
+
+add_custom_target(tests)
+get_property(plugins GLOBAL PROPERTY ULPGATE_PLUGINS)
+add_dependencies(tests ulpgate ulpgate-tests ${plugins})
+
+file(GLOB plugin_sources CONFIGURE_DEPENDS plugins/*.cpp)
+foreach(source IN LISTS plugin_sources)
+  get_filename_component(name ${source} NAME_WE)
+  ulpgate_plugin(${name} tests/plugins EXCLUDE_FROM_ALL ${source})
+  add_dependencies(tests ulpgate_${name})
+endforeach()
+
+# One CTest test a file.
+foreach(source IN LISTS test_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME ${name} COMMAND ulpgate-tests --filenames-as-tags --warn NoAssertions "[#${name}]")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endforeach()

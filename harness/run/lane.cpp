@@ -16,6 +16,14 @@ constexpr int64_t largest_kept_share = 64;
 
 double in_gib(int64_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
 
+// Only a baseline from the same hardware can show a regression.
+bool could_be_met(const std::vector<Verdict>& expected, const Job& job) {
+  const bool comparable = job.stored != nullptr && job.stored->fingerprint->hardware ==
+                                                       job.target->platform.fingerprint.hardware;
+  return std::ranges::any_of(
+      expected, [&](Verdict verdict) { return comparable || verdict != Verdict::regressed; });
+}
+
 // Sets the final verdict from the judged one, the baseline and the case's expectations.
 void conclude(Result& result, const Job& job) {
   const Resolved& settings = *job.instance.settings;
@@ -40,7 +48,7 @@ void conclude(Result& result, const Job& job) {
   if (excused(result.verdict)) {
     prepend(fmt::format("{}, as expected: {}", name_of(result.verdict), settings.expect_reason));
     result.verdict = Verdict::xfail;
-  } else if (result.verdict == Verdict::pass && !settings.expect.empty()) {
+  } else if (result.verdict == Verdict::pass && could_be_met(settings.expect, job)) {
     prepend("it passed, but was expected to fail: " + settings.expect_reason);
     result.verdict = Verdict::xpass;
   }

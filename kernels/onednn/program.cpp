@@ -33,7 +33,9 @@ Desc Value::desc() const {
 }
 
 Desc Value::preferred() const {
-  return any_layout ? Desc(layout.shape, type, dnnl::memory::format_tag::any) : desc();
+  // No layout of nothing is faster than another.
+  const bool free = any_layout && layout.count() > 0;
+  return free ? Desc(layout.shape, type, dnnl::memory::format_tag::any) : desc();
 }
 
 Desc Value::channels_last() const {

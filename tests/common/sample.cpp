@@ -1,0 +1,67 @@
+#include "common/sample.h"
+
+#include "cases/read_case.h"
+#include "support/simd.h"
+
+// After simd.h, which chooses the targets.
+#include <hwy/highway.h>
+
+namespace ulpgate::test {
+
+Sample::Sample(const std::string& keys)
+    : source(
+          read_case(JsonNode::parse(R"({"name": "sample", )" + keys + "}", "sample"), "sample")) {
+  const Instance instance = instances_on(source, {}).front();
+  problem = problem_of(instance);
+  for (const auto& [name, input] : problem.inputs) {
+    inputs.emplace(name, Tensor(input.dtype, input.shape));
+  }
+  fill_inputs(instance, inputs);
+}
+
+Expected Sample::expected(const std::string& output) const {
+  const Context context = {problem, inputs, {problem.dtype}};
+  const Reference reference = reference_for(context, output);
+  const std::vector<double> blank(element_count(problem.outputs.at(output).shape), NAN);
+  Expected whole = {blank, std::vector<double>(blank.size()), blank, blank};
+  for (int64_t tile = 0; tile < reference.tile_count; ++tile) {
+    reference.evaluate(tile, [&](const Indices& indices, const Noisy& values) {
+      const Expected part = values.expected();
+      for (size_t i = 0; i < indices.size(); ++i) {
+        whole.value.at(indices[i]) = part.value.at(i);
+        whole.deviation[indices[i]] = part.deviation[i];
+        whole.bias[indices[i]] = part.bias[i];
+        if (!part.low.empty()) whole.low[indices[i]] = part.low[i];
+      }
+    });
+  }
+  return whole;
+}
+
+Tensors Sample::ideal_outputs() const {
+  Tensors outputs;
+  for (const auto& [name, output] : problem.outputs) {
+    outputs.emplace(name, Tensor::of(output.dtype, output.shape, expected(name).value));
+  }
+  return outputs;
+}
+
+Finding Sample::judged_outputs(const Tensors& outputs) const {
+  return judge({problem, inputs, outputs, source.settings.arithmetic.value_or(Arithmetic())},
+               source.settings.tolerance.value_or(Tolerance()), Explain::yes);
+}
+
+Finding Sample::judged(const std::vector<double>& values) const {
+  return judged_outputs({{"y", Tensor::of(problem.dtype, problem.outputs.at("y").shape, values)}});
+}
+
+void on_each_simd_target(const std::function<void()>& check) {
+  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    if (hwy::SupportedTargets() != target) throw std::runtime_error("the target did not change");
+    check();
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+}  // namespace ulpgate::test

@@ -1,0 +1,31 @@
+// One instance with its inputs, for tests that need no worker.
+#pragma once
+
+#include "cases/instance.h"
+#include "judge/judge.h"
+#include "ops/op.h"
+
+namespace ulpgate::test {
+
+class Sample {
+ public:
+  // From a case's keys, without its name and its braces.
+  explicit Sample(const std::string& keys);
+
+  // The whole reference of one output.
+  Expected expected(const std::string& output = "y") const;
+  // The reference, rounded to the case's type.
+  Tensors ideal_outputs() const;
+  Finding judged_outputs(const Tensors& outputs) const;
+  // Of `y` with these values.
+  Finding judged(const std::vector<double>& values) const;
+
+  Case source;
+  Problem problem;
+  Tensors inputs;
+};
+
+// Calls `check` with Highway held to each instruction set of this CPU in turn.
+void on_each_simd_target(const std::function<void()>& check);
+
+}  // namespace ulpgate::test
