@@ -100,10 +100,10 @@ class Plugin {
 }  // namespace ulpgate::sdk
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `backend` is a parameter's name.
-#define ULPGATE_PLUGIN(name, backend)                                \
-  static void ulpgate_define_backend(::ulpgate::sdk::Backend&);      \
-  extern "C" const ulpgate_plugin* ulpgate_plugin_entry() {          \
+#define ULPGATE_PLUGIN(name, backend)                                   \
+  static void ulpgate_define_backend(::ulpgate::sdk::Backend&);         \
+  extern "C" const ulpgate_plugin* ulpgate_plugin_entry() {             \
     return ::ulpgate::sdk::Plugin<ulpgate_define_backend>::entry(name); \
-  }                                                                  \
+  }                                                                     \
   static void ulpgate_define_backend(::ulpgate::sdk::Backend& backend)
 // NOLINTEND(bugprone-macro-parentheses)
