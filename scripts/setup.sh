@@ -32,8 +32,8 @@ apt_install() {
   command -v apt-get > /dev/null || fail "there is no apt-get here; please install: ${missing[*]}"
   ((EUID == 0)) || as_root=(sudo)
   echo "installing ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq >&2 &&
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2 ||
+  "${as_root[@]}" apt-get update -qq >&2 || echo "going on with the package lists at hand" >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2 ||
     fail "could not install: ${missing[*]}"
 }
 
