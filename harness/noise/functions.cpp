@@ -42,7 +42,7 @@ void evaluate_in_place(Function function, double* values, size_t count) {
                      : function == Function::log ? sleef_log
                      : function == Function::erf ? sleef_erf
                                                  : sleef_tanh;
-  constexpr size_t width = sizeof(Lanes) / sizeof values[0];
+  constexpr size_t width = sizeof(Lanes) / sizeof(uint64_t);
   for (size_t i = 0; i < count; i += width) {
     Lanes lanes;
     std::memcpy(&lanes, values + i, sizeof lanes);

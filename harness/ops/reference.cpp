@@ -3,7 +3,7 @@
 namespace ulpgate {
 
 Noisy Context::load(const std::string& input, const Indices& indices) const {
-  const Noisy values = Noisy::input(model.dtype, inputs.at(input).gather(indices));
+  Noisy values = Noisy::input(model.dtype, inputs.at(input).gather(indices));
   if (!rounds_inputs(model) || model.exact_sums) return values;
   return rounded(values, narrow_format(model.arithmetic.inputs));
 }
