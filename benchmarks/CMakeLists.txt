@@ -1,7 +1,12 @@
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_executable(ulpgate-gemm-benchmark EXCLUDE_FROM_ALL gemm.cpp)
 target_link_libraries(ulpgate-gemm-benchmark PRIVATE ulpgate_core PkgConfig::openblas)
-set_target_properties(ulpgate-gemm-benchmark PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-add_dependencies(tests ulpgate-gemm-benchmark)
+
+add_executable(ulpgate-scoreboard EXCLUDE_FROM_ALL scoreboard.cpp peers.cpp)
+target_link_libraries(ulpgate-scoreboard PRIVATE ulpgate_core)
+add_dependencies(ulpgate-scoreboard ulpgate-worker ulpgate_faulty ulpgate_onednn ulpgate_openblas)
+
+add_dependencies(tests ulpgate-gemm-benchmark ulpgate-scoreboard)
+add_test(NAME scoreboard COMMAND ulpgate-scoreboard 4)

@@ -7,6 +7,7 @@
 #include <list>
 #include <nlohmann/json.hpp>
 
+#include "baseline/golden.h"
 #include "support/error.h"
 #include "tensor/digest.h"
 
@@ -37,6 +38,8 @@ Baseline parse_baseline(const Path& file) {
   for (const auto& [id, node] : root.at("instances").members()) {
     baseline[id] = {read_record(node, "verdict"),
                     fingerprints[node.at("fingerprint").choice("fingerprint", keys)]};
+    Record& record = baseline[id].record;
+    record.golden = read_golden(file, record.output_digest, read_words(node, "golden"));
   }
   return baseline;
 }
@@ -67,6 +70,7 @@ std::string render_baseline(const Baseline& baseline) {
       fingerprints.push_back(fmt::format("\"{}\":{}", key, text));
     }
     nlohmann::ordered_json line = to_json(entry.record);
+    for (const auto& [name, output] : entry.record.golden) line["golden"].push_back(name);
     line["fingerprint"] = key;
     instances.push_back(json_line(id) + ":" + json_line(line));
   }
@@ -118,6 +122,7 @@ void BaselineEdit::commit() {
   std::list<StagedFile> staged;
   std::vector<Path> emptied;
   for (const auto& [path, file] : files_) {
+    stage_golden(path, file.baseline, staged);
     const std::string text = render_baseline(file.baseline);
     if (text == file.original) continue;
     if (file.baseline.empty()) {
@@ -127,6 +132,7 @@ void BaselineEdit::commit() {
     }
   }
   for (StagedFile& file : staged) file.commit();
+  for (const auto& [path, file] : files_) prune_golden(path, file.baseline);
   for (Path path : emptied) {
     fs::remove(path);
     while (path = path.parent_path(), !fs::equivalent(path, folder_) && fs::is_empty(path))

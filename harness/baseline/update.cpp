@@ -24,10 +24,23 @@ LineChange record_result(Baseline& baseline, const Result& result, const Platfor
   const auto outcome = [&](Kind kind, std::string detail) {
     return LineChange{kind, platform.name, result.id, std::move(detail)};
   };
-  for (const Verdict verdict : {result.verdict, result.record.verdict}) {
-    if (is_wrong(verdict)) return outcome(Kind::refused, "its verdict is " + name_of(verdict));
+  // An output that differs from the golden one may be an intended change.
+  const bool only_differs = !result.record.golden.empty() && result.verdict == Verdict::fail &&
+                            !is_wrong(result.record.verdict);
+  if (only_differs && !accept_regressions) {
+    return outcome(Kind::refused,
+                   "it differs from the golden output; --accept-regressions records it");
+  }
+  for (const Verdict verdict : {result.record.verdict, result.verdict}) {
+    if (is_wrong(verdict) && !only_differs)
+      return outcome(Kind::refused, "its verdict is " + name_of(verdict));
   }
   const Entry* stored = baseline.contains(result.id) ? &baseline.at(result.id) : nullptr;
+  if (!fingerprint->get("emulated").empty() &&
+      (names_a_gpu(platform.name) ||
+       (stored != nullptr && !stored->fingerprint->get("gpu").empty()))) {
+    return outcome(Kind::refused, "it was emulated, and this platform is a GPU's");
+  }
   const Comparison comparison = compare(stored, result.record, *fingerprint);
   if (!comparison.regression.empty() && !accept_regressions) {
     return outcome(Kind::refused, comparison.regression + "; --accept-regressions records it");

@@ -50,13 +50,14 @@ struct Case {
   int line = 0;
   std::string baseline_file;  // below each platform's folder
 
-  std::string op;
+  std::string op;  // with `golden`, it may be a plugin's own
   Attributes attributes;
   std::map<std::string, TensorSpec> inputs;
   std::map<std::string, TensorSpec> outputs;
   std::vector<Step> epilogue;
   std::vector<DType> dtypes;
   bool deterministic = false;
+  bool golden = false;
   std::map<std::string, Options> options;  // by back end
 
   Settings settings;

@@ -80,6 +80,46 @@ void apply_output_spec(Problem& problem, const std::string& name, const TensorSp
   }
 }
 
+Fill fill_of(const TensorSpec& spec, const Operand& input, const Problem& problem) {
+  if (spec.fill || input.dtype != DType::i32) return spec.fill.value_or(Fill());
+  return {Fill::Kind::integers, 0, static_cast<double>(problem.shape("x")[1] - 1)};
+}
+
+// A kernel may index with a label, so a bad one is the case's fault.
+void check_labels(const TensorSpec& spec, const Operand& input, const Problem& problem) {
+  const auto classes = static_cast<double>(problem.shape("x")[1]);
+  const auto check = [&](double label) {
+    const bool ignored = problem.attributes.contains("ignore_index") &&
+                         label == static_cast<double>(problem.attributes.integer("ignore_index"));
+    if (label != std::floor(label) || !(ignored || (label >= 0 && label < classes)) ||
+        std::abs(label) > INT32_MAX) {
+      reject("the label {} is no class from 0 to {}", label, classes - 1);
+    }
+  };
+  for (int64_t i = 0; spec.data && i < spec.data->count(); ++i) check(spec.data->at(i));
+  if (spec.data) return;
+  const Fill fill = fill_of(spec, input, problem);
+  if (fill.kind == Fill::Kind::constant) return check(fill.first);
+  if (fill.kind != Fill::Kind::integers) reject("labels take the fills integers and constant");
+  for (const double label : {fill.first, std::min(fill.first + 1, fill.second),
+                             std::max(fill.first, fill.second - 1), fill.second})
+    check(label);
+}
+
+void check_golden(const Case& source, const Problem& problem) {
+  for (const auto& [name, output] : problem.outputs) {
+    if (element_count(output.shape) > max_golden_values)
+      reject("{} is over the limit of {} values for a golden output", name,
+             with_commas(max_golden_values));
+  }
+  const auto scales = [](const Settings& settings) {
+    return settings.tolerance.value_or(Tolerance()).scale != 1;
+  };
+  if (scales(source.settings) || std::ranges::any_of(source.rules, scales, &Rule::settings)) {
+    reject("a golden output has no budget to scale; give rtol, atol or ulps");
+  }
+}
+
 }  // namespace
 
 std::string Instance::id() const {
@@ -136,13 +176,23 @@ Problem problem_of(const Instance& instance) {
                      .dtype = instance.dtype,
                      .attributes = source.attributes,
                      .epilogue = source.epilogue};
+  const Op* op = find_op(source.op);
   for (const auto& [name, spec] : source.inputs) {
-    problem.inputs[name] = {instance.dtype, with_batch(*spec.shape, instance.batch), spec.strides};
+    const bool labels = op != nullptr && op->kind_of(name) == InputSpec::Kind::labels;
+    problem.inputs[name] = {labels ? DType::i32 : instance.dtype,
+                            with_batch(*spec.shape, instance.batch), spec.strides};
     check_layout(name, problem.inputs[name]);
   }
-  complete(problem);
-  for (const auto& [name, spec] : source.outputs)
+  if (op != nullptr) complete(problem);
+  for (const auto& [name, input] : problem.inputs) {
+    if (input.dtype == DType::i32) check_labels(source.inputs.at(name), input, problem);
+  }
+  for (const auto& [name, spec] : source.outputs) {
+    if (op == nullptr)
+      problem.outputs[name] = {instance.dtype, with_batch(*spec.shape, instance.batch)};
     apply_output_spec(problem, name, spec, instance.batch);
+  }
+  if (source.golden) check_golden(source, problem);
   return problem;
 }
 
@@ -159,17 +209,26 @@ std::string problem_digest(const Instance& instance, const Problem& problem,
   return digest(text);
 }
 
-void fill_inputs(const Instance& instance, const Tensors& inputs) {
+void fill_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs) {
   for (const auto& input : inputs) {
     const TensorSpec& spec = instance.source->inputs.at(input.first);
     if (!spec.data) {
-      fill_tensor(input.second, spec.fill.value_or(Fill()), instance.seed, input.first);
+      fill_tensor(input.second, fill_of(spec, problem.inputs.at(input.first), problem),
+                  instance.seed, input.first);
       continue;
     }
     for_each_block(input.second.count(), [&](const Indices& indices) {
       input.second.store(indices.front(), spec.data->gather(indices));
     });
   }
+}
+
+Tensors make_inputs(const Instance& instance, const Problem& problem) {
+  Tensors inputs;
+  for (const auto& [name, input] : problem.inputs)
+    inputs.emplace(name, Tensor(input.dtype, input.shape));
+  fill_inputs(instance, problem, inputs);
+  return inputs;
 }
 
 }  // namespace ulpgate

@@ -8,6 +8,7 @@
 namespace ulpgate {
 
 constexpr int64_t max_instances = 1'000'000;
+constexpr int64_t max_golden_values = 1 << 24;
 
 // A case's settings on one platform, for one type.
 struct Resolved {
@@ -44,6 +45,7 @@ Problem problem_of(const Instance& instance);
 std::string problem_digest(const Instance& instance, const Problem& problem,
                            const Options& options);
 
-void fill_inputs(const Instance& instance, const Tensors& inputs);
+void fill_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs);
+Tensors make_inputs(const Instance& instance, const Problem& problem);
 
 }  // namespace ulpgate

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "cases/instance.h"
+#include "cases/read_attributes.h"
 #include "cases/read_tensor.h"
-#include "ops/op.h"
 #include "support/error.h"
 
 namespace ulpgate {
@@ -14,6 +14,7 @@ namespace {
 constexpr size_t longest_name = 1000;
 constexpr size_t longest_epilogue = 32;
 constexpr size_t most_rules = 1000;
+constexpr size_t most_tensors = 256;
 
 template <class Read>
 auto read_distinct(const JsonNode& node, Read read) {
@@ -27,46 +28,6 @@ auto read_distinct(const JsonNode& node, Read read) {
   return values;
 }
 
-Attribute read_attribute(const JsonNode& node, const AttributeSpec& spec) {
-  const auto integer = [](const JsonNode& item) {
-    return item.integer(-max_elements, max_elements);
-  };
-  switch (spec.kind) {
-    case AttributeSpec::Kind::flag:
-      return int64_t{node.flag() ? 1 : 0};
-    case AttributeSpec::Kind::integer:
-      return integer(node);
-    case AttributeSpec::Kind::real:
-      return node.number();
-    case AttributeSpec::Kind::word:
-      return spec.words[node.choice(spec.name, spec.words)];
-    case AttributeSpec::Kind::integers:
-      break;
-  }
-  std::vector<int64_t> list;
-  std::ranges::transform(node.items(), std::back_inserter(list), integer);
-  return list;
-}
-
-Attributes read_attributes(const JsonNode& parent, const Op& op) {
-  Attributes attributes;
-  const auto node = parent.find("attrs");
-  if (!node) return attributes;
-  Words names;
-  for (const AttributeSpec& spec : op.attributes) names.push_back(spec.name);
-  node->allow_keys(names, op.name + " attribute");
-  for (const AttributeSpec& spec : op.attributes) {
-    if (const auto value = node->find(spec.name))
-      attributes[spec.name] = read_attribute(*value, spec);
-  }
-  return attributes;
-}
-
-const Op& read_op(const JsonNode& node) {
-  const Words names = op_names();
-  return *find_op(names[node.choice("op", names)]);
-}
-
 Step read_step(const JsonNode& node) {
   node.allow_keys({"op", "attrs", "input"});
   const Op& op = read_op(node.at("op"));
@@ -75,25 +36,51 @@ Step read_step(const JsonNode& node) {
   return {op.name, read_attributes(node, op), op.inputs.size() == 2 ? node.at("input").text() : ""};
 }
 
-void read_operands(const JsonNode& node, const Op& op, Case& result) {
-  const Path folder = result.file.parent_path();
-  const JsonNode inputs = node.at("inputs");
+void check_input_names(const JsonNode& inputs, const Op& op, const std::vector<Step>& epilogue) {
   Words names;
   Words required;
   for (const InputSpec& input : op.inputs) {
     names.push_back(input.name);
     if (!input.optional) required.push_back(input.name);
   }
-  for (const Step& step : result.epilogue) {
+  for (const Step& step : epilogue) {
     if (step.input.empty()) continue;
     names.push_back(step.input);
     required.push_back(step.input);
   }
   inputs.allow_keys(names, op.name + " input");
   for (const std::string& name : required) inputs.at(name);
-  names.clear();
-  for (const auto& [name, input] : inputs.members()) {
-    result.inputs[name] = read_input(input, folder, result.dtypes);
+}
+
+// No signature says what a plugin's own op takes and gives, so the case does.
+void check_own_operands(const JsonNode& node) {
+  if (const auto epilogue = node.find("epilogue"))
+    epilogue->reject("a plugin's own op takes no epilogue");
+  if (!node.find("outputs") || node.at("outputs").members().empty()) {
+    node.at("op").reject(unknown_word("op", node.at("op").text(), op_names()) +
+                         R"( (a plugin's own op needs "outputs" with shapes))");
+  }
+  for (const auto& [name, output] : node.at("outputs").members()) {
+    if (!is_plain_name(name)) output.reject("use letters, digits and ._+- in an output's name");
+    output.at("shape");
+  }
+  if (node.at("inputs").members().size() + node.at("outputs").members().size() > most_tensors) {
+    node.reject(fmt::format("it has more than the limit of {} tensors", most_tensors));
+  }
+}
+
+// `op` is null for a plugin's own.
+void read_operands(const JsonNode& node, const Op* op, Case& result) {
+  const Path folder = result.file.parent_path();
+  if (op != nullptr) {
+    check_input_names(node.at("inputs"), *op, result.epilogue);
+  } else {
+    check_own_operands(node);
+  }
+  Words names;
+  for (const auto& [name, input] : node.at("inputs").members()) {
+    result.inputs[name] = read_input(input, folder, result.dtypes,
+                                     op != nullptr ? op->kind_of(name) : InputSpec::Kind::real);
     names.push_back(name);
   }
   const auto outputs = node.find("outputs");
@@ -177,7 +164,8 @@ void check_shapes(const JsonNode& node, const Case& source) {
 
 Case read_case(const JsonNode& node, const Path& file) {
   node.allow_keys({"name", "op", "attrs", "dtypes", "batch_sizes", "seeds", "inputs", "outputs",
-                   "epilogue", "tolerance", "arithmetic", "deterministic", "options", "platforms"});
+                   "epilogue", "tolerance", "arithmetic", "deterministic", "golden", "options",
+                   "platforms"});
   Case result;
   result.file = file;
   result.line = node.line();
@@ -185,9 +173,10 @@ Case read_case(const JsonNode& node, const Path& file) {
   if (result.name.empty() || result.name.size() > longest_name) {
     node.at("name").reject(fmt::format("a name has from 1 to {} bytes", longest_name));
   }
-  const Op& op = read_op(node.at("op"));
-  result.op = op.name;
-  result.attributes = read_attributes(node, op);
+  if (const auto flag = node.find("golden")) result.golden = flag->flag();
+  result.op = node.at("op").text();
+  const Op* op = result.golden ? find_op(result.op) : &read_op(node.at("op"));
+  result.attributes = op != nullptr ? read_attributes(node, *op) : read_free_attributes(node);
   result.dtypes = {DType::f32};
   if (const auto dtypes = node.find("dtypes")) {
     result.dtypes = read_distinct(*dtypes, [](auto& item) {

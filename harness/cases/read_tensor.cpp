@@ -9,16 +9,6 @@
 namespace ulpgate {
 namespace {
 
-// Runs a check that knows no place in the file, and gives its error one.
-template <class Check>
-auto at_node(const JsonNode& node, Check check) {
-  try {
-    return check();
-  } catch (const InputError& error) {
-    node.reject(error.what());
-  }
-}
-
 int64_t read_size(const JsonNode& node) {
   if (!node.is_text()) return node.integer(0, max_elements);
   node.choice("size", {"batch"});
@@ -74,7 +64,7 @@ Tensor read_values(const JsonNode& node, const std::optional<Shape>& shape) {
   }
   std::vector<double> values;
   flatten(node, nesting, values);
-  return at_node(node, [&] {
+  return node.locating_errors([&] {
     if (shape &&
         (nesting.size() > 1 ? nesting != *shape : std::ssize(values) != element_count(*shape))) {
       reject("the values {} do not fill the shape {}", format_list(nesting), format_list(*shape));
@@ -86,7 +76,7 @@ Tensor read_values(const JsonNode& node, const std::optional<Shape>& shape) {
 Tensor read_tensor_file(const JsonNode& node, const Path& folder, const std::optional<Shape>& shape,
                         const std::vector<DType>& dtypes) {
   const Path path = folder / node.text();
-  return at_node(node, [&] {
+  return node.locating_errors([&] {
     Tensor tensor = read_npy(path);
     if (shape && *shape != tensor.shape()) {
       reject("the file has the shape {}, not {}", format_list(tensor.shape()), format_list(*shape));
@@ -99,7 +89,7 @@ Tensor read_tensor_file(const JsonNode& node, const Path& folder, const std::opt
 // Elements that share memory cannot differ.
 void check_overlap(const JsonNode& node, const Tensor& data, const Strides& strides) {
   if (strides.size() != data.shape().size()) return;
-  at_node(node, [&] { return storage_span(data.shape(), strides); });
+  node.locating_errors([&] { return storage_span(data.shape(), strides); });
   if (!may_overlap(data.shape(), strides)) return;
   std::map<int64_t, uint64_t> memory;
   const Indices places = offsets(index_range(0, data.count()), data.shape(), strides);
@@ -118,7 +108,7 @@ TensorSpec read_tensor(const JsonNode& node, const Path& folder, const std::vect
     for (const JsonNode& size : shape->items()) spec.shape->push_back(read_size(size));
     Shape smallest = *spec.shape;
     std::ranges::replace(smallest, batch_size_mark, 1);
-    at_node(*shape, [&] { return element_count(smallest); });
+    shape->locating_errors([&] { return element_count(smallest); });
     if (smallest != *spec.shape && (node.find("values") || node.find("file"))) {
       shape->reject(R"("batch" needs a fill: values and files have one size)");
     }
@@ -142,12 +132,27 @@ TensorSpec read_tensor(const JsonNode& node, const Path& folder, const std::vect
   return spec;
 }
 
+// ONNX and PyTorch agree that true means "take part".
+Tensor additive_mask(const JsonNode& node, const Tensor& flags) {
+  std::vector<double> values = flags.gather(index_range(0, flags.count()));
+  for (double& value : values) {
+    if (value != 0 && value != 1) node.reject("a mask of integers may hold only 0 and 1");
+    value = value == 1 ? 0 : -INFINITY;
+  }
+  return Tensor::of(DType::f32, flags.shape(), values);
+}
+
 }  // namespace
 
-TensorSpec read_input(const JsonNode& node, const Path& folder, const std::vector<DType>& dtypes) {
+TensorSpec read_input(const JsonNode& node, const Path& folder, const std::vector<DType>& dtypes,
+                      InputSpec::Kind kind) {
   node.allow_keys({"shape", "strides", "fill", "values", "file"});
-  TensorSpec spec = read_tensor(node, folder, dtypes);
+  const bool labels = kind == InputSpec::Kind::labels;
+  TensorSpec spec = read_tensor(node, folder, labels ? std::vector{DType::i32} : dtypes);
   if (!spec.shape) node.reject(R"("shape" is missing)");
+  if (kind == InputSpec::Kind::mask && spec.data && spec.data->dtype() == DType::i32) {
+    spec.data = additive_mask(node, *spec.data);
+  }
   return spec;
 }
 

@@ -20,6 +20,7 @@ constexpr int unavailable = 3;
 // Everything that any command can be told.
 struct Arguments {
   std::string program;
+  Words command_line;
   Words paths;
   Words backends;
   Words filters;
@@ -30,6 +31,11 @@ struct Arguments {
   std::string shard;
   std::string baselines;
   std::string platform;
+  std::string device;
+  std::string op;
+  std::string dtype;
+  std::string tolerance;
+  std::string arithmetic;
   std::string json;
   bool strict = false;
   bool rejudge = false;
@@ -60,5 +66,6 @@ Command run_command();
 Command list_command();
 Command platform_command();
 Command baseline_command();
+Command check_command();
 
 }  // namespace ulpgate

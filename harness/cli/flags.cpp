@@ -21,6 +21,7 @@ const Flags all_flags = {
     {"--threads", "N,...", "Thread counts to run with (default: 2)", &Arguments::threads},
     {"--isa", "NAME,...", "Instruction sets to run with, such as avx2 (default: the best)",
      &Arguments::isas},
+    {"--device", "N", "The GPU to use, from 0", &Arguments::device},
     {"--shard", "I/N", "Only the I-th of N parts, from 1", &Arguments::shard},
     {"--jobs", "N", "Instances to run at once (default: one a core)", &Arguments::jobs},
     {"--timeout", "S", "Seconds that one call of a kernel may take (default: 120)",
@@ -28,7 +29,6 @@ const Flags all_flags = {
     {"--baselines", "DIR", "The baselines (default: baselines/, beside cases/)",
      &Arguments::baselines},
     {"--platform", "NAME", "Use this name for the platform's baselines", &Arguments::platform},
-    {"--json", "FILE", "Write the results there", &Arguments::json},
     {"--rejudge", "", "Judge even the outputs that equal a stored pass", &Arguments::rejudge},
     {"--strict", "", "Also fail on inconclusive, xpass and any baseline state but same",
      &Arguments::strict},
@@ -77,9 +77,10 @@ Flags shared_flags(const Words& names) {
 }
 
 Flags running_flags() {
-  return shared_flags({"PATH", "--backend", "--filter", "--threads", "--isa", "--shard", "--jobs",
-                       "--timeout", "--baselines", "--platform", "--json", "--rejudge",
-                       "--verbose"});
+  return shared_flags({"PATH", "--backend", "--filter", "--threads", "--isa", "--device", "--shard",
+                       "--jobs", "--timeout", "--baselines", "--platform", "--rejudge",
+                       "--verbose"}) +
+         report_flags();
 }
 
 Flags operator+(Flags flags, const Flags& more) {
@@ -118,6 +119,8 @@ TargetRequest target_request(const Arguments& arguments) {
   if (!arguments.timeout.empty()) {
     request.timeout_seconds = parse_number("--timeout", arguments.timeout, 0.001, 1e6);
   }
+  if (!arguments.device.empty())
+    request.device = parse_number("--device", arguments.device, 0, 1023);
   return request;
 }
 
@@ -135,6 +138,7 @@ RunOptions run_options(const Arguments& arguments) {
   const auto repeat = [&](const char* flag, const std::string& value) {
     if (!value.empty()) options.repro_flags.insert(options.repro_flags.end(), {flag, value});
   };
+  repeat("--device", arguments.device);
   repeat("--timeout", arguments.timeout);
   repeat("--baselines", arguments.baselines);
   repeat("--platform", arguments.platform);

@@ -1,7 +1,7 @@
 // The flags that commands share, and what they mean.
 #pragma once
 
-#include "cli/command.h"
+#include "cli/report_files.h"
 
 namespace ulpgate {
 

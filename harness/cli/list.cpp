@@ -30,8 +30,8 @@ Command list_command() {
   return {"list", "Print the id of each instance that would run",
           "  ulpgate list cases/bert.json\n"
           "  ulpgate list --filter '*:bf16:*' --verbose",
-          shared_flags({"PATH", "--backend", "--filter", "--threads", "--isa", "--shard",
-                        "--baselines", "--platform"}) +
+          shared_flags({"PATH", "--backend", "--filter", "--threads", "--isa", "--device",
+                        "--shard", "--baselines", "--platform"}) +
               Flags{{"--verbose", "", "One line for each platform, with the shapes",
                      &Arguments::verbose}},
           list};

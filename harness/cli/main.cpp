@@ -69,9 +69,11 @@ int parse_and_run(int argc, char** argv) {
           "  ulpgate run\n  ulpgate baseline update\n\n"
           "Exit status: 0 all is well; 1 a result failed; 2 bad usage or input, or nothing\n"
           "was run; 3 this machine lacks something that was asked for by name.",
-      .subcommands = {run_command(), list_command(), platform_command(), baseline_command()}};
+      .subcommands = {run_command(), list_command(), platform_command(), baseline_command(),
+                      check_command()}};
   Arguments arguments;
   arguments.program = argv[0];
+  arguments.command_line.assign(argv, argv + argc);
   CLI::App app(root.summary, root.name);
   app.set_version_flag("--version", "ulpgate " ULPGATE_VERSION);
   add_command(app, root, arguments);

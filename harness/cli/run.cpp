@@ -12,10 +12,7 @@ namespace {
 
 int run(const Arguments& arguments) {
   Console console;
-  const Results results = run_selected(arguments, console, Purpose::judging);
-  const bool failed = std::ranges::any_of(
-      results.results, [&](auto& result) { return fails_run(result, results.strict); });
-  return failed && !results.interrupted ? exit_status::failed : incomplete_status(results);
+  return exit_status_of(run_selected(arguments, console, Purpose::judging));
 }
 
 }  // namespace
@@ -32,16 +29,16 @@ Results run_selected(const Arguments& arguments, Console& console, Purpose purpo
     }
     platforms[target.key] = target.platform;
   }
-  if (!arguments.json.empty()) require_writable(arguments.json);
+  require_report_files(arguments);
   for (const std::string& note : plan.targets().left_out) console.line("left out  " + note);
 
   catch_interrupts();
-  TerminalReport report(console, platforms, std::ssize(plan.jobs()),
-                        {arguments.strict, arguments.verbose, purpose == Purpose::recording});
+  TerminalReport report(console, {arguments.verbose, purpose == Purpose::recording});
+  report.start({arguments.strict}, platforms, std::ssize(plan.jobs()));
   Results results = run_plan(plan, options, [&](const Result& result) { report.add(result); });
   results.shard = selected.shard;
   report.finish(results.interrupted);
-  if (!arguments.json.empty()) write_file(arguments.json, render_results(results));
+  write_report_files(arguments, results);
   return results;
 }
 
@@ -54,6 +51,12 @@ int incomplete_status(const Results& results) {
         return result.verdict == Verdict::skip;
       });
   return none_ran ? exit_status::bad_input : exit_status::ok;
+}
+
+int exit_status_of(const Results& results) {
+  const bool failed = std::ranges::any_of(results.results,
+                                          [&](auto& result) { return fails_run(result, results); });
+  return failed && !results.interrupted ? exit_status::failed : incomplete_status(results);
 }
 
 Command run_command() {

@@ -12,5 +12,7 @@ Results run_selected(const Arguments& arguments, Console& console, Purpose purpo
 
 // The exit status for a run that was interrupted or that ran nothing; otherwise ok.
 int incomplete_status(const Results& results);
+// The same, or `failed` if a result fails the run.
+int exit_status_of(const Results& results);
 
 }  // namespace ulpgate

@@ -50,6 +50,8 @@ struct Evidence {
     }
   }
 
+  bool errors_are_small() const { return absolute < largest_value / 16; }
+
   Shape shape;
   int64_t columns;
   int64_t rows;
@@ -146,8 +148,7 @@ std::string place(const Evidence& evidence) {
 }
 
 std::string precision(const Evidence& evidence, const Assessment& assessment) {
-  const bool small = evidence.absolute < evidence.largest_value / 16;
-  if (!small || assessment.within_budget || !(assessment.error.rms > 1.5) ||
+  if (!evidence.errors_are_small() || assessment.within_budget || !(assessment.error.rms > 1.5) ||
       !std::isfinite(assessment.error.rms)) {
     return "";
   }
@@ -179,12 +180,14 @@ Diagnosis diagnose(const std::string& name, const Reference& reference, const Te
     if (worst.size() < shown) worst.push_back(describe_element(name, element, output));
   }
   evidence.picture.output = name;
-  return {headline(evidence, tolerance, assessment),
-          worst,
-          place(evidence),
-          precision(evidence, assessment),
-          passing_tolerance(evidence),
-          evidence.picture};
+  return {
+      headline(evidence, tolerance, assessment),
+      worst,
+      place(evidence),
+      precision(evidence, assessment),
+      passing_tolerance(evidence),
+      std::isfinite(evidence.absolute) && !evidence.errors_are_small() && !assessment.within_budget,
+      evidence.picture};
 }
 
 }  // namespace ulpgate

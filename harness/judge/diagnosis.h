@@ -11,6 +11,7 @@ struct Diagnosis {
   std::string place;      // empty if the errors are everywhere
   std::string precision;  // empty unless the errors are small enough to be rounding
   std::string tolerance;  // the smallest that would have passed; empty if none would
+  bool gross;             // finite errors of the size of the values
   ErrorPicture picture;
 };
 

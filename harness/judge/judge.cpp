@@ -68,6 +68,9 @@ void explain_failure(Finding& finding, const Context& context, const std::string
     lines.push_back(diagnosis.precision);
     const std::string advice = passing_declaration(context, name, output);
     if (!advice.empty()) lines.push_back(advice);
+  } else if (diagnosis.gross) {
+    lines.emplace_back(
+        "errors this large come from indexing or a wrong formula, not from precision");
   }
   if (!diagnosis.tolerance.empty()) lines.push_back(diagnosis.tolerance);
   if (!finding.picture) finding.picture = std::move(diagnosis.picture);
@@ -110,10 +113,43 @@ Finding judge(const Computation& computation, const Tolerance& tolerance, Explai
   return finding;
 }
 
+Finding judge_against(const Tensors& golden, const Tensors& outputs, const Tolerance& tolerance) {
+  const Tolerance limit = tolerance == Tolerance() ? Tolerance{Tolerance::Kind::ulps} : tolerance;
+  Finding finding;
+  for (const auto& [name, output] : outputs) {
+    if (!golden.contains(name) || golden.at(name).shape() != output.shape()) {
+      return {.verdict = Verdict::fail,
+              .diagnosis = {"the golden " + name + " is missing or has another shape"}};
+    }
+    const Reference reference =
+        blockwise_reference(output.count(), [stored = golden.at(name)](const Indices& at) {
+          return Noisy::input(stored.dtype(), stored.gather(at));
+        });
+    const Assessment assessment = assess(reference, output, limit);
+    if (assessment.verdict == Verdict::inconclusive) {
+      finding = {
+          .verdict = assessment.verdict,
+          .diagnosis = {"an all-zero " + name + " would pass too: the tolerance is too wide"}};
+    }
+    if (assessment.verdict != Verdict::fail) continue;
+    Diagnosis diagnosis = diagnose(name, reference, output, limit, assessment);
+    finding = {Verdict::fail,
+               {},
+               {"against the golden " + name + ", " + diagnosis.headline},
+               std::move(diagnosis.picture)};
+    add_location(finding.diagnosis, diagnosis);
+    if (!diagnosis.tolerance.empty()) finding.diagnosis.push_back(diagnosis.tolerance);
+    break;
+  }
+  return finding;
+}
+
 Finding judge_probe(const Computation& computation, Explain explain) {
   const Context context = {computation.problem,
                            computation.inputs,
-                           {computation.problem.dtype, computation.arithmetic, true}};
+                           {.dtype = computation.problem.dtype,
+                            .arithmetic = computation.arithmetic,
+                            .exact_sums = true}};
   Finding finding;
   for (const auto& [name, output] : computation.outputs) {
     const Reference reference = reference_for(context, name);

@@ -22,6 +22,9 @@ enum class Explain { no, yes };
 
 Finding judge(const Computation& computation, const Tolerance& tolerance, Explain explain);
 
+// Against stored outputs, element by element. Without a tolerance they must be equal.
+Finding judge_against(const Tensors& golden, const Tensors& outputs, const Tolerance& tolerance);
+
 // For inputs from probe_fill. Inconclusive if the answer is mostly zeros.
 Finding judge_probe(const Computation& computation, Explain explain);
 

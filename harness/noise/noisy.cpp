@@ -49,8 +49,23 @@ Triple<Real> combine_carefully(const Triple<Real>& a, const Triple<Real>& b, Rul
       {at.value, variance + rounding_variance(at.value), bias + Accumulator<Real>::tiny}, open);
 }
 
+template <class Real>
+Triples<Real> stretched(const Triples<Real>& x, size_t size) {
+  Triples<Real> result(size);
+  const size_t run = size / x.size();
+  for (size_t i = 0; i < x.size(); ++i) {
+    for (size_t j = 0; j < run; ++j) result.set(i * run + j, x.get(i));
+  }
+  return result;
+}
+
 template <class Real, class Rule>
 Triples<Real> combine(const Triples<Real>& a, const Triples<Real>& b, Rule rule) {
+  if (a.size() != b.size() && a.size() != 1 && b.size() != 1) {
+    if (a.size() == 0 || b.size() == 0) return Triples<Real>(0);
+    return a.size() < b.size() ? combine(stretched(a, b.size()), b, rule)
+                               : combine(a, stretched(b, a.size()), rule);
+  }
   Triples<Real> result(a.size() == 1 ? b.size() : a.size());
   // The steps are 0 or 1, and known to the compiler, so that the first loop is vectorised.
   const auto loops = [&](auto a_step, auto b_step) {
@@ -91,6 +106,7 @@ Noisy combine(const Noisy& a, const Noisy& b, Rule rule) {
 struct OwnError {
   double relative;
   double absolute;
+  double flushed = 1;  // results below so many times the smallest normal may be zero
 };
 
 template <class Real>
@@ -111,7 +127,7 @@ Triples<Real> propagate(const Triples<Real>& x, std::vector<Real> values,
 #pragma omp simd
   for (size_t i = 0; i < x.size(); ++i) {
     result.variance[i] = square(slopes[i]) * argument_variance(i) + own_variance(i);
-    result.bias[i] = magnitude(slopes[i]) * x.bias[i] + Kernel::tiny;
+    result.bias[i] = magnitude(slopes[i]) * x.bias[i] + own.flushed * Kernel::tiny;
   }
   for (size_t i = 0; i < x.size(); ++i) {
     if (finite(result.variance[i] + result.bias[i])) continue;
@@ -159,6 +175,29 @@ Noisy Noisy::open() const {
     std::ranges::fill(result.variance, 0);
     std::ranges::fill(result.bias, INFINITY);
     return Noisy(std::move(result));
+  });
+}
+
+Noisy Noisy::error() const {
+  return visit([](auto result) {
+    std::ranges::fill(result.value, 0);
+    return Noisy(std::move(result));
+  });
+}
+
+Noisy Noisy::without_noise() const {
+  return visit([](auto result) {
+    std::ranges::fill(result.variance, 0);
+    std::ranges::fill(result.bias, 0);
+    return Noisy(std::move(result));
+  });
+}
+
+Noisy Noisy::gather(const std::vector<int64_t>& indices) const {
+  return visit([&]<class Real>(const Triples<Real>& whole) {
+    Triples<Real> part(indices.size());
+    for (size_t i = 0; i < indices.size(); ++i) part.set(i, whole.get(indices[i]));
+    return Noisy(std::move(part));
   });
 }
 
@@ -215,6 +254,12 @@ Noisy operator/(const Noisy& a, const Noisy& b) {
   });
 }
 
+Noisy squared(const Noisy& x) {
+  return combine(x, x, []<class Real>(Real value, Real) {
+    return Slopes<Real>{value * value, 2 * value, 0, 2};
+  });
+}
+
 Noisy sqrt(const Noisy& x) {
   return x.visit([]<class Real>(const Triples<Real>& in) {
     const auto roots = mapped(in.value, [](Real value) { return square_root(value); });
@@ -226,7 +271,8 @@ Noisy sqrt(const Noisy& x) {
 Noisy exp(const Noisy& x) {
   return x.visit([](const auto& in) {
     const auto values = evaluate(Function::exp, in.value);
-    return Noisy(propagate(in, values, values, {2, 0}));
+    // Vector code builds the power of two first, which underflows a binade before the result.
+    return Noisy(propagate(in, values, values, {2, 0, 2}));
   });
 }
 
@@ -254,6 +300,66 @@ Noisy tanh(const Noisy& x) {
     const auto values = evaluate(Function::tanh, in.value);
     const auto slopes = mapped(values, [](Real value) { return 1 - square(value); });
     return Noisy(propagate(in, values, slopes, {0, 2}));
+  });
+}
+
+Noisy rectified(const Noisy& x) {
+  return x.visit([]<class Real>(Triples<Real> result) {
+    for (size_t i = 0; i < result.size(); ++i) {
+      if (!(result.value[i] < 0)) continue;
+      const Real margin = -result.value[i] - result.bias[i];
+      // No error that passes is twelve deviations wide.
+      const bool surely_negative = margin > 0 && square(margin) > 144 * result.variance[i];
+      result.set(i, surely_negative ? Triple<Real>{0, 0, 0}
+                                    : Triple<Real>{0, result.variance[i], result.bias[i]});
+    }
+    return Noisy(std::move(result));
+  });
+}
+
+Noisy maxima(const Noisy& x, size_t runs) {
+  return x.visit([&]<class Real>(const Triples<Real>& all) {
+    Triples<Real> result(runs);
+    for (size_t run = 0, i = 0; run < runs; ++run) {
+      Triple<Real> largest = {-INFINITY, 0, 0};
+      for (const size_t end = i + all.size() / runs; i < end; ++i) {
+        const Real value = all.value[i];
+        if (value > largest.value || is_nan(static_cast<double>(value))) largest = all.get(i);
+      }
+      result.set(run, largest);
+    }
+    return Noisy(std::move(result));
+  });
+}
+
+Noisy within_range(const Noisy& x) {
+  return x.visit([]<class Real>(Triples<Real> result) {
+    for (size_t i = 0; i < result.size(); ++i) {
+      if (magnitude(result.value[i]) > Accumulator<Real>::largest) result.bias[i] = INFINITY;
+    }
+    return Noisy(std::move(result));
+  });
+}
+
+Noisy open_if_flushed(const Noisy& x) {
+  return x.visit([](auto result) {
+    for (size_t i = 0; i < result.size(); ++i) {
+      if (may_be_flushed(result.get(i))) result.bias[i] = INFINITY;
+    }
+    return Noisy(std::move(result));
+  });
+}
+
+Noisy with_more_noise(const Noisy& x, const std::vector<double>& variances) {
+  return x.visit([&](auto result) {
+    for (size_t i = 0; i < result.size(); ++i) {
+      if (finite(variances[i])) {
+        result.variance[i] += variances[i];
+      } else {
+        result.bias[i] = INFINITY;
+      }
+    }
+    return Noisy(std::move(result));
   });
 }
 

@@ -20,7 +20,8 @@ struct Expected {
   std::vector<double> bias;
 };
 
-// Arrays of one element broadcast. References for f64 kernels are quads, the others doubles.
+// The shorter of two operands has one element for each run of the longer, such as a row's sum.
+// References for f64 kernels are quads, the others doubles.
 class Noisy {
  public:
   template <class Real>
@@ -33,10 +34,15 @@ class Noisy {
   // A result about which correct kernels disagree: anything passes.
   Noisy open() const;
 
+  // The same noise around zero.
+  Noisy error() const;
+  Noisy without_noise() const;
+
   size_t size() const;
   std::vector<double> values() const;
   Expected expected() const;
 
+  Noisy gather(const std::vector<int64_t>& indices) const;
   // Overwrites the elements from `first` on.
   void assign(size_t first, const Noisy& part);
 
@@ -71,12 +77,27 @@ inline Noisy operator-(long double a, const Noisy& b) { return b.constant(a) - b
 inline Noisy operator*(long double a, const Noisy& b) { return b.constant(a) * b; }
 inline Noisy operator/(long double a, const Noisy& b) { return b.constant(a) / b; }
 
+// Unlike x * x, it knows that both factors have the same error.
+Noisy squared(const Noisy& x);
 Noisy sqrt(const Noisy& x);
 Noisy exp(const Noisy& x);
 Noisy log(const Noisy& x);
 Noisy erf(const Noisy& x);
 Noisy tanh(const Noisy& x);
 
+// max(x, 0), or NaN. Noise passes wherever it could lift x above zero.
+Noisy rectified(const Noisy& x);
+// The largest of each of `runs` equal runs: NaN if it holds one, and -inf if it is empty.
+Noisy maxima(const Noisy& x, size_t runs);
+
+// For an inner result: open where it is finite, but overflows in the kernel.
+Noisy within_range(const Noisy& x);
+// For a function that jumps at zero: open where the kernel may have flushed x.
+Noisy open_if_flushed(const Noisy& x);
+// Allows for one more rounding, where kernels scale a value before they use it.
+inline Noisy prescaled(const Noisy& x) { return 1 * x; }
+// Open where a variance is not finite.
+Noisy with_more_noise(const Noisy& x, const std::vector<double>& variances);
 // Allows for one rounding to a narrower format.
 Noisy rounded(const Noisy& x, const FloatFormat& format);
 
@@ -93,5 +114,16 @@ Noisy where(const Noisy& subject, Test test, const Noisy& chosen, const Noisy& o
     return Noisy(std::move(result));
   });
 }
+
+// `value`, but open where the test holds for `subject`.
+template <class Test>
+Noisy open_where(const Noisy& subject, Test test, const Noisy& value) {
+  return where(subject, test, value.constant(0).open(), value);
+}
+
+inline bool is_zero(double value) { return value == 0; }
+inline bool is_nan(double value) { return std::isnan(value); }
+inline bool is_infinite(double value) { return std::isinf(value); }
+inline bool is_minus_infinity(double value) { return value == -INFINITY; }
 
 }  // namespace ulpgate

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
+
+#include "tensor/shape.h"
 
 namespace ulpgate {
 namespace {
@@ -40,7 +43,7 @@ class LaneSum {
 };
 
 template <class Real>
-Real running_error(const std::vector<Real>& terms) {
+Real running_error(std::span<const Real> terms) {
   using Float = typename Accumulator<Real>::Type;
   LaneSum<Float, 1> one;
   LaneSum<Float, 2> two;
@@ -73,7 +76,7 @@ Triple<Real> addition_noise(Real r, Real q, Real count, const NoiseModel& model)
 
 // The same for terms that are at hand, which need not be ordinary.
 template <class Real>
-Triple<Real> add_terms(const std::vector<Real>& terms, const NoiseModel& model, Witness witness) {
+Triple<Real> add_terms(std::span<const Real> terms, const NoiseModel& model, Witness witness) {
   Real total = 0;
   Real squares = 0;
   Real absolute = 0;
@@ -105,7 +108,7 @@ Triple<Real> add_terms(const std::vector<Real>& terms, const NoiseModel& model, 
 template <class Real>
 class DeclaredRounding {
  public:
-  explicit DeclaredRounding(const NoiseModel& model) {
+  explicit DeclaredRounding(const NoiseModel& model) : parts_(model.summed_in_parts ? 1 : 0) {
     const Arithmetic& declared = model.arithmetic;
     if (rounds_inputs(model) && !model.exact_sums) {
       inputs_ = narrow_format(declared.inputs).unit_roundoff();
@@ -118,13 +121,49 @@ class DeclaredRounding {
   // Each product has two rounded operands, and their sum is rounded before the addend joins it.
   Real variance(Real products, Real squares) const {
     return 2 * squares * rounding_variance<Real>(1, inputs_) +
-           rounding_variance(products, intermediates_);
+           (square(products) + parts_ * squares) * rounding_variance<Real>(1, intermediates_);
   }
 
  private:
+  Real parts_;
   Real inputs_ = 0;
   Real intermediates_ = 0;
 };
+
+template <class Real>
+Triple<Real> add_run(const Triples<Real>& terms, size_t first, size_t length,
+                     const NoiseModel& model) {
+  if (length == 1) return terms.get(first);
+  Triple<Real> sum = add_terms(std::span(terms.value).subspan(first, length), model, Witness::yes);
+  for (size_t i = first; i < first + length; ++i) {
+    sum.variance += terms.variance[i];
+    sum.bias += terms.bias[i];
+  }
+  return sum;
+}
+
+// Valid only where nothing is infinite, open or near overflow.
+template <class Real>
+std::optional<Triple<Real>> weigh_run(const Triples<Real>& terms, size_t first,
+                                      const Triples<Real>& weights, const NoiseModel& model) {
+  Triple<Real> passed_on = {0, 0, 0};
+  Real squares = 0;
+  int64_t count = 0;
+  for (size_t k = 0; k < weights.size(); ++k) {
+    const Triple<Real> term = terms.get(first + k);
+    const Triple<Real> weight = weights.get(k);
+    passed_on.value += term.value * weight.value;
+    passed_on.variance +=
+        square(term.value) * weight.variance + square(weight.value) * term.variance;
+    passed_on.bias += magnitude(term.value) * weight.bias + magnitude(weight.value) * term.bias;
+    squares += square(term.value * weight.value);
+    count += term.value * weight.value != 0 ? 1 : 0;
+  }
+  if (!finite(passed_on.variance + passed_on.bias) || !(squares < Accumulator<Real>::largest))
+    return std::nullopt;
+  const Triple<Real> own = addition_noise<Real>(passed_on.value, squares, count, model);
+  return Triple<Real>{own.value, own.variance + passed_on.variance, own.bias + passed_on.bias};
+}
 
 }  // namespace
 
@@ -140,17 +179,17 @@ OrdinaryRange ordinary_range(DType dtype) {
 Noisy sums_from_totals(const SumTotals& totals, const NoiseModel& model) {
   return with_reference_type(model.dtype, [&]<class Real>(Real) {
     const DeclaredRounding<Real> declared(model);
-    Triples<Real> sums(totals.high.size());
-    for (size_t i = 0; i < sums.size(); ++i) {
+    Triples<Real> result(totals.high.size());
+    for (size_t i = 0; i < result.size(); ++i) {
       Real products = totals.high[i];
       if constexpr (std::is_same_v<Real, Quad>) products += totals.low[i];
       const Real addend = totals.addends[i];
       Triple<Real> sum = addition_noise<Real>(products + addend, totals.squares[i] + square(addend),
                                               totals.terms[i] + (addend != 0 ? 1 : 0), model);
       sum.variance += declared.variance(products, totals.squares[i]);
-      sums.set(i, sum);
+      result.set(i, sum);
     }
-    return sums;
+    return result;
   });
 }
 
@@ -175,7 +214,7 @@ Noisy sum_of_products(std::span<const double> a, std::span<const double> b, doub
       if (subnormal<Real>(a[k]) || subnormal<Real>(b[k])) flushed += magnitude(term);
       if (narrow) narrowing_error += narrowed(a[k]) * narrowed(b[k]) - term;
     }
-    Triple<Real> sum = add_terms(terms, model, witness);
+    Triple<Real> sum = add_terms<Real>(terms, model, witness);
     if (finite(sum.value)) {
       const Real declared = DeclaredRounding<Real>(model).variance(sum.value - addend, squares);
       sum.variance += std::max(declared, witness == Witness::yes ? square(narrowing_error) : 0);
@@ -186,6 +225,35 @@ Noisy sum_of_products(std::span<const double> a, std::span<const double> b, doub
     Triples<Real> one(1);
     one.set(0, sum);
     return one;
+  });
+}
+
+Noisy sums(const Noisy& terms, size_t runs, const NoiseModel& model) {
+  return terms.visit([&]<class Real>(const Triples<Real>& all) {
+    Triples<Real> result(runs);
+    for (size_t run = 0; run < runs; ++run) {
+      const size_t length = all.size() / runs;
+      result.set(run, add_run(all, run * length, length, model));
+    }
+    return Noisy(std::move(result));
+  });
+}
+
+Noisy weighted_sums(const Noisy& terms, const Noisy& weights, size_t runs, const NoiseModel& model,
+                    Witness witness) {
+  return terms.visit([&]<class Real>(const Triples<Real>& all) {
+    const size_t length = weights.size();
+    Triples<Real> result(runs);
+    for (size_t run = 0; run < runs; ++run) {
+      auto sum = witness == Witness::no ? weigh_run(all, run * length, weights.as<Real>(), model)
+                                        : std::nullopt;
+      if (!sum) {
+        const Noisy products = terms.gather(index_range(run * length, length)) * weights;
+        sum = add_run(products.as<Real>(), 0, length, model);
+      }
+      result.set(run, *sum);
+    }
+    return Noisy(std::move(result));
   });
 }
 

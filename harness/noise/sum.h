@@ -12,8 +12,13 @@ namespace ulpgate {
 struct NoiseModel {
   DType dtype;
   Arithmetic arithmetic = {};
-  bool exact_sums = false;  // the probe: small integers, whose partial sums need no rounding
+  bool summed_in_parts = false;  // so a narrow intermediate is each part, and not only the total
+  bool exact_sums = false;       // the probe: small integers, whose partial sums need no rounding
 };
+
+inline const FloatFormat& accumulator_format(DType dtype) {
+  return format_of(dtype == DType::f64 ? DType::f64 : DType::f32);
+}
 
 // Whether the model rounds operands to fewer bits than they have.
 bool rounds_inputs(const NoiseModel& model);
@@ -47,5 +52,12 @@ enum class Witness { no, yes };
 // One sum, term by term, for any operands.
 Noisy sum_of_products(std::span<const double> a, std::span<const double> b, double addend,
                       const NoiseModel& model, Witness witness);
+
+// The sum of each of `runs` equal runs of noisy terms, with the witness.
+Noisy sums(const Noisy& terms, size_t runs, const NoiseModel& model);
+
+// The same for the products of each run with `weights`. It is far quicker without the witness.
+Noisy weighted_sums(const Noisy& terms, const Noisy& weights, size_t runs, const NoiseModel& model,
+                    Witness witness);
 
 }  // namespace ulpgate

@@ -231,7 +231,7 @@ class Evaluator {
       } else {
         multiply(a, b, tile.high.data());
       }
-      if (model_.exact_sums) continue;
+      if (model_.exact_sums && !model_.summed_in_parts) continue;
       const OrdinaryRange range = ordinary_range(model_.dtype);
       count_and_square(a, range, tile.nonzeros.data(), tile.unusual.data());
       count_and_square(b, range, &tile.nonzeros[a.lines], &tile.unusual[a.lines]);

@@ -1,11 +1,12 @@
-// ONNX's Conv and ConvTranspose, in one to three dimensions.
+// ONNX's Conv and ConvTranspose, in one to three dimensions, and their gradients.
 //
 // Both relate three tensors: a wide image [batch, channels, ...], a narrow one with a value for
 // each window over it, and weights [narrow channels, wide channels / groups, taps...].
 // A convolution makes the narrow one; its transpose makes the wide one.
 #include "ops/contraction.h"
-#include "ops/op.h"
+#include "ops/rows.h"
 #include "ops/window.h"
+#include "ops/winograd.h"
 #include "support/error.h"
 
 namespace ulpgate {
@@ -28,9 +29,7 @@ Shape leading_sizes(Problem& problem, bool transposed) {
     reject("x has {}, and w in {} expects {}", counted(x[1], "channel"), counted(groups, "group"),
            in_channels);
   }
-  if (problem.has("bias") && problem.shape("bias") != Shape{out_channels}) {
-    reject("the bias must have the shape [{}]", out_channels);
-  }
+  if (problem.has("bias")) problem.require_shape("bias", {out_channels});
   return {x[0], out_channels};
 }
 
@@ -118,6 +117,24 @@ class Convolution {
     return nest;
   }
 
+  Contraction to_weights(Tensor narrow, Tensor wide) const {
+    Contraction nest = {std::move(narrow), std::move(wide)};
+    nest.batch = {{groups_, narrow_channels_ * in_narrow_[1], wide_channels_ * in_wide_[1],
+                   narrow_channels_ * in_weights_[0]}};
+    nest.rows = {{narrow_channels_, in_narrow_[1], 0, in_weights_[0]}};
+    nest.columns = {{wide_channels_, 0, in_wide_[1], in_weights_[1]}};
+    nest.depth = {{wide_[0], in_narrow_[0], in_wide_[0]}};
+    for (size_t i = 0; i < axes_.size(); ++i) {
+      const WindowAxis& axis = axes_[i];
+      nest.windows.push_back({-axis.pad_begin, 1, wide_[2 + i], in_wide_[2 + i]});
+      nest.columns.push_back(
+          {.size = axis.taps, .y = in_weights_[2 + i], .window = i, .shift = axis.dilation});
+      nest.depth.push_back(
+          {.size = narrow_[2 + i], .a = in_narrow_[2 + i], .window = i, .shift = axis.stride});
+    }
+    return nest;
+  }
+
  private:
   std::vector<WindowAxis> axes_;
   int64_t groups_;
@@ -131,45 +148,95 @@ class Convolution {
   int64_t narrow_channels_;
 };
 
-Reference forward(const Context& context, bool transposed) {
+// Any output of a convolution or of its gradient.
+Reference reference(const Context& context, const std::string& output, bool transposed) {
   const Problem& problem = context.problem;
-  const Tensor& x = context.inputs.at("x");
-  const Tensor& w = context.inputs.at("w");
-  const Shape& y = problem.outputs.at("y").shape;
-  Contraction nest = transposed
-                         ? Convolution(problem.attributes, y, x.shape(), w.shape()).to_wide(w, x)
-                         : Convolution(problem.attributes, x.shape(), y, w.shape()).to_narrow(w, x);
-  if (problem.has("bias")) nest.bias = context.inputs.at("bias");
-  return contraction_reference(std::move(nest), context.model);
-}
-
-Op convolution(bool transposed) {
-  std::vector<AttributeSpec> attributes = window_attributes();
-  attributes.push_back(integer_attribute("group", 1));
-  if (transposed) {
-    attributes.push_back(integers_attribute("output_padding"));
-    attributes.push_back(integers_attribute("output_shape"));
+  const bool forward = output == "y";
+  const Shape& x = problem.shape("x");
+  const Shape& y = forward ? problem.outputs.at("y").shape : problem.shape("dy");
+  if (output == "dbias") {
+    Axes axes = index_range(1, std::ssize(y) - 1);
+    axes.front() = 0;
+    return row_sums(context, "dy", axes);
   }
-  return {
-      .name = transposed ? "conv_transpose" : "conv",
-      .inputs = {{"x"}, {"w"}, {"bias", true}},
-      .attributes = attributes,
-      .shape_rule =
-          [=](Problem& problem) {
-            return OutputShapes{
-                {"y", transposed ? conv_transpose_shape(problem) : conv_shape(problem)}};
-          },
-      .reference = [=](const Context& context, auto&) { return forward(context, transposed); },
-      .longest_sum =
-          [](const Problem& problem) {
-            return problem.shape("x")[1] / problem.attributes.integer("group") *
-                   element_count(spatial_sizes(problem.shape("w")));
-          },
-  };
+  const Tensor& w = context.inputs.at("w");
+  const Convolution convolution(problem.attributes, transposed ? y : x, transposed ? x : y,
+                                w.shape());
+  if (output == "dw") {
+    return contraction_reference(convolution.to_weights(context.inputs.at(transposed ? "x" : "dy"),
+                                                        context.inputs.at(transposed ? "dy" : "x")),
+                                 context.model);
+  }
+  const Tensor& image = context.inputs.at(forward ? "x" : "dy");
+  const bool widens = forward == transposed;
+  Contraction nest = widens ? convolution.to_wide(w, image) : convolution.to_narrow(w, image);
+  if (forward && problem.has("bias")) nest.bias = context.inputs.at("bias");
+  return with_winograd_noise(contraction_reference(std::move(nest), context.model), context,
+                             {image, w, forward ? y : x, widens});
 }
 
-const RegisterOp conv(convolution(false));
-const RegisterOp conv_transpose(convolution(true));
+int64_t terms_per_output(const Problem& problem) {
+  return problem.shape("x")[1] / problem.attributes.integer("group") *
+         element_count(spatial_sizes(problem.shape("w")));
+}
+
+// An upper bound: a weight's and the bias's sums run over every pixel of the batch.
+int64_t terms_per_gradient(const Problem& problem) {
+  const Shape& dy = problem.shape("dy");
+  const int64_t pixels =
+      std::max(element_count(spatial_sizes(dy)), element_count(spatial_sizes(problem.shape("x"))));
+  return std::max(dy[0] * pixels, dy[1] / problem.attributes.integer("group") *
+                                      element_count(spatial_sizes(problem.shape("w"))));
+}
+
+void draw(Dice& dice, Problem& problem, bool transposed) {
+  const int64_t groups = dice.pick<int64_t>({1, 1, 1, 2, 3, 8});
+  const int64_t in = std::max<int64_t>(dice.size(17 / groups), 1);
+  const int64_t out = std::max<int64_t>(dice.size(17 / groups), 1);
+  Attributes& attributes = problem.attributes;
+  Shape x = draw_windows(dice, attributes, {dice.size(2), groups * in});
+  Shape w = attributes.integers("kernel_shape");
+  w.insert(w.begin(), {groups * (transposed ? in : out), transposed ? out : in});
+  attributes["group"] = groups;
+  if (transposed) {
+    std::vector<int64_t> extra;
+    for (const int64_t stride : attributes.integers("strides")) {
+      int64_t& size = x[2 + extra.size()];
+      size = std::max<int64_t>(size / stride, 2);
+      extra.push_back(dice.between(0, stride - 1));
+    }
+    attributes["output_padding"] = extra;
+  }
+  problem.add_input("x", x);
+  problem.add_input("w", w);
+  if (dice.one_in(2)) problem.add_input("bias", {groups * out});
+}
+
+std::vector<Op> with_gradient(bool transposed) {
+  Op op = {.name = transposed ? "conv_transpose" : "conv",
+           .inputs = {{"x"}, {"w"}, {"bias", true}},
+           .attributes = window_attributes(),
+           .shape_rule =
+               [=](Problem& problem) {
+                 return OutputShapes{
+                     {"y", transposed ? conv_transpose_shape(problem) : conv_shape(problem)}};
+               },
+           .reference =
+               [=](const Context& context, const std::string& output) {
+                 return reference(context, output, transposed);
+               },
+           .draw = [=](Dice& dice, Problem& problem) { draw(dice, problem, transposed); },
+           .longest_sum = terms_per_output};
+  op.attributes.push_back(integer_attribute("group", 1));
+  if (transposed) {
+    op.attributes.push_back(integers_attribute("output_padding"));
+    op.attributes.push_back(integers_attribute("output_shape"));
+  }
+  return {op, gradient_op(op, {"x", "w", "bias"}, op.reference, terms_per_gradient)};
+}
+
+const RegisterOps conv(with_gradient(false));
+const RegisterOps conv_transpose(with_gradient(true));
 
 }  // namespace
 }  // namespace ulpgate

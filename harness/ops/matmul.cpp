@@ -1,6 +1,8 @@
 // NumPy's matmul, with optional transposes and a bias that broadcasts to the output.
 #include "ops/contraction.h"
+#include "ops/dice.h"
 #include "ops/op.h"
+#include "ops/rows.h"
 #include "support/error.h"
 
 namespace ulpgate {
@@ -71,7 +73,62 @@ Contraction product(const Context& context) {
   return nest;
 }
 
-const RegisterOp matmul({
+// The product's loops, with dy in the place of one operand and that operand's gradient as the
+// output. The batch axes over which the operand was broadcast join the sum.
+Reference gradient(const Context& context, const std::string& output) {
+  const Problem& problem = context.problem;
+  if (output == "dbias")
+    return row_sums(context, "dy", broadcast_axes(problem.shape("bias"), problem.shape("dy")));
+  const bool of_a = output == "da";
+  const Contraction forward = product(context);
+  const auto turned = [&](std::vector<Loop> loops) {
+    for (Loop& loop : loops)
+      loop = {loop.size, loop.y, of_a ? loop.b : loop.a, of_a ? loop.a : loop.b};
+    return loops;
+  };
+  Contraction nest = {.a = context.inputs.at("dy"),
+                      .b = of_a ? forward.b : forward.a,
+                      .rows = turned(of_a ? forward.rows : forward.columns),
+                      .columns = turned(forward.depth),
+                      .depth = turned(of_a ? forward.columns : forward.rows)};
+  NoiseModel model = context.model;
+  for (const Loop& loop : turned(forward.batch)) {
+    const bool summed = loop.y == 0 && loop.size != 1;
+    (summed ? nest.depth : nest.batch).push_back(loop);
+    model.summed_in_parts =
+        model.summed_in_parts || (summed && !model.arithmetic.intermediates.empty());
+  }
+  if (element_count(problem.outputs.at(output).shape) == 0) return {};
+  return contraction_reference(std::move(nest), model);
+}
+
+int64_t terms_per_gradient(const Problem& problem) {
+  int64_t longest = 0;
+  for (const auto& [name, gradient] : problem.outputs) {
+    const int64_t depth = name == "dbias" ? 1 : std::max<int64_t>(stack_of(problem, "a").inner, 1);
+    const int64_t lines = std::max<int64_t>(element_count(gradient.shape) / depth, 1);
+    longest = std::max(longest, element_count(problem.shape("dy")) / lines);
+  }
+  return longest;
+}
+
+void draw(Dice& dice, Problem& problem) {
+  const Shape batch = dice.shape(dice.pick<int64_t>({0, 0, 1, 2, 2}), 12);
+  const bool deep = batch.empty() && dice.one_in(3);
+  const int64_t inner = dice.size(deep ? 2048 : 65);
+  for (const std::string name : {"a", "b"}) {
+    const bool transposed = dice.one_in(3);
+    const int64_t outer = dice.size(deep ? 9 : 49);
+    Shape shape = dice.broadcasting_to(batch);
+    shape.insert(shape.end(), {outer, inner});
+    if ((name == "a") == transposed) std::swap(shape.back(), shape[shape.size() - 2]);
+    problem.add_input(name, dice.one_in(12) ? Shape{inner} : shape);
+    problem.attributes["transpose_" + name] = int64_t{transposed ? 1 : 0};
+  }
+  if (dice.one_in(3)) problem.add_input("bias", dice.broadcasting_to(product_shape(problem)));
+}
+
+const Op matmul = {
     .name = "matmul",
     .inputs = {{"a"}, {"b"}, {"bias", true}},
     .attributes = {flag_attribute("transpose_a", false), flag_attribute("transpose_b", false)},
@@ -81,8 +138,12 @@ const RegisterOp matmul({
         },
     .reference = [](const Context& context,
                     auto&) { return contraction_reference(product(context), context.model); },
+    .draw = draw,
     .longest_sum = [](const Problem& problem) { return stack_of(problem, "a").inner; },
-});
+};
+
+const RegisterOps registered({matmul, gradient_op(matmul, {"a", "b", "bias"}, gradient,
+                                                  terms_per_gradient)});
 
 }  // namespace
 }  // namespace ulpgate

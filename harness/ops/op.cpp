@@ -43,6 +43,10 @@ AttributeSpec integer_attribute(std::string name, int64_t fallback) {
   return {std::move(name), AttributeSpec::Kind::integer, fallback};
 }
 
+AttributeSpec real_attribute(std::string name, double fallback) {
+  return {std::move(name), AttributeSpec::Kind::real, fallback};
+}
+
 AttributeSpec integers_attribute(std::string name) {
   return {std::move(name), AttributeSpec::Kind::integers};
 }
@@ -51,36 +55,46 @@ AttributeSpec word_attribute(std::string name, Words words) {
   return {std::move(name), AttributeSpec::Kind::word, words.front(), std::move(words)};
 }
 
-Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSpec> attributes,
-                  Formula formula) {
-  const auto shape_rule = [inputs](const Problem& problem) {
-    Shape shape;
-    for (const std::string& input : inputs) shape = broadcast(shape, problem.shape(input));
-    return OutputShapes{{"y", shape}};
-  };
-  const auto reference = [inputs, formula](const Context& context, const std::string& output) {
-    const Shape& shape = context.problem.outputs.at(output).shape;
-    return blockwise_reference(element_count(shape), [=, &context](const Indices& indices) {
-      std::vector<Noisy> operands;
-      for (const std::string& input : inputs) {
-        operands.push_back(context.load_broadcast(input, indices, shape));
-      }
-      return formula(operands, context.problem.attributes);
-    });
-  };
-  std::vector<InputSpec> specs;
-  for (const std::string& input : inputs) specs.push_back({input});
-  return {.name = std::move(name),
-          .inputs = std::move(specs),
-          .attributes = std::move(attributes),
-          .shape_rule = shape_rule,
-          .reference = reference,
-          .formula = std::move(formula)};
+InputSpec::Kind Op::kind_of(const std::string& input) const {
+  const auto spec = std::ranges::find(inputs, input, &InputSpec::name);
+  return spec == inputs.end() ? InputSpec::Kind::real : spec->kind;
 }
 
-RegisterOp::RegisterOp(Op op) {
-  std::string name = op.name;
-  registry().emplace(std::move(name), std::move(op));
+Op gradient_op(const Op& forward, const Words& inputs, MakeReference reference,
+               std::function<int64_t(const Problem&)> longest_sum) {
+  Op op = {.name = forward.name + "_grad",
+           .inputs = forward.inputs,
+           .attributes = forward.attributes,
+           .shape_rule = {},
+           .reference = std::move(reference),
+           .draw = {},
+           .longest_sum = std::move(longest_sum)};
+  op.inputs.push_back({"dy"});
+  op.shape_rule = [inputs, rule = forward.shape_rule](Problem& problem) {
+    problem.require_shape("dy", rule(problem).at("y"));
+    OutputShapes shapes;
+    for (const std::string& input : inputs) {
+      if (problem.has(input)) shapes["d" + input] = problem.shape(input);
+    }
+    return shapes;
+  };
+  op.draw = [forward](Dice& dice, Problem& problem) {
+    forward.draw(dice, problem);
+    Problem completed = problem;
+    add_defaults(forward, completed.attributes);
+    problem.add_input("dy", forward.shape_rule(completed).at("y"));
+  };
+  return op;
+}
+
+RegisterOps::RegisterOps(const std::vector<Op>& ops) {
+  for (const Op& op : ops) registry().emplace(op.name, op);
+}
+
+int64_t normalised_axis(int64_t axis, const Shape& shape) {
+  const int64_t rank = std::ssize(shape);
+  if (axis < -rank || axis >= rank) reject("there is no axis {} at rank {}", axis, rank);
+  return axis < 0 ? axis + rank : axis;
 }
 
 const Op* find_op(const std::string& name) {
@@ -111,10 +125,10 @@ Reference reference_for(const Context& context, const std::string& output) {
     const Formula& formula = registry().at(step.op).formula;
     const Shape& shape = problem.outputs.at(output).shape;
     reference = followed_by(std::move(reference), [&](const Indices& indices, const Noisy& so_far) {
-      std::vector<Noisy> operands = {context.intermediate(so_far)};
+      Block block = {{context.intermediate(within_range(so_far))}, step.attributes, context};
       if (!step.input.empty())
-        operands.push_back(context.load_broadcast(step.input, indices, shape));
-      return formula(operands, step.attributes);
+        block.operands.push_back(context.load_broadcast(step.input, indices, shape));
+      return formula(block);
     });
   }
   return reference;

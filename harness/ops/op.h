@@ -12,9 +12,19 @@
 
 namespace ulpgate {
 
+class Dice;
+
 struct InputSpec {
+  enum class Kind {
+    real,
+    positive,  // only so for generated cases; a case file may give any values
+    mask,      // a file of booleans or integers says which positions count
+    labels,    // i32: classes on axis 1 of x, or ignore_index
+  };
+
   std::string name;
   bool optional = false;
+  Kind kind = Kind::real;
 };
 
 struct AttributeSpec {
@@ -22,18 +32,30 @@ struct AttributeSpec {
 
   std::string name;
   Kind kind;
-  std::optional<Attribute> fallback = {};  // without one, the shape rule supplies it
+  std::optional<Attribute> fallback = {};  // without one, the shape rule supplies it if it must
   Words words = {};
 };
 
 AttributeSpec flag_attribute(std::string name, bool fallback);
 AttributeSpec integer_attribute(std::string name, int64_t fallback);
+AttributeSpec real_attribute(std::string name, double fallback);
 AttributeSpec integers_attribute(std::string name);
 // The first word is the default.
 AttributeSpec word_attribute(std::string name, Words words);
 
 using OutputShapes = std::map<std::string, Shape>;
-using Formula = std::function<Noisy(const std::vector<Noisy>& operands, const Attributes&)>;
+using MakeReference = std::function<Reference(const Context&, const std::string& output)>;
+
+// A block of an elementwise op's inputs, in the order of its signature.
+struct Block {
+  std::vector<Noisy> operands;
+  const Attributes& attributes;
+  const Context& context;
+
+  const Noisy& operator[](size_t i) const { return operands[i]; }
+};
+
+using Formula = std::function<Noisy(const Block&)>;
 
 struct Op {
   std::string name;
@@ -42,23 +64,31 @@ struct Op {
   // Checks shapes and attributes, and writes out those that depend on the shapes, so that back
   // ends see one form. Throws InputError.
   std::function<OutputShapes(Problem&)> shape_rule;
-  std::function<Reference(const Context&, const std::string& output)> reference;
+  MakeReference reference;
+  // Sets the attributes and the input shapes of a small, valid problem.
+  std::function<void(Dice&, Problem&)> draw;
   // For sums of products, the most terms in any sum: such ops get the exact probe.
   std::function<int64_t(const Problem&)> longest_sum = {};
   // For elementwise ops, which may also be steps of an epilogue.
   Formula formula = {};
+
+  // An epilogue's inputs are real.
+  InputSpec::Kind kind_of(const std::string& input) const;
 };
 
-// Its inputs broadcast to the output `y`.
-Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSpec> attributes,
-                  Formula formula);
+// OP_grad: it adds the input dy, and gives "d" plus the name of each of `inputs` that is present.
+Op gradient_op(const Op& forward, const Words& inputs, MakeReference reference,
+               std::function<int64_t(const Problem&)> longest_sum = {});
 
-struct RegisterOp {
-  explicit RegisterOp(Op op);
+struct RegisterOps {
+  explicit RegisterOps(const std::vector<Op>& ops);
 };
 
 const Op* find_op(const std::string& name);
 Words op_names();
+
+// Counts a negative axis from the end. Throws InputError if it is outside the shape.
+int64_t normalised_axis(int64_t axis, const Shape& shape);
 
 // Adds the default attributes and the outputs to a problem of a known op. Throws InputError.
 void complete(Problem& problem);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "support/error.h"
+
 namespace ulpgate {
 namespace {
 
@@ -26,6 +28,10 @@ std::string describe(const Operands& operands) {
 }
 
 }  // namespace
+
+void Problem::require_shape(const std::string& input, const Shape& wanted) const {
+  if (shape(input) != wanted) reject("{} must have the shape {}", input, format_list(wanted));
+}
 
 std::string describe(const Problem& problem) {
   std::string text = problem.op + describe(problem.attributes) + describe(problem.inputs);

@@ -56,6 +56,9 @@ struct Problem {
 
   bool has(const std::string& input) const { return inputs.contains(input); }
   const Shape& shape(const std::string& input) const { return inputs.at(input).shape; }
+  void add_input(const std::string& name, Shape shape) { inputs[name] = {dtype, std::move(shape)}; }
+  // Throws InputError.
+  void require_shape(const std::string& input, const Shape& wanted) const;
 };
 
 // Everything in the problem as one line. Baselines store its digest, so its form is fixed.

@@ -3,9 +3,12 @@
 namespace ulpgate {
 
 Noisy Context::load(const std::string& input, const Indices& indices) const {
-  Noisy values = Noisy::input(model.dtype, inputs.at(input).gather(indices));
-  if (!rounds_inputs(model) || model.exact_sums) return values;
-  return rounded(values, narrow_format(model.arithmetic.inputs));
+  return operand(Noisy::input(model.dtype, inputs.at(input).gather(indices)));
+}
+
+Noisy Context::operand(Noisy value) const {
+  if (!rounds_inputs(model) || model.exact_sums) return value;
+  return rounded(value, narrow_format(model.arithmetic.inputs));
 }
 
 Noisy Context::load_broadcast(const std::string& input, const Indices& indices,
@@ -20,10 +23,11 @@ Noisy Context::intermediate(const Noisy& value) const {
   return type.empty() ? value : rounded(value, narrow_format(type));
 }
 
-Reference blockwise_reference(int64_t count, std::function<Noisy(const Indices&)> compute) {
-  static constexpr int64_t tile_size = 1 << 15;
+Reference blockwise_reference(int64_t count, std::function<Noisy(const Indices&)> compute,
+                              int64_t terms) {
+  const int64_t tile_size = divide_up(1 << 15, std::max<int64_t>(terms, 1));
   return {divide_up(count, tile_size),
-          [count, compute = std::move(compute)](int64_t tile, const Sink& sink) {
+          [count, tile_size, compute = std::move(compute)](int64_t tile, const Sink& sink) {
             const int64_t first = tile * tile_size;
             for_each_block(std::min(tile_size, count - first), [&](Indices indices) {
               for (int64_t& index : indices) index += first;

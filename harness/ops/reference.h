@@ -18,6 +18,8 @@ struct Context {
   Noisy load(const std::string& input, const Indices& indices) const;
   // The elements that broadcast to these positions of `shape`.
   Noisy load_broadcast(const std::string& input, const Indices& indices, const Shape& shape) const;
+  // Marks a factor that a kernel with narrow inputs rounds.
+  Noisy operand(Noisy value) const;
   // Marks the value that a kernel with narrow intermediates rounds.
   Noisy intermediate(const Noisy& value) const;
 };
@@ -36,8 +38,9 @@ struct Reference {
   int64_t independent_errors = std::numeric_limits<int64_t>::max();
 };
 
-// For an output of which any block of elements can be computed alone.
-Reference blockwise_reference(int64_t count, std::function<Noisy(const Indices&)> compute);
+// For an output of which any block of elements can be computed alone, each from so many `terms`.
+Reference blockwise_reference(int64_t count, std::function<Noisy(const Indices&)> compute,
+                              int64_t terms = 1);
 
 // The same reference with `then` applied to each block.
 Reference followed_by(Reference reference, std::function<Noisy(const Indices&, Noisy)> then);

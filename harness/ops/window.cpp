@@ -87,18 +87,42 @@ Shape count_windows(Attributes& attributes, const Shape& sizes) {
     }
     set_pads(attributes, totals);
   }
+  if (attributes.contains("ceil_mode") && attributes.text("auto_pad") != "NOTSET")
+    attributes["ceil_mode"] = int64_t{0};
+  const bool ceil = attributes.contains("ceil_mode") && attributes.flag("ceil_mode");
   attributes.erase("auto_pad");
   Shape counts;
   for (const WindowAxis& axis : window_axes(attributes)) {
     const int64_t size = sizes[counts.size()];
-    const int64_t room = size + axis.pad_begin + axis.pad_end - axis.extent();
+    const int64_t room =
+        size + axis.pad_begin + axis.pad_end - axis.extent() + (ceil ? axis.stride - 1 : 0);
     if (room < 0 && size > 0) {
       reject("the window spans {}, more than the padded input's {}", axis.extent(),
-             room + axis.extent());
+             size + axis.pad_begin + axis.pad_end);
     }
     counts.push_back(room < 0 ? 0 : room / axis.stride + 1);
+    const bool starts_past_the_end = (counts.back() - 1) * axis.stride >= size + axis.pad_begin;
+    if (ceil && starts_past_the_end) --counts.back();
   }
   return counts;
+}
+
+Shape draw_windows(Dice& dice, Attributes& attributes, Shape leading) {
+  const auto rank = dice.pick<int64_t>({1, 2, 2, 2, 3});
+  std::map<std::string, std::vector<int64_t>> lists = {{"pads", std::vector<int64_t>(2 * rank)}};
+  for (int64_t i = 0; i < rank; ++i) {
+    const int64_t taps = dice.between(1, rank == 3 ? 3 : 4);
+    const WindowAxis axis = {taps, dice.pick<int64_t>({1, 1, 2, 3}), dice.one_in(4) ? 2 : 1,
+                             dice.between(0, taps / 2), dice.between(0, taps / 2)};
+    lists["kernel_shape"].push_back(axis.taps);
+    lists["strides"].push_back(axis.stride);
+    lists["dilations"].push_back(axis.dilation);
+    lists["pads"][i] = axis.pad_begin;
+    lists["pads"][rank + i] = axis.pad_end;
+    leading.push_back(axis.extent() + dice.between(0, rank == 1 ? 30 : rank == 2 ? 6 : 1));
+  }
+  for (const auto& [name, list] : lists) attributes[name] = list;
+  return leading;
 }
 
 }  // namespace ulpgate

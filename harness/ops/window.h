@@ -1,6 +1,7 @@
 // ONNX's sliding windows, as convolutions and pools share them.
 #pragma once
 
+#include "ops/dice.h"
 #include "ops/op.h"
 
 namespace ulpgate {
@@ -33,7 +34,11 @@ std::vector<WindowAxis> window_axes(const Attributes& attributes);
 // Splits each axis's total padding as auto_pad says, and leaves only `pads`.
 void set_pads(Attributes& attributes, const std::vector<int64_t>& totals);
 
-// The number of windows on each axis, after turning auto_pad into pads. Throws InputError.
+// The number of windows on each axis, after turning auto_pad into pads. With ceil_mode, the last
+// may hang over the end. Throws InputError.
 Shape count_windows(Attributes& attributes, const Shape& sizes);
+
+// Sets a window's attributes, and adds spatial sizes that it fits in to `leading`.
+Shape draw_windows(Dice& dice, Attributes& attributes, Shape leading);
 
 }  // namespace ulpgate

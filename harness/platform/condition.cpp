@@ -45,12 +45,10 @@ std::string read_pattern(const std::string& key, const JsonNode& node) {
   const bool is_glob = pattern.find_first_of("*?[") != std::string::npos;
   if (key == "dtype" && !is_glob) node.choice("type", float_type_names);
   if (key == "device" && !is_glob) node.choice("device", {"cpu", "gpu"});
-  try {
+  return node.locating_errors([&] {
     if (key == "version") version_in_range("0", pattern);
     return key == "isa" && !is_glob ? canonical_isa(pattern) : pattern;
-  } catch (const InputError& error) {
-    node.reject(error.what());
-  }
+  });
 }
 
 }  // namespace

@@ -59,6 +59,10 @@ std::string platform_name(const std::string& backend, const Fingerprint& fingerp
          (gpu.empty() ? fingerprint.get("arch") + "-" + fingerprint.get("isa") : gpu);
 }
 
+bool names_a_gpu(const std::string& platform_name) {
+  return glob_match("*-sm[0-9]*", platform_name);
+}
+
 bool is_plain_name(const std::string& name) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '+' || c == '-';

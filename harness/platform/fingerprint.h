@@ -10,7 +10,8 @@ namespace ulpgate {
 
 // What a worker really ran on, as it reported it.
 struct Fingerprint {
-  // device, arch, cpu, caches, isa and threads; for a GPU also gpu and gpu_model.
+  // device, arch, cpu, caches, isa and threads; for a GPU also gpu and gpu_model; and
+  // emulated, with the emulator's name.
   std::map<std::string, std::string> hardware;
   // By library or driver.
   std::map<std::string, std::string> versions;
@@ -38,6 +39,8 @@ struct Platform {
 
 // "onednn-x86_64-avx2", "cublas-sm90"
 std::string platform_name(const std::string& backend, const Fingerprint& fingerprint);
+// Whether it has the form of the second.
+bool names_a_gpu(const std::string& platform_name);
 // Whether the name is safe as a folder's: letters, digits and ._+- after a letter or digit.
 bool is_plain_name(const std::string& name);
 

@@ -35,9 +35,11 @@ std::string describe(const Platform& platform, const std::string& implementation
   const Fingerprint& fingerprint = platform.fingerprint;
   Words parts = {platform.backend + (platform.version.empty() ? "" : " " + platform.version)};
   if (!implementation.empty()) parts.push_back(implementation);
-  if (fingerprint.get("device") != "cpu") {
+  if (!fingerprint.get("emulated").empty())
+    parts.push_back("emulated by " + fingerprint.get("emulated"));
+  if (!fingerprint.get("gpu_model").empty()) {
     parts.push_back(fingerprint.get("gpu_model"));
-  } else {
+  } else if (!fingerprint.hardware.empty()) {
     if (implementation.empty()) parts.push_back(fingerprint.get("isa"));
     const std::string threads = fingerprint.get("threads");
     parts.push_back(threads + (threads == "1" ? " thread" : " threads"));
@@ -45,10 +47,18 @@ std::string describe(const Platform& platform, const std::string& implementation
   return printable(join(parts, ", "));
 }
 
-TerminalReport::TerminalReport(Console& console, std::map<std::string, Platform> platforms,
-                               int64_t total, Options options)
-    : console_(console), platforms_(std::move(platforms)), total_(total), options_(options) {
+void TerminalReport::start(const Policy& policy, std::map<std::string, Platform> platforms,
+                           int64_t total) {
+  policy_ = policy;
+  platforms_ = std::move(platforms);
+  total_ = total;
   console_.status(fmt::format("[0/{}]", total_));
+}
+
+void TerminalReport::show_all(const Results& results) {
+  start(results, results.platforms, std::ssize(results.results));
+  for (const Result& result : results.results) add(result);
+  finish(results.interrupted);
 }
 
 std::string TerminalReport::describe_counts(const Counts& counts) const {
@@ -70,7 +80,7 @@ void TerminalReport::show(const Result& result) {
   const auto detail = [&](const std::string& text) {
     console_.line(std::string(indent) + printable(text));
   };
-  const bool failing = fails_run(result, options_.strict);
+  const bool failing = fails_run(result, policy_);
   const bool only_changed = result.verdict == Verdict::pass && result.change != Change::same &&
                             (failing || result.change != Change::added);
   const std::string label = only_changed ? name_of(result.change) : name_of(result.verdict);
@@ -83,8 +93,12 @@ void TerminalReport::show(const Result& result) {
                   console_.paint(printable(result.id), Colour::bold),
                   describe(platforms_.at(result.platform), result.record.implementation)));
   for (const std::string& line : result.message) detail(line);
+  if (const auto& error = result.record.error; error && options_.verbose && !failing) {
+    detail(fmt::format("error  rms {:.2g}, largest {:.2g} times the expected noise", error->rms,
+                       error->max));
+  }
   if (!result.explanation.empty()) detail("baseline  " + result.explanation);
-  if (failing && result.change == Change::added && !fails_run(result, false)) {
+  if (failing && result.change == Change::added && !fails_run(result, {policy_.strict, false})) {
     detail("baseline  there is none, and --strict requires one");
   }
   for (const std::string& rule : result.rules) {
@@ -96,7 +110,7 @@ void TerminalReport::show(const Result& result) {
 void TerminalReport::add(const Result& result) {
   if (result.platform != platform_ || result.file != file_) end_file();
   const Platform& platform = platforms_.at(result.platform);
-  if (result.platform != platform_) {
+  if (result.platform != platform_ && !platform.fingerprint.hardware.empty()) {
     console_.line(fmt::format("{}   {}", console_.paint(printable(result.platform), Colour::bold),
                               describe(platform)));
   }
@@ -106,7 +120,7 @@ void TerminalReport::add(const Result& result) {
   ++in_file_[result.verdict];
   ++verdicts_[result.verdict];
   ++changes_[result.change];
-  const bool failing = fails_run(result, options_.strict);
+  const bool failing = fails_run(result, policy_);
   failing_ += failing ? 1 : 0;
   nondeterministic_ += result.record.nondeterministic ? 1 : 0;
   if (result.verdict == Verdict::skip)
@@ -163,7 +177,7 @@ void TerminalReport::finish(bool interrupted) {
   summarise_skips();
   if (nondeterministic_ > 0)
     console_.line("nondeterministic: " + counted(nondeterministic_, "result"));
-  summarise_baselines();
+  if (policy_.compared) summarise_baselines();
   const bool none_ran = done_ > 0 && verdicts_.size() == 1 && verdicts_.contains(Verdict::skip);
   const std::string outcome = interrupted    ? console_.paint("INTERRUPTED", Colour::yellow)
                               : failing_ > 0 ? console_.paint("FAILED", Colour::red)

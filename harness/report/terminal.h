@@ -15,17 +15,18 @@ std::string describe(const Platform& platform, const std::string& implementation
 class TerminalReport {
  public:
   struct Options {
-    bool strict = false;
     bool verbose = false;
     bool recording = false;  // the baselines are about to be updated
   };
 
-  TerminalReport(Console& console, std::map<std::string, Platform> platforms, int64_t total,
-                 Options options);
+  TerminalReport(Console& console, Options options) : console_(console), options_(options) {}
 
+  void start(const Policy& policy, std::map<std::string, Platform> platforms, int64_t total);
   // Results come platform by platform, and file by file.
   void add(const Result& result);
   void finish(bool interrupted);
+  // All three.
+  void show_all(const Results& results);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -38,9 +39,10 @@ class TerminalReport {
   void summarise_skips();
 
   Console& console_;
-  std::map<std::string, Platform> platforms_;
-  int64_t total_;
   Options options_;
+  Policy policy_;
+  std::map<std::string, Platform> platforms_;
+  int64_t total_ = 0;
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_status_;
 

@@ -64,6 +64,14 @@ std::string optional_text(const JsonNode& parent, const std::string& key) {
   return node && !node->is_null() ? node->text() : "";
 }
 
+Words read_words(const JsonNode& parent, const std::string& key) {
+  Words words;
+  if (const auto list = parent.find(key)) {
+    for (const JsonNode& item : list->items()) words.push_back(item.text());
+  }
+  return words;
+}
+
 Record read_record(const JsonNode& node, const std::string& verdict_key) {
   Record record = {.verdict = read_verdict(node.at(verdict_key)),
                    .implementation = optional_text(node, "implementation"),

@@ -25,6 +25,7 @@ struct Record {
   std::string input_digest = {};
   std::string problem_digest = {};
   int64_t judge = judge_version;
+  Tensors golden = {};  // the outputs of a golden case; each file format keeps them its own way
 };
 
 // Cut to three digits, so that a line stays short and reads back as it was.
@@ -37,6 +38,8 @@ nlohmann::ordered_json to_json(const Record& record);
 Record read_record(const JsonNode& node, const std::string& verdict_key);
 
 Verdict read_verdict(const JsonNode& node);
+// Empty if the key is absent.
+Words read_words(const JsonNode& parent, const std::string& key);
 // "" if the key is absent or null.
 std::string optional_text(const JsonNode& parent, const std::string& key);
 

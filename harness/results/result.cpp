@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <nlohmann/json.hpp>
+
+#include "tensor/npy.h"
 
 namespace ulpgate {
 namespace {
@@ -35,6 +38,26 @@ ErrorPicture read_picture(const JsonNode& node) {
   return picture;
 }
 
+// A tensor travels as its .npy file in hexadecimal, so that every bit arrives.
+std::string to_hex(const Tensor& tensor) {
+  std::string text;
+  for (const char byte : to_npy(tensor))
+    fmt::format_to(std::back_inserter(text), "{:02x}", static_cast<uint8_t>(byte));
+  return text;
+}
+
+Tensor from_hex(const JsonNode& node) {
+  const std::string text = node.text();
+  std::string bytes;
+  for (const char* pair = text.data(); pair + 1 < text.data() + text.size(); pair += 2) {
+    uint8_t byte = 0;
+    if (std::from_chars(pair, pair + 2, byte, 16).ptr != pair + 2)
+      node.reject("expected hexadecimal digits");
+    bytes += static_cast<char>(byte);
+  }
+  return node.locating_errors([&] { return parse_npy(bytes); });
+}
+
 ordered_json to_json(const Result& result, const Platform& platform) {
   ordered_json json = {{"id", result.id},
                        {"case", result.case_name},
@@ -59,15 +82,8 @@ ordered_json to_json(const Result& result, const Platform& platform) {
   if (!result.repro.empty()) json["repro"] = result.repro;
   if (!result.ran_before.empty()) json["ran_before"] = result.ran_before;
   if (result.picture) json["picture"] = to_json(*result.picture);
+  for (const auto& [name, output] : result.record.golden) json["golden"][name] = to_hex(output);
   return json;
-}
-
-Words read_words(const JsonNode& parent, const std::string& key) {
-  Words words;
-  if (const auto list = parent.find(key)) {
-    for (const JsonNode& item : list->items()) words.push_back(item.text());
-  }
-  return words;
 }
 
 std::string read_baseline_file(const JsonNode& node) {
@@ -101,6 +117,10 @@ Result read_result(const JsonNode& node, const Words& platforms) {
   result.ran_before = read_words(node, "ran_before");
   result.record = read_record(node, "judged");
   if (const auto picture = node.find("picture")) result.picture = read_picture(*picture);
+  if (const auto golden = node.find("golden")) {
+    for (const auto& [name, output] : golden->members())
+      result.record.golden.emplace(name, from_hex(output));
+  }
   return result;
 }
 
@@ -114,10 +134,11 @@ Platform read_platform(const JsonNode& node) {
 
 }  // namespace
 
-bool fails_run(const Result& result, bool strict) {
+bool fails_run(const Result& result, const Policy& policy) {
   if (is_wrong(result.verdict) || result.verdict == Verdict::regressed) return true;
-  return strict && (result.verdict == Verdict::inconclusive || result.verdict == Verdict::xpass ||
-                    result.change != Change::same);
+  return policy.strict &&
+         (result.verdict == Verdict::inconclusive || result.verdict == Verdict::xpass ||
+          (policy.compared && result.change != Change::same));
 }
 
 std::string render_results(const Results& results) {
@@ -130,10 +151,11 @@ std::string render_results(const Results& results) {
                       {"fingerprint", to_json(platform.fingerprint)}};
   }
   std::string text = fmt::format(
-      "{{\"format\":{},\"shard\":{{\"index\":{},\"count\":{}}},\"strict\":{},\"interrupted\":{},\n"
+      "{{\"format\":{},\"shard\":{{\"index\":{},\"count\":{}}},\"strict\":{},\"compared\":{},"
+      "\"interrupted\":{},\n"
       "\"platforms\":{},\n\"results\":[",
-      results_format, results.shard.index, results.shard.count, results.strict, results.interrupted,
-      json_line(platforms));
+      results_format, results.shard.index, results.shard.count, results.strict, results.compared,
+      results.interrupted, json_line(platforms));
   for (const Result& result : results.results) {
     text += &result == results.results.data() ? "\n" : ",\n";
     text += json_line(to_json(result, results.platforms.at(result.platform)));
@@ -154,6 +176,7 @@ Results read_results(const Path& path) {
   results.shard.count = root.at("shard").at("count").integer(1);
   results.shard.index = root.at("shard").at("index").integer(1, results.shard.count);
   results.strict = root.at("strict").flag();
+  results.compared = root.at("compared").flag();
   results.interrupted = root.at("interrupted").flag();
   for (const JsonNode& node : root.at("results").items())
     results.results.push_back(read_result(node, keys));

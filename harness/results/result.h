@@ -44,16 +44,20 @@ struct Shard {
   int64_t count = 1;
 };
 
-struct Results {
+struct Policy {
+  bool strict = false;
+  bool compared = true;  // with baselines, as `run` does and `check` does not
+};
+
+struct Results : Policy {
   // By the platform's name, with a number added where two builds of a library share it.
   std::map<std::string, Platform> platforms;
   std::vector<Result> results;
   Shard shard;
-  bool strict = false;
   bool interrupted = false;
 };
 
-bool fails_run(const Result& result, bool strict);
+bool fails_run(const Result& result, const Policy& policy);
 
 // One line a result.
 std::string render_results(const Results& results);

@@ -50,10 +50,13 @@ class Attempter {
     try {
       note_choices(ask(
           [&] { return worker_.prepare(stage_.wire(job_.options(), options_.scratch_limit)); }));
-      fill_inputs(job_.instance, stage_.inputs());
+      fill_inputs(job_.instance, problem_, stage_.inputs());
       stage_.place_inputs();
       record().input_digest = digest(stage_.inputs());
+      if (options_.keep_tensors) result_.inputs = copy_of(stage_.inputs());
       const bool memory_is_sound = first_call();
+      if (options_.keep_tensors) result_.outputs = copy_of(stage_.outputs());
+      record().golden = job_.instance.source->golden ? copy_of(stage_.outputs()) : Tensors();
       if (!is_wrong(record().verdict) && (!result_.reused || job_.instance.source->deterministic))
         repeat();
       if (memory_is_sound && !result_.reused && record().verdict != Verdict::flaky) probe();
@@ -100,7 +103,7 @@ class Attempter {
   // Misused memory fails a result whatever its values, which are judged only to say more.
   Finding examine(const MemoryReport& memory) {
     Finding finding;
-    if (memory.inputs_intact) {
+    if (memory.inputs_intact && find_op(problem_.op) != nullptr) {
       finding = judge(computation(), job_.instance.settings->tolerance, options_.explain);
     }
     if (!memory.faults.empty()) {
@@ -123,12 +126,7 @@ class Attempter {
       record().implementation = implementation;
       return true;
     }
-    Finding finding = examine(memory);
-    record().verdict = finding.verdict;
-    record().samples = sample_values(stage_.outputs());
-    if (finding.error) record().error = for_record(*finding.error);
-    result_.message = std::move(finding.diagnosis);
-    result_.picture = std::move(finding.picture);
+    result_.take(examine(memory), stage_.outputs());
     return memory.faults.empty();
   }
 
@@ -191,6 +189,14 @@ class Attempter {
 };
 
 }  // namespace
+
+void Attempt::take(Finding finding, const Tensors& judged_outputs) {
+  record.verdict = finding.verdict;
+  record.samples = sample_values(judged_outputs);
+  if (finding.error) record.error = for_record(*finding.error);
+  message = std::move(finding.diagnosis);
+  picture = std::move(finding.picture);
+}
 
 Record blank_record(const Job& job, const Problem& problem) {
   const Resolved& settings = *job.instance.settings;

@@ -10,6 +10,7 @@ struct AttemptOptions {
   bool rejudge;
   Explain explain;
   int64_t scratch_limit;
+  bool keep_tensors = false;
 };
 
 struct Attempt {
@@ -17,6 +18,11 @@ struct Attempt {
   Words message = {};
   std::optional<ErrorPicture> picture = {};
   bool reused = false;
+  // Copies from the first call, if they were asked for.
+  Tensors inputs = {};
+  Tensors outputs = {};
+
+  void take(Finding finding, const Tensors& judged_outputs);
 };
 
 // What is known of a job before it runs; its verdict is a skip.

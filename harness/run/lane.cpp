@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "baseline/compare.h"
+#include "run/conclude.h"
 #include "worker/stage.h"
 
 namespace ulpgate {
@@ -15,44 +15,6 @@ constexpr size_t ids_remembered = 32;
 constexpr int64_t largest_kept_share = 64;
 
 double in_gib(int64_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
-
-// Only a baseline from the same hardware can show a regression.
-bool could_be_met(const std::vector<Verdict>& expected, const Job& job) {
-  const bool comparable = job.stored != nullptr && job.stored->fingerprint->hardware ==
-                                                       job.target->platform.fingerprint.hardware;
-  return std::ranges::any_of(
-      expected, [&](Verdict verdict) { return comparable || verdict != Verdict::regressed; });
-}
-
-// Sets the final verdict from the judged one, the baseline and the case's expectations.
-void conclude(Result& result, const Job& job) {
-  const Resolved& settings = *job.instance.settings;
-  const auto excused = [&](Verdict verdict) {
-    return std::ranges::count(settings.expect, verdict) > 0;
-  };
-  const auto prepend = [&](std::string line) {
-    result.message.insert(result.message.begin(), std::move(line));
-  };
-  result.verdict = result.record.verdict;
-  if (is_wrong(result.verdict) && excused(result.verdict)) result.record.verdict = Verdict::xfail;
-
-  const Comparison comparison =
-      compare(job.stored, result.record, job.target->platform.fingerprint);
-  result.change = comparison.change;
-  result.explanation = comparison.explanation;
-  if (!comparison.regression.empty()) {
-    result.verdict = Verdict::regressed;
-    prepend(comparison.regression);
-  }
-
-  if (excused(result.verdict)) {
-    prepend(fmt::format("{}, as expected: {}", name_of(result.verdict), settings.expect_reason));
-    result.verdict = Verdict::xfail;
-  } else if (result.verdict == Verdict::pass && could_be_met(settings.expect, job)) {
-    prepend("it passed, but was expected to fail: " + settings.expect_reason);
-    result.verdict = Verdict::xpass;
-  }
-}
 
 }  // namespace
 
@@ -109,21 +71,9 @@ Attempt Lane::confirmed_attempt(const Job& job, const Problem& problem, Words& r
 }
 
 Result Lane::run(const Job& job) {
-  const Case& source = *job.instance.source;
-  Result result;
-  result.id = job.instance.id();
-  result.case_name = source.name;
-  result.file = source.file;
-  result.line = source.line;
-  result.baseline_file = source.baseline_file;
-  result.platform = job.target->key;
-  result.rules = job.instance.settings->rules;
-  Attempt done = confirmed_attempt(job, problem_of(job.instance), result.ran_before);
-  result.record = std::move(done.record);
-  result.message = std::move(done.message);
-  result.picture = std::move(done.picture);
-  result.reused = done.reused;
-  conclude(result, job);
+  Words ran_before;
+  Result result = conclude(job, confirmed_attempt(job, problem_of(job.instance), ran_before));
+  result.ran_before = std::move(ran_before);
   return result;
 }
 

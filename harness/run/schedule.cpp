@@ -13,13 +13,8 @@ namespace {
 std::string repro_line(const Job& job, const RunOptions& options) {
   const Variant& variant = job.target->launch.variant;
   const Path& file = job.instance.source->file;
-  Words words = {options.program,
-                 "run",
-                 file.string().starts_with('-') ? "." / file : file,
-                 "--filter",
-                 job.instance.id(),
-                 "--backend",
-                 job.target->argument};
+  Words words = {options.program,   "run",       path_argument(file), "--filter",
+                 job.instance.id(), "--backend", job.target->argument};
   // The ISA that was best here need not be where the line is pasted.
   const std::string isa = job.target->platform.fingerprint.get("isa");
   if (isa != "generic" && job.target->platform.fingerprint.get("device") == "cpu") {
@@ -27,8 +22,7 @@ std::string repro_line(const Job& job, const RunOptions& options) {
   }
   words.insert(words.end(), {"--threads", std::to_string(variant.threads)});
   words.insert(words.end(), options.repro_flags.begin(), options.repro_flags.end());
-  std::ranges::transform(words, words.begin(), shell_word);
-  return join(words, " ");
+  return shell_line(words);
 }
 
 }  // namespace
@@ -48,7 +42,7 @@ Results run_plan(const Plan& plan, const RunOptions& options,
       for (size_t i = next_job++; i < jobs.size(); i = next_job++) {
         throw_if_interrupted();
         Result result = lane.run(jobs[i]);
-        if (fails_run(result, options.strict) || result.verdict == Verdict::xfail) {
+        if (fails_run(result, {options.strict}) || result.verdict == Verdict::xfail) {
           result.repro = repro_line(jobs[i], options);
         }
         const std::scoped_lock lock(mutex);

@@ -14,7 +14,8 @@ Platform platform_from(const Reply& facts, const Variant& variant) {
   Platform platform = {"", facts.fact("name"), facts.fact("version"), variant.name(), {}};
   Fingerprint& fingerprint = platform.fingerprint;
   fingerprint.hardware = {{"device", "cpu"}, {"threads", std::to_string(variant.threads)}};
-  const Words hardware = {"device", "arch", "cpu", "caches", "isa", "threads", "gpu", "gpu_model"};
+  const Words hardware = {"device",  "arch", "cpu",       "caches",  "isa",
+                          "threads", "gpu",  "gpu_model", "emulated"};
   const std::string version_prefix = "version.";
   for (const auto& [key, value] : facts.facts) {
     if (contains(hardware, key)) fingerprint.hardware[key] = value;
@@ -100,8 +101,8 @@ Targets find_targets(const TargetRequest& request) {
   for (const auto& [plugin, argument] : chosen_plugins(request.backends)) {
     for (const Variant& variant : variants) {
       try {
-        targets.usable.push_back(
-            start(argument, {worker_program(), plugin, variant, request.timeout_seconds}));
+        targets.usable.push_back(start(argument, {worker_program(), plugin, variant,
+                                                  request.timeout_seconds, request.device}));
       } catch (const Unavailable& missing) {
         const std::string note = fmt::format("{}: {}", printable(argument), missing.what());
         if (!request.backends.empty()) throw Unavailable(note);

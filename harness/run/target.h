@@ -14,6 +14,7 @@ struct TargetRequest {
   Words isas;
   std::string platform;  // overrides the name
   double timeout_seconds = default_timeout_seconds;
+  int device = 0;
 };
 
 struct Target {

@@ -13,6 +13,11 @@ using Path = std::filesystem::path;
 // The whole of a regular file. Throws InputError, at once if it is over the limit.
 std::string read_file(const Path& path, int64_t byte_limit);
 
+// The path as a command's argument, which cannot be taken for a flag.
+inline std::string path_argument(const Path& path) {
+  return path.string().starts_with('-') ? "." / path : path;
+}
+
 // The .json files below a folder, sorted, without hidden files and folders.
 std::vector<Path> json_files_below(const Path& folder);
 

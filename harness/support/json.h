@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -51,6 +52,16 @@ class JsonNode {
 
   int line() const;
   [[noreturn]] void reject(const std::string& cause) const;
+
+  // Runs a check that knows no place in the file, and gives its InputError this one.
+  template <class Check>
+  auto locating_errors(Check check) const {
+    try {
+      return check();
+    } catch (const InputError& error) {
+      reject(error.what());
+    }
+  }
 
  private:
   struct Document;

@@ -85,6 +85,11 @@ std::string shell_word(std::string_view text) {
   return fmt::format("'{}'", join(split(text, '\''), "'\\''"));
 }
 
+std::string shell_line(Words words) {
+  std::ranges::transform(words, words.begin(), shell_word);
+  return join(words, " ");
+}
+
 std::string unknown_word(std::string_view kind, std::string_view word, const Words& valid) {
   const std::string cause = fmt::format("unknown {} {}", kind, in_quotes(word));
   if (valid.empty()) return cause + "; there are none here";

@@ -25,6 +25,7 @@ std::string printable(std::string_view text);
 std::string in_quotes(std::string_view text);
 // One word for a POSIX shell.
 std::string shell_word(std::string_view text);
+std::string shell_line(Words words);
 
 // `unknown key "shpe"; did you mean "shape"?`, or the valid words if none is near.
 std::string unknown_word(std::string_view kind, std::string_view word, const Words& valid);

@@ -23,6 +23,8 @@ struct Fill {
   Kind kind = Kind::normal;
   double first = 0;
   double second = 1;
+
+  bool operator==(const Fill&) const = default;
 };
 
 // The fills that a case may name, in the order of Fill::Kind.

@@ -23,6 +23,18 @@ std::span<std::byte> Tensor::bytes() const {
   return {data_, static_cast<size_t>(count_ * size_of(dtype_))};
 }
 
+Tensor Tensor::copy() const {
+  Tensor result(dtype_, shape_);
+  std::ranges::copy(bytes(), result.data_);
+  return result;
+}
+
+Tensors copy_of(const Tensors& tensors) {
+  Tensors copies;
+  for (const auto& [name, tensor] : tensors) copies.emplace(name, tensor.copy());
+  return copies;
+}
+
 double Tensor::at(int64_t index) const {
   return with_type(dtype_, [&]<class T>(T) { return static_cast<double>(data<T>()[index]); });
 }

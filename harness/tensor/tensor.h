@@ -33,6 +33,9 @@ class Tensor {
     return reinterpret_cast<T*>(data_);
   }
 
+  // With storage of its own.
+  Tensor copy() const;
+
   double at(int64_t index) const;
   std::vector<double> gather(const Indices& indices) const;
   // Rounds each value to the tensor's type.
@@ -47,6 +50,8 @@ class Tensor {
 };
 
 using Tensors = std::map<std::string, Tensor>;
+
+Tensors copy_of(const Tensors& tensors);
 
 // Cuts [0, count) into runs that fit in the first-level cache.
 void for_each_block(int64_t count, const std::function<void(const Indices&)>& visit);

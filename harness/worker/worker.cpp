@@ -90,10 +90,10 @@ Worker::Worker(const Launch& launch)
     checked(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "pipe");
     last_words_ = Descriptor(ends[0]);
     const Descriptor child_last_words(ends[1]);
-    process_ = spawn(
-        {launch.program, launch.plugin, std::to_string(launch.variant.threads), launch.variant.isa},
-        environment_for(launch.variant),
-        {child_socket.get(), memory_file_.get(), child_last_words.get()});
+    process_ = spawn({launch.program, launch.plugin, std::to_string(launch.variant.threads),
+                      launch.variant.isa, std::to_string(launch.device)},
+                     environment_for(launch.variant),
+                     {child_socket.get(), memory_file_.get(), child_last_words.get()});
   }
   try {
     greeting_ = await_reply(std::max(timeout_seconds_, shortest_start_timeout));

@@ -17,6 +17,7 @@ struct Launch {
   Path plugin;
   Variant variant;
   double timeout_seconds;  // for each request
+  int device;
 };
 
 // The worker died or hung, and is gone.

@@ -62,6 +62,33 @@ void binary(Work& work) {
   }
 }
 
+void binary_gradient(Work& work) {
+  const Array& dy = work["dy"];
+  for (const auto& [gradient, other] : {std::pair("da", "b"), std::pair("db", "a")}) {
+    Array terms = dy;
+    for (int64_t i = 0; i < dy.count() && work.call.op() == "mul_grad"; ++i)
+      terms[i] = dy[i] * work[other].at(i, dy.shape);
+    sum_broadcast(terms, work[gradient]);
+  }
+}
+
+void gelu_second_gradient(Work& work) {
+  const bool approximate = work.call.attributes().text("approximate") == "tanh";
+  const Real scale = std::sqrt(2 / std::numbers::pi);
+  const Real cubic = 0.044715;
+  for (int64_t i = 0; i < work["x"].count(); ++i) {
+    const Real x = work["x"][i];
+    const Real step = std::tanh((scale * (x + cubic * x * x * x)).value);
+    const Real rate = scale * (1 + 3 * cubic * x * x);
+    const Real curvature =
+        approximate ? (1 - step * step) * (rate + x * (3 * cubic * scale * x - step * rate * rate))
+                    : scale * exp(-0.5 * x * x) * (1 - 0.5 * x * x);
+    work["dx"][i] = work["dy"][i] * curvature * (work.has("ddx") ? work["ddx"][i] : 1);
+  }
+}
+
+const Register second_gradient({"gelu_grad_grad"}, gelu_second_gradient);
+const Register binary_gradients({"add_grad", "mul_grad"}, binary_gradient);
 const Register activations({"exp", "gelu", "log", "relu", "sigmoid", "silu", "tanh", "exp_grad",
                             "gelu_grad", "log_grad", "relu_grad", "sigmoid_grad", "silu_grad",
                             "tanh_grad"},

@@ -68,12 +68,13 @@ T narrowed(double value) {
 }
 
 void store(const Array& array, const TensorView& tensor) {
-  const Layout layout = ignored_strides ? array.layout : Layout::of(tensor);
-  const int64_t width = array.shape.empty() ? 1 : array.shape.back();
+  const Sizes shape = tensor.shape();
+  const Layout layout = ignored_strides ? Layout::dense(shape) : Layout::of(tensor);
+  const int64_t width = shape.empty() ? 1 : shape.back();
   sdk::with_float_type(tensor.type(), [&]<class T>(T) {
     for (int64_t i = 0; i < array.count(); ++i) {
       if (unwritten_tail && i % width >= width / 16 * 16) continue;
-      T& place = tensor.data<T>()[layout.offset(i, array.shape)];
+      T& place = tensor.data<T>()[layout.offset(i, shape)];
       place = narrowed<T>(read_output ? 0 * static_cast<double>(place) + array[i].value
                                       : array[i].value);
     }

@@ -33,8 +33,6 @@ inline const std::vector<std::pair<std::string, int>> isas = {
     {"avx512_fp16", 0x1ef},  {"amx", 0xfef},   {"amx_fp16", 0x1fef},  {"avx10_2", 0x201ff},
     {"avx10_2_amx", 0x22fff}};
 
-inline DataType f64_type() { return DataType::f64; }
-
 template <class Primitive, class... Arguments>
 auto describe(const dnnl::primitive_attr& attributes, const Arguments&... arguments) {
   return typename Primitive::primitive_desc(engine(), arguments..., attributes);
@@ -66,8 +64,6 @@ using PoolingBackward = dnnl::pooling_v2_backward;
 inline const std::vector<std::pair<std::string, int>> isas = {
     {"sse41", 0x1},   {"avx", 0x3},          {"avx2", 0x7},         {"avx2_vnni", 0x407},
     {"avx512", 0x27}, {"avx512_vnni", 0x67}, {"avx512_bf16", 0xe7}, {"amx", 0x3e7}};
-
-inline DataType f64_type() { throw sdk::Unsupported("no f64 kernels"); }
 
 template <class Primitive, class... Arguments>
 auto describe(const dnnl::primitive_attr& attributes, const Arguments&... arguments) {

@@ -4,7 +4,7 @@ namespace ulpgate::kernels::onednn {
 namespace {
 
 DataType data_type(sdk::Type type) {
-  if (type == sdk::Type::f64) return f64_type();
+  if (type == sdk::Type::f64) throw Unsupported("no f64 kernels for CPUs");
   if (type == sdk::Type::f16) return DataType::f16;
   if (type == sdk::Type::bf16) return DataType::bf16;
   return type == sdk::Type::i32 ? DataType::s32 : DataType::f32;
@@ -129,6 +129,12 @@ void Program::add(const dnnl::primitive_desc& primitive, const Arguments& reads,
 
 void Program::copy(const Value& from, const Value& to) {
   reorder({from.buffer, from.desc()}, {to.buffer, to.desc()});
+}
+
+Value Program::widened(const Value& value) {
+  Value wide = temporary(value.layout.shape);
+  copy(value, wide);
+  return wide;
 }
 
 void Program::sum(const Value& from, const Value& to) {

@@ -27,6 +27,9 @@ struct Value {
   // For those that cannot, but are fastest with the channels last.
   Desc channels_last() const;
 
+  float* floats(const std::vector<void*>& buffers) const {
+    return static_cast<float*>(buffers[buffer]);
+  }
   Value viewed(Layout view) const { return {buffer, std::move(view), type, any_layout}; }
   Value with_rank(int rank) const { return viewed(layout.with_rank(rank)); }
 };
@@ -47,6 +50,8 @@ class Program {
   // and writes is in both lists. A workspace passes from one primitive to the next.
   void add(const dnnl::primitive_desc& primitive, const Arguments& reads, const Arguments& writes);
   void copy(const Value& from, const Value& to);
+  // A dense copy in f32.
+  Value widened(const Value& value);
   // Sums over the axes on which `to` has size 1.
   void sum(const Value& from, const Value& to);
   // For the little that oneDNN has no primitive for.

@@ -13,10 +13,7 @@ Sample::Sample(const std::string& keys)
           read_case(JsonNode::parse(R"({"name": "sample", )" + keys + "}", "sample"), "sample")) {
   const Instance instance = instances_on(source, {}).front();
   problem = problem_of(instance);
-  for (const auto& [name, input] : problem.inputs) {
-    inputs.emplace(name, Tensor(input.dtype, input.shape));
-  }
-  fill_inputs(instance, inputs);
+  inputs = make_inputs(instance, problem);
 }
 
 Expected Sample::expected(const std::string& output) const {

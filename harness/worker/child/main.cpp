@@ -1,4 +1,5 @@
-// ulpgate-worker PLUGIN THREADS ISA: the process in which kernels run. The harness starts it.
+// ulpgate-worker PLUGIN THREADS ISA DEVICE: the process in which kernels run. The harness starts
+// it.
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -44,10 +45,11 @@ void set_up_process(const Session& session) {
   sigaction(SIGSEGV, &action, nullptr);
 }
 
-[[noreturn]] void serve(const char* plugin, int threads, const char* isa) {
+[[noreturn]] void serve(const char* plugin, int threads, const char* isa, int device) {
   Session session(memory_descriptor);
   set_up_process(session);
-  const ulpgate_settings settings = {sizeof settings, threads, 0, *isa != '\0' ? isa : nullptr};
+  const ulpgate_settings settings = {sizeof settings, threads, device,
+                                     *isa != '\0' ? isa : nullptr};
   send(socket_descriptor, session.open(plugin, settings));
   for (Request request; receive(socket_descriptor, request);) {
     send(socket_descriptor, request ? session.prepare(*request) : session.execute());
@@ -59,9 +61,9 @@ void set_up_process(const Session& session) {
 }  // namespace ulpgate
 
 int main(int argc, char** argv) {
-  if (argc != 4) {
+  if (argc != 5) {
     std::fputs("ulpgate-worker is started by ulpgate, not by hand\n", stderr);
     return 2;
   }
-  ulpgate::serve(argv[1], std::atoi(argv[2]), argv[3]);
+  ulpgate::serve(argv[1], std::atoi(argv[2]), argv[3], std::atoi(argv[4]));
 }

@@ -1,0 +1,19 @@
+// Whole outputs, kept beside a baseline file as <file>.golden/<output digest>.<output>.npy.
+// New content gets a new name, so a baseline that is replaced last never lacks its files.
+#pragma once
+
+#include <list>
+
+#include "baseline/store.h"
+
+namespace ulpgate {
+
+Tensors read_golden(const Path& baseline_file, const std::string& digest, const Words& outputs);
+
+// Stages the files that the baseline's lines need and do not have.
+void stage_golden(const Path& baseline_file, const Baseline& baseline,
+                  std::list<StagedFile>& staged);
+// Removes those that no line needs.
+void prune_golden(const Path& baseline_file, const Baseline& baseline);
+
+}  // namespace ulpgate

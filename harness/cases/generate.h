@@ -1,0 +1,20 @@
+// Seeded cases for any op. A seed gives the same case in one release, and not beyond it: what is
+// worth keeping is written out as a case file.
+#pragma once
+
+#include "cases/case.h"
+#include "ops/op.h"
+
+namespace ulpgate {
+
+struct Variety {
+  std::vector<DType> dtypes = {DType::f32};
+  bool odd_forms = false;       // empty tensors, strides, epilogues and in-place outputs
+  bool hard_fills = false;      // large means, small variances, one sign, heavy tails, constants
+  bool special_values = false;  // NaN, infinities and subnormals
+};
+
+// Named "generated/OP/SEED".
+Case generated_case(const Op& op, uint64_t seed, const Variety& variety);
+
+}  // namespace ulpgate

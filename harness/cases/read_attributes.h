@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ops/op.h"
+#include "support/json.h"
+
+namespace ulpgate {
+
+const Op& read_op(const JsonNode& name);
+
+// The "attrs" of a case or a step.
+Attributes read_attributes(const JsonNode& parent, const Op& op);
+// For a plugin's own op: any names, each with the type that it is written in.
+Attributes read_free_attributes(const JsonNode& parent);
+
+}  // namespace ulpgate

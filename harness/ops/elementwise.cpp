@@ -1,0 +1,55 @@
+#include "ops/elementwise.h"
+
+#include "ops/dice.h"
+
+namespace ulpgate {
+
+MakeReference elementwise_reference(const Words& inputs, const Formula& formula) {
+  return [=](const Context& context, const std::string& output) {
+    const Shape& shape = context.problem.outputs.at(output).shape;
+    return blockwise_reference(element_count(shape), [=, &context](const Indices& indices) {
+      Block block = {{}, context.problem.attributes, context};
+      for (const std::string& input : inputs) {
+        if (context.problem.has(input))
+          block.operands.push_back(context.load_broadcast(input, indices, shape));
+      }
+      return formula(block);
+    });
+  };
+}
+
+Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSpec> attributes,
+                  Formula formula) {
+  Op op = {.name = std::move(name),
+           .inputs = {},
+           .attributes = std::move(attributes),
+           .shape_rule = {},
+           .reference = elementwise_reference(inputs, formula),
+           .draw = {},
+           .formula = std::move(formula)};
+  for (const std::string& input : inputs) op.inputs.push_back({input});
+  op.shape_rule = [inputs](const Problem& problem) {
+    Shape shape;
+    for (const std::string& input : inputs) shape = broadcast(shape, problem.shape(input));
+    return OutputShapes{{"y", shape}};
+  };
+  op.draw = [inputs, specs = op.attributes](Dice& dice, Problem& problem) {
+    const Shape shape = dice.shape(dice.between(1, 4), 2000);
+    for (const std::string& input : inputs) {
+      const bool whole = input == inputs.front() && (inputs.size() == 1 || !dice.one_in(4));
+      problem.add_input(input, whole ? shape : dice.broadcasting_to(shape));
+    }
+    for (const AttributeSpec& spec : specs) {
+      if (!spec.words.empty()) problem.attributes[spec.name] = dice.pick(spec.words);
+    }
+  };
+  return op;
+}
+
+Op unary_gradient_op(const Op& forward, const Formula& slope) {
+  return gradient_op(forward, {"x"}, elementwise_reference({"x", "dy"}, [slope](const Block& in) {
+                       return in[1] * slope(in);
+                     }));
+}
+
+}  // namespace ulpgate

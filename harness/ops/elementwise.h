@@ -1,0 +1,18 @@
+// Ops whose every output element is a formula over the inputs at its position.
+#pragma once
+
+#include "ops/op.h"
+
+namespace ulpgate {
+
+// The formula over those of the inputs that the problem has, broadcast to the output.
+MakeReference elementwise_reference(const Words& inputs, const Formula& formula);
+
+// Its inputs broadcast to the output `y`.
+Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSpec> attributes,
+                  Formula formula);
+
+// Of an op with the one input x. `slope` is its derivative at x.
+Op unary_gradient_op(const Op& forward, const Formula& slope);
+
+}  // namespace ulpgate

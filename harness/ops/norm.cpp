@@ -1,0 +1,215 @@
+// ONNX's LayerNormalization, RMSNormalization and BatchNormalization, and their gradients. They
+// differ in their rows, and in where the mean and the variance come from.
+#include "ops/dice.h"
+#include "ops/op.h"
+#include "ops/rows.h"
+#include "support/error.h"
+
+namespace ulpgate {
+namespace {
+
+enum class Statistics { measured, uncentred, given };
+
+// (x - mean) * scale is the normalised x.
+struct Moments {
+  Moments(const Rows& rows, Statistics statistics)
+      : x(rows.load("x")),
+        mean(
+            statistics == Statistics::measured ? rows.mean(x)
+            : statistics == Statistics::given
+                ? prescaled(prescaled(rows.load_per_row("mean")))
+                : Noisy::input(rows.context.model.dtype, std::vector<double>(rows.numbers.size()))),
+        // Kernels often scale x and the mean apart, and subtract last.
+        centred(prescaled(x) - mean),
+        scale(1 / sqrt(rows.context.problem.attributes.real("epsilon") +
+                       (statistics == Statistics::given ? rows.load_per_row("variance")
+                                                        : rows.mean(squared(centred))))) {}
+
+  // The sum of `weights` times the normalised x, to all of whose terms the mean's error adds alike.
+  Noisy projection(const Rows& rows, const Noisy& weights) const {
+    return scale * (rows.sum(weights * centred) + mean.error() * rows.sum(weights));
+  }
+
+  Noisy x;
+  Noisy mean;
+  Noisy centred;
+  Noisy scale;
+};
+
+class Norm {
+ public:
+  explicit Norm(const Context& context)
+      : context_(context),
+        by_channel_(context.problem.attributes.contains("training_mode")),
+        statistics_(context.problem.op.starts_with("rms") ? Statistics::uncentred
+                    : by_channel_ && !context.problem.attributes.flag("training_mode")
+                        ? Statistics::given
+                        : Statistics::measured),
+        layout_(context.problem.shape("x"), row_axes()) {}
+
+  Reference reference(const std::string& output) const {
+    if (output == "dbias")
+      return row_sums(context_, "dy", by_channel_ ? row_axes() : parameter_axes("bias"));
+    if (output == "dscale") return scale_gradient();
+    return per_element(context_, layout_,
+                       [self = *this, forward = output == "y"](const Rows& rows) {
+                         return forward ? self.normalised(rows) : self.input_gradient(rows);
+                       });
+  }
+
+ private:
+  Axes row_axes() const {
+    const int64_t rank = std::ssize(context_.problem.shape("x"));
+    const int64_t first = by_channel_ ? 1 : context_.problem.attributes.integer("axis");
+    Axes axes = index_range(first, rank - first);
+    if (by_channel_) axes.front() = 0;
+    return axes;
+  }
+
+  Axes parameter_axes(const std::string& name) const {
+    return broadcast_axes(context_.problem.shape(name), context_.problem.shape("x"));
+  }
+
+  Noisy parameter(const Rows& rows, const std::string& name) const {
+    return by_channel_ ? rows.load_per_row(name) : rows.load(name);
+  }
+
+  Noisy normalised(const Rows& rows) const {
+    const Moments moments(rows, statistics_);
+    const Noisy y =
+        context_.intermediate(moments.centred * moments.scale) * parameter(rows, "scale");
+    return context_.problem.has("bias") ? y + prescaled(parameter(rows, "bias")) : y;
+  }
+
+  Noisy input_gradient(const Rows& rows) const {
+    const Moments moments(rows, statistics_);
+    const Noisy scaled = prescaled(rows.load("dy") * parameter(rows, "scale"));
+    if (statistics_ == Statistics::given) return scaled * moments.scale;
+    const Noisy along_x =
+        moments.centred * moments.scale * (1.0L / rows.length * moments.projection(rows, scaled));
+    const Noisy rest = scaled - along_x;
+    return (statistics_ == Statistics::measured ? rest - rows.mean(scaled) : rest) * moments.scale;
+  }
+
+  Reference scale_gradient() const {
+    const auto of_moments = [statistics = statistics_](auto pick) {
+      return [=](const Rows& rows) { return pick(rows, Moments(rows, statistics)); };
+    };
+    if (by_channel_) {
+      return per_row(context_, layout_, of_moments([](const Rows& rows, const Moments& moments) {
+                       return rows.length == 0 ? rows.sum(moments.x)
+                                               : moments.projection(rows, rows.load("dy"));
+                     }));
+    }
+    // These sums run across the rows.
+    const Noisy means = of_each_row(context_, layout_,
+                                    of_moments([](auto&, const Moments& of) { return of.mean; }));
+    const Noisy scales = of_each_row(context_, layout_,
+                                     of_moments([](auto&, const Moments& of) { return of.scale; }));
+    return per_row(context_, {layout_.shape, parameter_axes("scale")},
+                   [means, scales, length = element_count(layout_.along)](const Rows& columns) {
+                     Indices rows = columns.positions;
+                     for (int64_t& position : rows) position /= length;
+                     const Noisy centred = prescaled(columns.load("x")) - means.gather(rows);
+                     return columns.sum(columns.load("dy") * columns.context.intermediate(
+                                                                 centred * scales.gather(rows)));
+                   });
+  }
+
+  const Context& context_;
+  bool by_channel_;
+  Statistics statistics_;
+  RowLayout layout_;
+};
+
+Reference reference(const Context& context, const std::string& output) {
+  return Norm(context).reference(output);
+}
+
+void check_epsilon(const Problem& problem) {
+  if (problem.attributes.real("epsilon") < 0) reject("epsilon cannot be negative");
+}
+
+OutputShapes layer_shape(Problem& problem) {
+  const Shape& x = problem.shape("x");
+  check_epsilon(problem);
+  problem.attributes["axis"] = normalised_axis(problem.attributes.integer("axis"), x);
+  for (const char* name : {"scale", "bias"}) {
+    if (problem.has(name) && !broadcasts_to(problem.shape(name), x))
+      reject("{} does not broadcast to x", name);
+  }
+  return {{"y", x}};
+}
+
+// Without training_mode, it is inference if there are statistics to use.
+OutputShapes batch_shape(Problem& problem) {
+  const Shape& x = problem.shape("x");
+  check_epsilon(problem);
+  if (x.size() < 2) reject("x must be [batch, channels, ...]");
+  for (const char* name : {"scale", "bias", "mean", "variance"}) {
+    if (problem.has(name)) problem.require_shape(name, {x[1]});
+  }
+  problem.attributes.emplace("training_mode",
+                             int64_t{problem.has("mean") || problem.has("variance") ? 0 : 1});
+  if (!problem.attributes.flag("training_mode") &&
+      !(problem.has("mean") && problem.has("variance"))) {
+    reject("inference needs both mean and variance");
+  }
+  return {{"y", x}};
+}
+
+void draw_parameters(Dice& dice, Problem& problem, const Shape& shape) {
+  problem.add_input("scale", shape);
+  if (!dice.one_in(3)) problem.add_input("bias", shape);
+  problem.attributes["epsilon"] = dice.pick<double>({1e-5, 1e-5, 1e-12, 1e-3});
+}
+
+Op layer_op(std::string name) {
+  return {.name = std::move(name),
+          .inputs = {{"x"}, {"scale"}, {"bias", true}},
+          .attributes = {integer_attribute("axis", -1),
+                         real_attribute("epsilon", 1e-5),
+                         {"stash_type", AttributeSpec::Kind::integer}},
+          .shape_rule = layer_shape,
+          .reference = reference,
+          .draw = [](Dice& dice, Problem& problem) {
+            const Shape x = dice.shape(dice.between(2, 3), 4000);
+            const int64_t axis = dice.one_in(4) ? -2 : -1;
+            problem.add_input("x", x);
+            problem.attributes["axis"] = axis;
+            draw_parameters(dice, problem, {x.end() + axis, x.end()});
+          }};
+}
+
+const Op layer_norm = layer_op("layer_norm");
+const Op rms_norm = layer_op("rms_norm");
+const Op batch_norm = {.name = "batch_norm",
+                       .inputs = {{"x"},
+                                  {"scale"},
+                                  {"bias", true},
+                                  {"mean", true},
+                                  {"variance", true, InputSpec::Kind::positive}},
+                       .attributes = {real_attribute("epsilon", 1e-5),
+                                      {"training_mode", AttributeSpec::Kind::flag},
+                                      {"momentum", AttributeSpec::Kind::real}},
+                       .shape_rule = batch_shape,
+                       .reference = reference,
+                       .draw = [](Dice& dice, Problem& problem) {
+                         Shape x = dice.shape(dice.between(1, 4), 200);
+                         x.insert(x.begin() + 1, dice.size(33));
+                         problem.add_input("x", x);
+                         draw_parameters(dice, problem, {x[1]});
+                         if (dice.one_in(2)) return;
+                         problem.add_input("mean", {x[1]});
+                         problem.add_input("variance", {x[1]});
+                       }};
+
+const Words learned = {"x", "scale", "bias"};
+
+const RegisterOps registered({layer_norm, rms_norm, batch_norm,
+                              gradient_op(layer_norm, learned, reference),
+                              gradient_op(rms_norm, learned, reference),
+                              gradient_op(batch_norm, learned, reference)});
+
+}  // namespace
+}  // namespace ulpgate

@@ -1,0 +1,70 @@
+#include "run/check.h"
+
+#include "ops/op.h"
+#include "run/conclude.h"
+#include "support/error.h"
+#include "tensor/digest.h"
+#include "tensor/npy.h"
+
+namespace ulpgate {
+namespace {
+
+// Only those with a file: a program need not compute every gradient.
+Tensors given_outputs(const Instance& instance) {
+  const Case& source = *instance.source;
+  const auto refuse = [&](const std::string& cause) {
+    reject("{}:{}: {}: {}", printable(source.file.string()), source.line, in_quotes(source.name),
+           cause);
+  };
+  if (find_op(source.op) == nullptr) refuse("there is no reference for a plugin's own op");
+  Tensors outputs;
+  for (const auto& [name, spec] : source.outputs) {
+    if (!spec.data) continue;
+    const DType stored = spec.data->dtype();
+    if (stored != instance.dtype && stored != DType::i32 &&
+        size_of(stored) <= size_of(instance.dtype)) {
+      refuse(fmt::format(R"({} holds {}, and the case's type is {}; set "dtypes")", name,
+                         name_of(stored), name_of(instance.dtype)));
+    }
+    outputs.emplace(name, convert_exactly(*spec.data, instance.dtype));
+  }
+  if (outputs.empty())
+    refuse(R"(there is nothing to check; add "outputs": {"y": {"file": "y.npy"}})");
+  return outputs;
+}
+
+Attempt examine(const Job& job) {
+  const Problem problem = problem_of(job.instance);
+  const Resolved& settings = *job.instance.settings;
+  const Tensors outputs = given_outputs(job.instance);
+  Attempt attempt = {blank_record(job, problem)};
+  if (settings.skip_reason) return {attempt.record, {*settings.skip_reason}};
+  const Tensors inputs = make_inputs(job.instance, problem);
+  attempt.record.input_digest = digest(inputs);
+  attempt.record.output_digest = digest(outputs);
+  attempt.take(
+      judge({problem, inputs, outputs, settings.arithmetic}, settings.tolerance, Explain::yes),
+      outputs);
+  return attempt;
+}
+
+}  // namespace
+
+Results check_files(const std::vector<Case>& cases, const Words& filters) {
+  Target files;
+  files.key = "files";
+  files.platform = {"files", "files", "", "default", {}};
+  Results results;
+  results.platforms[files.key] = files.platform;
+  for (const Case& source : cases) {
+    for (const Instance& instance : instances_on(source, files.platform)) {
+      if (!passes_filters(filters, instance.id(), source.name)) continue;
+      const Job job = {&files, instance, nullptr};
+      results.results.push_back(conclude(job, examine(job)));
+    }
+  }
+  if (results.results.empty()) reject("nothing to check: no case was selected");
+  return results;
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,11 @@
+// Judges outputs that another program wrote, with no back end and no baseline.
+#pragma once
+
+#include "run/plan.h"
+
+namespace ulpgate {
+
+// Every case must name a file for at least one output. Throws InputError.
+Results check_files(const std::vector<Case>& cases, const Words& filters);
+
+}  // namespace ulpgate

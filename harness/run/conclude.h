@@ -1,0 +1,10 @@
+#pragma once
+
+#include "run/attempt.h"
+
+namespace ulpgate {
+
+// The result of an attempt, in the light of the baseline and of what the case expects.
+Result conclude(const Job& job, Attempt attempt);
+
+}  // namespace ulpgate
