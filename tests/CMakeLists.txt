@@ -28,3 +28,8 @@ foreach(source IN LISTS test_sources)
   add_test(NAME ${name} COMMAND ulpgate-tests --filenames-as-tags --warn NoAssertions "[#${name}]")
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endforeach()
+
+# The fuzzer runs by hand; this keeps it compiling.
+add_library(ulpgate-fuzzer OBJECT EXCLUDE_FROM_ALL fuzz/npy.cpp)
+target_link_libraries(ulpgate-fuzzer PRIVATE ulpgate_core)
+add_dependencies(tests ulpgate-fuzzer)

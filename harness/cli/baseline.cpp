@@ -58,6 +58,7 @@ int update(const Arguments& arguments) {
 // line.
 void merge_selected(Results& merged, const std::string& path, const Arguments& arguments) {
   const Results results = read_results(path);
+  if (!results.compared) reject("{}: only the results of `run` can be recorded", printable(path));
   if (!arguments.platform.empty() && results.platforms.size() != 1) {
     reject("{}: --platform names one platform, and the file has {}", printable(path),
            results.platforms.size());

@@ -51,7 +51,9 @@ Case case_from_words(const Arguments& arguments) {
                                    std::pair("arithmetic", arguments.arithmetic)}) {
     if (!value.empty()) text.insert(1, fmt::format("\"{}\":{},", key, value));
   }
-  return read_case(JsonNode::parse(text, "arguments"), "arguments");
+  Case result = read_case(JsonNode::parse(text, "arguments"), "arguments");
+  result.baseline_file = "arguments";
+  return result;
 }
 
 int check(const Arguments& arguments) {

@@ -43,6 +43,7 @@ struct Tally {
   WorstElements suspects;
   double max_absolute = 0;
   int64_t zeros = 0;
+  double allowance = 0;
   bool misses_tolerance = false;
   // How an all-zero output would fare.
   Spread zero_errors;
@@ -58,6 +59,10 @@ struct Tally {
       largest = std::max(largest, std::abs(block.actual[i] - block.expected.value[i]));
     }
     max_absolute = largest;
+    for (size_t i = 0; i < block.z.size(); ++i) {
+      const double allowed = block.expected.deviation[i] + block.expected.bias[i];
+      allowance += allowed < INFINITY ? allowed : 0;
+    }
     zeros += std::ranges::count(block.expected.value, 0);
     for (size_t i = 0; i < block.z.size() && answer_is_zero; ++i) {
       answer_is_zero = round_to(block.dtype, block.expected.value[i]) == 0;
@@ -77,6 +82,7 @@ struct Tally {
     for (const Element& element : other.suspects.elements()) suspects.add(element);
     max_absolute = std::max(max_absolute, other.max_absolute);
     zeros += other.zeros;
+    allowance += other.allowance;
     misses_tolerance = misses_tolerance || other.misses_tolerance;
     zero_errors.merge(other.zero_errors);
     zeros_miss_tolerance = zeros_miss_tolerance || other.zeros_miss_tolerance;
@@ -103,7 +109,8 @@ class Assessor {
                                               : Verdict::pass,
         within_budget,
         {output_.count(), tally.errors.rms(output_.count()), tally.errors.max, tally.max_absolute},
-        tally.zeros};
+        tally.zeros,
+        tally.allowance};
   }
 
  private:

@@ -26,18 +26,25 @@ const std::vector<Declaration> declarations = {
     {{.winograd_tile = 6}, "Winograd F(6,3)", "that"},
 };
 
-// Of the declarations under which the output passes, the one that fits its errors most tightly.
+// A 16-bit kernel does not round to the other 16-bit type.
+bool is_plausible(const Arithmetic& arithmetic, DType dtype) {
+  const std::string type = arithmetic.inputs + arithmetic.intermediates;
+  return type.empty() || size_of(dtype) > 2 || type == name_of(dtype);
+}
+
+// Of the declarations under which the output passes, the one that allows the least.
 std::string passing_declaration(const Context& context, const std::string& name,
                                 const Tensor& output) {
   std::string advice;
-  double tightest = -1;
+  double least = INFINITY;
   for (const Declaration& declaration : declarations) {
+    if (!is_plausible(declaration.arithmetic, context.model.dtype)) continue;
     Context trial = context;
     trial.model.arithmetic = loosest(context.model.arithmetic, declaration.arithmetic);
     if (trial.model.arithmetic == context.model.arithmetic) continue;
     const Assessment assessment = assess(reference_for(trial, name), output, {});
-    if (assessment.verdict != Verdict::pass || assessment.error.rms <= tightest) continue;
-    tightest = assessment.error.rms;
+    if (assessment.verdict != Verdict::pass || assessment.allowance >= least) continue;
+    least = assessment.allowance;
     advice = fmt::format("looks like {}; if {} is intended, set \"arithmetic\": {}",
                          declaration.symptom, declaration.intent, describe(trial.model.arithmetic));
   }

@@ -335,7 +335,8 @@ Noisy maxima(const Noisy& x, size_t runs) {
 Noisy within_range(const Noisy& x) {
   return x.visit([]<class Real>(Triples<Real> result) {
     for (size_t i = 0; i < result.size(); ++i) {
-      if (magnitude(result.value[i]) > Accumulator<Real>::largest) result.bias[i] = INFINITY;
+      const Real size = magnitude(result.value[i]);
+      if (finite(size) && size > Accumulator<Real>::largest) result.bias[i] = INFINITY;
     }
     return Noisy(std::move(result));
   });

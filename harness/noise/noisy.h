@@ -29,6 +29,7 @@ class Noisy {
 
   // A kernel's inputs, whose subnormals it may flush to zero.
   static Noisy input(DType dtype, std::span<const double> values);
+  static Noisy zeros(DType dtype, size_t count) { return input(dtype, std::vector<double>(count)); }
   // A literal in this array's precision, which the kernel holds rounded.
   Noisy constant(long double value) const;
   // A result about which correct kernels disagree: anything passes.
@@ -121,9 +122,9 @@ Noisy open_where(const Noisy& subject, Test test, const Noisy& value) {
   return where(subject, test, value.constant(0).open(), value);
 }
 
-inline bool is_zero(double value) { return value == 0; }
 inline bool is_nan(double value) { return std::isnan(value); }
 inline bool is_infinite(double value) { return std::isinf(value); }
+inline bool is_not_finite(double value) { return !std::isfinite(value); }
 inline bool is_minus_infinity(double value) { return value == -INFINITY; }
 
 }  // namespace ulpgate

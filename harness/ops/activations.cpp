@@ -5,7 +5,8 @@
 namespace ulpgate {
 namespace {
 
-Noisy sigmoid(const Noisy& x) { return 1 / (1 + exp(-x)); }
+// Kernels also write it as e / (1 + e), which rounds and underflows once more.
+Noisy sigmoid(const Noisy& x) { return prescaled(1 / (1 + exp(-x))); }
 
 std::vector<Op> activation(const std::string& name, const Formula& value, const Formula& slope,
                            InputSpec::Kind domain = InputSpec::Kind::real) {
@@ -18,8 +19,7 @@ std::vector<Op> activation(const std::string& name, const Formula& value, const 
 Noisy relu_slope(const Block& in) {
   const Noisy& x = in[0];
   const Noisy in_doubt = open_if_flushed(x).error();
-  const Noisy zero = open_where(
-      in[1], [](double dy) { return !std::isfinite(dy); }, x.constant(0));
+  const Noisy zero = open_where(in[1], is_not_finite, x.constant(0));
   const Noisy step = where(
       x, [](double value) { return value > 0; }, x.constant(1), zero);
   return open_where(x, is_nan, step + 0 * in_doubt);

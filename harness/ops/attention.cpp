@@ -111,15 +111,16 @@ class Head {
     const std::vector<double> added = mask.values();
     const auto hidden = std::ranges::count(added, -INFINITY);
     if (hidden == length_)
-      return unless_spoilt(Noisy::input(context_.model.dtype, std::vector<double>(y_.shape[3])),
-                           query);
+      return unless_spoilt(Noisy::zeros(context_.model.dtype, y_.shape[3]), query);
     const Noisy scores = context_.intermediate(scores_of(query, witness)) + mask;
     const Noisy powers = exp(scores - maxima(scores, 1).without_noise());
     const Noisy weights = context_.operand(context_.intermediate(powers));
     const Noisy y = weighted_sums(values_, weights, y_.shape[3], context_.model, witness) /
                     sums(powers, 1, context_.model);
     // Kernels skip hidden keys or multiply them by zero, which differ where they are not finite.
-    return hidden > 0 ? open_where(y, is_nan, y) : y;
+    return std::ranges::any_of(scores.values(), is_minus_infinity) || hidden > 0
+               ? open_where(y, is_nan, y)
+               : y;
   }
 
  private:
@@ -161,8 +162,7 @@ class Head {
   // A row with no key to see is zero, unless multiplying its inputs by zero would give NaN.
   Noisy unless_spoilt(const Noisy& zeros, int64_t query) const {
     for (const Noisy& input : {keys_, values_, context_.load("q", row_of(q_, query))}) {
-      if (!std::ranges::all_of(input.values(), [](double x) { return std::isfinite(x); }))
-        return zeros.open();
+      if (std::ranges::any_of(input.values(), is_not_finite)) return zeros.open();
     }
     return zeros;
   }
@@ -177,7 +177,7 @@ class Head {
 };
 
 Noisy with_witness(const Context& context, const Heads& y, const Indices& indices) {
-  Noisy result = Noisy::input(context.model.dtype, std::vector<double>(indices.size()));
+  Noisy result = Noisy::zeros(context.model.dtype, indices.size());
   std::map<int64_t, Noisy> rows;  // by their first index
   for (size_t i = 0; i < indices.size(); ++i) {
     const auto at = [&](size_t axis) { return indices[i] / y.strides[axis] % y.shape[axis]; };

@@ -295,7 +295,7 @@ Reference contraction_reference(Contraction contraction, const NoiseModel& model
   return {evaluator->tile_count(),
           [evaluator](int64_t tile, const Sink& sink) { evaluator->evaluate(tile, sink); },
           [evaluator, dtype = model.dtype](const Indices& indices) {
-            Noisy sums = Noisy::input(dtype, std::vector<double>(indices.size()));
+            Noisy sums = Noisy::zeros(dtype, indices.size());
             for (size_t i = 0; i < indices.size(); ++i) {
               sums.assign(i, evaluator->term_by_term(indices[i], Witness::yes));
             }

@@ -22,7 +22,7 @@ Noisy step(const Block& in) {
 }
 
 // The derivative of tanh's argument.
-Noisy rate(const Noisy& x) { return root_two_over_pi * (1 + 3 * cubic * squared(x)); }
+Noisy rate(const Noisy& x) { return root_two_over_pi * (1 + 3 * cubic * within_range(squared(x))); }
 
 Noisy step_slope(const Block& in) {
   const Noisy& x = in[0];
@@ -44,7 +44,7 @@ Noisy curvature(const Block& in) {
   const Noisy bend = is_approximate(in)
                          ? 3 * cubic * root_two_over_pi * x / rate(x) - step(in) * rate(x)
                          : -0.5L * x;
-  return open_where(x, is_infinite, step_slope(in) * (1 + x * bend));
+  return open_where(x, is_infinite, step_slope(in) * (1 + within_range(x * bend)));
 }
 
 const Op gelu =

@@ -12,18 +12,25 @@ enum class Statistics { measured, uncentred, given };
 
 // (x - mean) * scale is the normalised x.
 struct Moments {
+  // Kernels often scale x and the mean apart and subtract last, so each is rounded.
   Moments(const Rows& rows, Statistics statistics)
       : x(rows.load("x")),
-        mean(
-            statistics == Statistics::measured ? rows.mean(x)
-            : statistics == Statistics::given
-                ? prescaled(prescaled(rows.load_per_row("mean")))
-                : Noisy::input(rows.context.model.dtype, std::vector<double>(rows.numbers.size()))),
-        // Kernels often scale x and the mean apart, and subtract last.
+        mean(rows.context.intermediate(mean_of(rows, statistics))),
         centred(prescaled(x) - mean),
-        scale(1 / sqrt(rows.context.problem.attributes.real("epsilon") +
-                       (statistics == Statistics::given ? rows.load_per_row("variance")
-                                                        : rows.mean(squared(centred))))) {}
+        scale(rows.context.intermediate(1 / sqrt(rows.context.problem.attributes.real("epsilon") +
+                                                 variance_of(rows, statistics)))) {}
+
+  Noisy mean_of(const Rows& rows, Statistics statistics) const {
+    if (statistics == Statistics::measured) return rows.mean(x);
+    // And the mean is rounded again with the bias.
+    if (statistics == Statistics::given) return prescaled(prescaled(rows.load_per_row("mean")));
+    return Noisy::zeros(rows.context.model.dtype, rows.numbers.size());
+  }
+
+  Noisy variance_of(const Rows& rows, Statistics statistics) const {
+    return statistics == Statistics::given ? rows.load_per_row("variance")
+                                           : rows.mean(squared(centred));
+  }
 
   // The sum of `weights` times the normalised x, to all of whose terms the mean's error adds alike.
   Noisy projection(const Rows& rows, const Noisy& weights) const {
@@ -76,8 +83,8 @@ class Norm {
 
   Noisy normalised(const Rows& rows) const {
     const Moments moments(rows, statistics_);
-    const Noisy y =
-        context_.intermediate(moments.centred * moments.scale) * parameter(rows, "scale");
+    const Noisy y = context_.intermediate(within_range(moments.centred * moments.scale)) *
+                    parameter(rows, "scale");
     return context_.problem.has("bias") ? y + prescaled(parameter(rows, "bias")) : y;
   }
 
@@ -123,7 +130,12 @@ class Norm {
 };
 
 Reference reference(const Context& context, const std::string& output) {
-  return Norm(context).reference(output);
+  Reference plain = Norm(context).reference(output);
+  if (output == "y" || output == "dbias") return plain;
+  // Whether an infinite dy gives an infinity or NaN depends on how the terms are grouped.
+  return followed_by(std::move(plain), [](const Indices&, const Noisy& gradient) {
+    return open_where(gradient, is_not_finite, gradient);
+  });
 }
 
 void check_epsilon(const Problem& problem) {

@@ -81,7 +81,7 @@ MakeReference one_by_one(const PoolFormula& formula) {
     return blockwise_reference(
         element_count(problem.outputs.at(output).shape),
         [=, &context](const Indices& indices) {
-          Noisy block = Noisy::input(problem.dtype, std::vector<double>(indices.size()));
+          Noisy block = Noisy::zeros(problem.dtype, indices.size());
           for (size_t i = 0; i < indices.size(); ++i)
             block.assign(i, formula(context, *coverage, indices[i]));
           return block;

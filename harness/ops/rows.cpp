@@ -71,8 +71,7 @@ Reference per_row(const Context& context, const RowLayout& layout, const RowForm
 
 Noisy of_each_row(const Context& context, const RowLayout& layout, const RowFormula& formula) {
   const Reference reference = per_row(context, layout, formula);
-  Noisy whole =
-      Noisy::input(context.model.dtype, std::vector<double>(element_count(layout.across)));
+  Noisy whole = Noisy::zeros(context.model.dtype, element_count(layout.across));
   parallel_for(reference.tile_count, [&](int64_t tile) {
     reference.evaluate(tile, [&](const Indices& numbers, const Noisy& values) {
       whole.assign(numbers.front(), values);

@@ -101,7 +101,7 @@ class Loss {
 
   Noisy losses(const Rows& rows) const {
     const Noisy all = context_.intermediate(-logarithms(rows));
-    Noisy chosen = Noisy::input(context_.model.dtype, std::vector<double>(rows.numbers.size()));
+    Noisy chosen = Noisy::zeros(context_.model.dtype, rows.numbers.size());
     for (int64_t i = 0; i < std::ssize(rows.numbers); ++i) {
       const int64_t row = rows.numbers[i];
       if (!is_ignored(row)) chosen.assign(i, all.gather({i * rows.length + label(row)}));

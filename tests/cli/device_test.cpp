@@ -27,5 +27,14 @@ TEST_CASE("a device's buffers are poisoned and guarded, and its errors cost one 
   CHECK(ran.verdict("sound") == "pass");
 }
 
+TEST_CASE("emulated results are never stored as a GPU's") {
+  const Project project(matmul_case("m"));
+  project.run("ulpgate run --backend faulty");
+  const std::string accept =
+      R"(sed -i 's/"arch":/"emulated":"x",&/' results.json; ulpgate baseline accept results.json)";
+  CHECK_THAT(project.shell(accept + " --platform cuda-sm90").output, says("it was emulated"));
+  CHECK_FALSE(project.has("baselines/cuda-sm90"));
+}
+
 }  // namespace
 }  // namespace ulpgate::test

@@ -1,4 +1,6 @@
 // Each planted fault gets its verdict and its cause, and the run goes on.
+#include <array>
+
 #include "common/catch.h"
 #include "common/project.h"
 
@@ -52,6 +54,46 @@ TEST_CASE("declared TF32 passes") {
   const Project project(
       matmul_case("tf32", planted("tf32_inputs") + R"(, "arithmetic": {"inputs": "tf32"})"));
   CHECK(project.run("ulpgate run --backend faulty").verdict("tf32") == "pass");
+}
+
+TEST_CASE("the message names the declaration that would pass, and it does") {
+  const std::string attention = R"({"name": "m", "op": "attention", "dtypes": "bf16", KEYS,
+      "inputs": {"q": {"shape": [1, 2, 16, 32]}, "k": {"shape": [1, 2, 64, 32]}, "v": {"shape": [1, 2, 64, 32]}}})";
+  const std::string long_sum = R"({"name": "m", "op": "matmul", KEYS,
+      "inputs": {"a": {"shape": [4, 8192], "fill": {"uniform": [0, 1]}}, "b": {"shape": [8192, 16], "fill": {"uniform": [0, 1]}}}})";
+  const std::vector<std::array<std::string, 3>> rows = {
+      {attention, "bf16_probabilities", R"("arithmetic": {"intermediates": "bf16"})"},
+      {long_sum, "truncating_accumulator", R"("arithmetic": {"truncating_block": 8})"},
+      {matmul_case("m", "KEYS"), "bf16_inputs", R"("arithmetic": {"inputs": "bf16"})"}};
+  for (const auto& row : rows) {
+    const auto run_with = [&](const std::string& keys) {
+      return Project(std::string(row[0]).replace(row[0].find("KEYS"), 4, keys))
+          .run("ulpgate run --backend faulty");
+    };
+    CHECK_THAT(run_with(planted(row[1])).message("m"), says(row[2]));
+    CHECK(run_with(planted(row[1]) + "," + row[2]).verdict("m") == "pass");
+  }
+}
+
+TEST_CASE("the hostile cases provoke the faults that they are for") {
+  const std::vector<std::pair<std::string, std::string>> provoked = {
+      {"epsilon_outside", "hostile/small-variance"},
+      {"naive_variance", "hostile/large-mean"},
+      {"unshifted_exp", "hostile/large-logits"},
+      {"clipped_tails", "hostile/gelu-tails"},
+      {"stagnating_sum", "hostile/stagnating-sum"},
+      {"dropped_tail", "hostile/softmax-tails:f32:batch=17:seed=1"},
+      {"masked_block", "hostile/masked-rows"},
+      {"masked_row", "hostile/masked-rows"},
+      {"swallowed_nan", "special/max-pool-of-nan"}};
+  for (const auto& [fault, name] : provoked) {
+    const std::string command =
+        join({"ulpgate run --backend faulty --filter", name,
+              shell_word((source_folder() / "cases/hostile.json").string())},
+             " ");
+    CHECK(Project().run(command).verdict(name) == "pass");
+    CHECK(Project().run(join({"ULPGATE_FAULT=" + fault, command}, " ")).verdict(name) == "fail");
+  }
 }
 
 TEST_CASE("the probe and the memory checks run under any tolerance") {

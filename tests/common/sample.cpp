@@ -9,8 +9,10 @@
 namespace ulpgate::test {
 
 Sample::Sample(const std::string& keys)
-    : source(
-          read_case(JsonNode::parse(R"({"name": "sample", )" + keys + "}", "sample"), "sample")) {
+    : Sample(
+          read_case(JsonNode::parse(R"({"name": "sample", )" + keys + "}", "sample"), "sample")) {}
+
+Sample::Sample(Case generated) : source(std::move(generated)) {
   const Instance instance = instances_on(source, {}).front();
   problem = problem_of(instance);
   inputs = make_inputs(instance, problem);

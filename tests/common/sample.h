@@ -11,6 +11,7 @@ class Sample {
  public:
   // From a case's keys, without its name and its braces.
   explicit Sample(const std::string& keys);
+  explicit Sample(Case generated);
 
   // The whole reference of one output.
   Expected expected(const std::string& output = "y") const;

@@ -38,6 +38,16 @@ TEST_CASE("both forms of gelu") {
   });
 }
 
+TEST_CASE("the other activations") {
+  const auto sigmoid = [](const Exact& x) { return 1 / (1 + (0 - x).apply(mpfr_exp)); };
+  check_against(R"("sigmoid")", sigmoid);
+  check_against(R"("silu")", [&](const Exact& x) { return x * sigmoid(x); });
+  check_against(R"("tanh")", [](const Exact& x) { return x.apply(mpfr_tanh); });
+  check_against(R"("exp")", [](const Exact& x) { return x.apply(mpfr_exp); });
+  check_against(R"("log")", [](const Exact& x) { return x.apply(mpfr_log); },
+                R"({"lognormal": [0, 9]})");
+}
+
 TEST_CASE("add and mul broadcast both ways") {
   const std::string inputs =
       R"("inputs": {"a": {"values": [[1], [2]]}, "b": {"values": [10, 20, 30]}})";

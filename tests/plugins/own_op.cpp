@@ -1,0 +1,17 @@
+// An op that the harness does not know: y = x * factor + the number in the variable OFFSET.
+#include <cstdlib>
+#include <ulpgate/plugin.hpp>
+
+using namespace ulpgate::sdk;
+
+ULPGATE_PLUGIN("own", backend) {
+  backend.own_ops = {"stretch"};
+  backend.kernel("stretch", {Type::f32}, [](const Call& call) {
+    const char* offset = std::getenv("OFFSET");
+    for (int64_t i = 0; i < call.output().count(); ++i) {
+      call.output().data<float>()[i] =
+          call.input("x").data<float>()[i] * call.attributes().real("factor") +
+          (offset != nullptr ? std::atof(offset) : 0);
+    }
+  });
+}

@@ -1,0 +1,171 @@
+// Small answers worked out by hand, and each op's rule for special values. The scoreboard compares
+// the same references with the plain loops of the faulty back end on generated problems.
+#include <algorithm>
+
+#include "cases/generate.h"
+#include "common/catch.h"
+#include "common/sample.h"
+
+namespace ulpgate::test {
+namespace {
+
+using Values = std::vector<double>;
+
+std::string verdict(const std::string& keys, const Values& y) {
+  const Sample sample(keys);
+  REQUIRE(element_count(sample.problem.outputs.begin()->second.shape) == std::ssize(y));
+  const auto& [name, output] = *sample.problem.outputs.begin();
+  return name_of(
+      sample.judged_outputs({{name, Tensor::of(output.dtype, output.shape, y)}}).verdict);
+}
+
+// The answer passes, and fails if any one value is changed.
+void check_answer(const std::string& keys, const Values& answer) {
+  CAPTURE(keys);
+  CHECK(verdict(keys, answer) == "pass");
+  for (size_t i = 0; i < answer.size(); ++i) {
+    Values wrong = answer;
+    wrong[i] = std::isfinite(wrong[i]) ? wrong[i] + 1e-3 : 0;
+    CHECK(verdict(keys, wrong) == "fail");
+  }
+}
+
+std::string unary(const std::string& op, const std::string& x, const std::string& attributes = "") {
+  return R"("op": ")" + op + R"(", "attrs": {)" + attributes + R"(}, "inputs": {"x": {"values": )" +
+         x + "}}";
+}
+
+TEST_CASE("activations at special values") {
+  const std::string x = R"(["nan", "inf", "-inf", 0])";
+  check_answer(unary("relu", x), {NAN, INFINITY, 0, -0.0});
+  check_answer(unary("sigmoid", x), {NAN, 1, 0, 0.5});
+  check_answer(unary("tanh", x), {NAN, 1, -1, 0});
+  check_answer(unary("exp", x), {NAN, INFINITY, 0, 1});
+  check_answer(unary("log", x), {NAN, INFINITY, NAN, -INFINITY});
+  for (const char* op : {"gelu", "silu"}) {
+    CHECK(verdict(unary(op, x), {NAN, INFINITY, 0, 0}) == "pass");
+    CHECK(verdict(unary(op, x), {NAN, INFINITY, NAN, 0}) == "pass");
+    CHECK(verdict(unary(op, x), {0, INFINITY, 0, 0}) == "fail");
+  }
+  CHECK(verdict(unary("exp", "[-87.1, 0]"), {0, 1}) == "pass");
+  CHECK(verdict(unary("exp", "[-85, 0]"), {0, 1}) == "fail");
+}
+
+TEST_CASE("softmax and the loss") {
+  const double e = std::exp(1);
+  check_answer(unary("softmax", R"([[1000, 5], [1001, "-inf"]])", R"("axis": 0)"),
+               {1 / (1 + e), 1, e / (1 + e), 0});
+  check_answer(unary("log_softmax", R"([0, 0, "-inf"])"), {-std::log(2), -std::log(2), -INFINITY});
+  check_answer(unary("softmax", R"([[1, "nan"], ["-inf", "-inf"]])"), {NAN, NAN, NAN, NAN});
+  check_answer(R"("op": "softmax_cross_entropy", "attrs": {"ignore_index": -1}, "inputs": {
+      "x": {"values": [[0, 0], [5, 7], [0, 1]]}, "labels": {"values": [0, -1, 1]}})",
+               {(std::log(2) + std::log1p(1 / e)) / 2});
+}
+
+TEST_CASE("norms") {
+  const std::string rest = R"(, "attrs": {"epsilon": 0}, "inputs": {
+      "x": {"values": [[1, 7], [-1, -1.5]]}, "scale": {"values": [2, 3]}, "bias": {"values": [10, 20]})";
+  check_answer(R"("op": "layer_norm")" + rest + "}", {8, 23, 12, 17});
+  check_answer(R"("op": "rms_norm")" + rest + "}",
+               {10.4, 24.2, 10 - 2 / std::sqrt(1.625), 20 - 4.5 / std::sqrt(1.625)});
+  check_answer(R"("op": "batch_norm")" + rest + "}", {12, 23, 8, 17});
+  check_answer(R"("op": "batch_norm")" + rest +
+                   R"(, "mean": {"values": [1, 1]}, "variance": {"values": [4, 1]}})",
+               {10, 38, 8, 12.5});
+}
+
+TEST_CASE("a budget that all zeros would meet is inconclusive") {
+  const Sample sample(
+      R"("op": "layer_norm", "inputs": {"x": {"shape": [4, 4096], "fill": {"normal": [1e6, 1]}},
+                         "scale": {"shape": [4096]}})");
+  CHECK(name_of(sample.judged_outputs(sample.ideal_outputs()).verdict) == "inconclusive");
+}
+
+TEST_CASE("pools") {
+  const std::string x = "[[[-1, -2, -3, -4]]]";
+  const std::string window = R"("kernel_shape": 3, "strides": 2, "pads": [1, 1], "ceil_mode": 1)";
+  check_answer(unary("max_pool", x, window), {-1, -2, -4});
+  check_answer(unary("average_pool", x, window), {-1.5, -3, -4});
+  check_answer(unary("average_pool", x, window + R"(, "count_include_pad": 1)"), {-1, -3, -2});
+  check_answer(unary("max_pool", R"([[[1, "-inf", "nan", "-inf"]]])",
+                     R"("kernel_shape": 2, "dilations": 2)"),
+               {NAN, -INFINITY});
+  check_answer(R"("op": "max_pool_grad", "attrs": {"kernel_shape": 2},
+      "inputs": {"x": {"values": [[[5, 5, 1]]]}, "dy": {"values": [[[2, 3]]]}})",
+               {2, 3, 0});
+}
+
+TEST_CASE("reductions") {
+  const std::string x = "[[1, 2, 3], [4, 5, 9]]";
+  check_answer(unary("reduce_sum", x), {24});
+  check_answer(unary("reduce_mean", x, R"("axes": -1)"), {2, 6});
+  check_answer(unary("reduce_max", x, R"("axes": 0, "keepdims": 0)"), {4, 5, 9});
+  check_answer(unary("reduce_sum", "[1, 2]", R"("noop_with_empty_axes": 1)"), {1, 2});
+  check_answer(unary("reduce_sum", "[[], []]", R"("axes": 1)"), {0, 0});
+  check_answer(unary("reduce_max", "[[], []]", R"("axes": 1)"), {-INFINITY, -INFINITY});
+}
+
+TEST_CASE(
+    "attention is causal from the top left, groups neighbouring heads, and gives a masked row "
+    "zeros") {
+  const std::string zeros =
+      R"("q": {"shape": [1, 4, 2, 1], "fill": {"constant": 0}}, "k": {"shape": [1, 2, 3, 1]},
+                               "v": {"shape": [1, 2, 3, 1], "values": [1, 3, 8, 10, 30, 80]})";
+  check_answer(R"("op": "attention", "attrs": {"is_causal": true}, "inputs": {)" + zeros + "}",
+               {1, 2, 1, 2, 10, 20, 10, 20});
+  check_answer(
+      R"("op": "attention", "inputs": {"mask": {"values": [[0], ["-inf"]]}, )" + zeros + "}",
+      {4, 0, 4, 0, 40, 0, 40, 0});
+}
+
+TEST_CASE("an epilogue applies its steps in order") {
+  check_answer(R"("op": "mul", "epilogue": [{"op": "add", "input": "r"}, {"op": "relu"}],
+      "inputs": {"a": {"values": [1, 2]}, "b": {"values": 3}, "r": {"values": -4}})",
+               {0, 2});
+}
+
+TEST_CASE("on any generated problem, the rounded reference passes") {
+  const Variety variety = {{DType::f32, DType::f16, DType::bf16}, true, true, true};
+  for (const std::string& op : op_names()) {
+    for (uint64_t seed = 1; seed <= 25; ++seed) {
+      const Sample sample(generated_case(*find_op(op), seed, variety));
+      const Finding finding = sample.judged_outputs(sample.ideal_outputs());
+      INFO(describe(sample.problem) << "\n" << join(finding.diagnosis, "\n"));
+      REQUIRE(finding.verdict != Verdict::fail);
+    }
+  }
+}
+
+// One axis of Winograd's F(4,3), in f32: four outputs from six inputs.
+std::array<float, 4> winograd(const std::array<float, 6>& d, const std::array<float, 3>& g) {
+  const std::array<float, 6> m = {
+      (4 * d[0] - 5 * d[2] + d[4]) * (g[0] / 4),
+      (d[3] + d[4] - 4 * (d[1] + d[2])) * (-(g[0] + g[1] + g[2]) / 6),
+      (d[4] - d[3] + 4 * (d[1] - d[2])) * (-(g[0] - g[1] + g[2]) / 6),
+      (d[4] - d[2] + 2 * (d[3] - d[1])) * (g[0] / 24 + g[1] / 12 + g[2] / 6),
+      (d[4] - d[2] - 2 * (d[3] - d[1])) * (g[0] / 24 - g[1] / 12 + g[2] / 6),
+      (4 * d[1] - 5 * d[3] + d[5]) * g[2]};
+  return {m[0] + m[1] + m[2] + m[3] + m[4], m[1] - m[2] + 2 * (m[3] - m[4]),
+          m[1] + m[2] + 4 * (m[3] + m[4]), m[1] - m[2] + 8 * (m[3] - m[4]) + m[5]};
+}
+
+TEST_CASE("Winograd's algorithm fails until it is declared, and the message says so") {
+  const std::string keys =
+      R"("op": "conv", "inputs": {"x": {"shape": [1, 1, 1026], "fill": {"lognormal": [0, 2]}},
+                              "w": {"shape": [1, 1, 3]}})";
+  const Sample sample(keys);
+  const float* x = sample.inputs.at("x").data<float>();
+  const float* w = sample.inputs.at("w").data<float>();
+  Values y;
+  for (const float* d = x; d < x + 1024; d += 4) {
+    std::ranges::copy(winograd({d[0], d[1], d[2], d[3], d[4], d[5]}, {w[0], w[1], w[2]}),
+                      std::back_inserter(y));
+  }
+  CHECK_THAT(join(sample.judged(y).diagnosis, "\n"), says(R"({"winograd_tile": 4})"));
+  CHECK(verdict(keys + R"(, "arithmetic": {"winograd_tile": 4})", y) == "pass");
+  y[500] *= 1.01;
+  CHECK(verdict(keys + R"(, "arithmetic": {"winograd_tile": 4})", y) == "fail");
+}
+
+}  // namespace
+}  // namespace ulpgate::test
