@@ -175,8 +175,6 @@ int diff(const Arguments& arguments) {
   return arguments.strict && !counts.empty() ? exit_status::failed : exit_status::ok;
 }
 
-}  // namespace
-
 Command baseline_command() {
   const Flags recording = shared_flags({"--accept-regressions", "--dry-run"});
   return {.name = "baseline",
@@ -206,5 +204,9 @@ Command baseline_command() {
                prune_orphans},
           }};
 }
+
+const RegisterCommand registered(baseline_command);
+
+}  // namespace
 
 }  // namespace ulpgate

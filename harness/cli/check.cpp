@@ -82,8 +82,6 @@ int check(const Arguments& arguments) {
   return exit_status_of(results);
 }
 
-}  // namespace
-
 Command check_command() {
   return {
       "check", "Judge tensors that another program wrote to .npy files",
@@ -102,5 +100,9 @@ Command check_command() {
           shared_flags({"--filter", "--verbose"}) + report_flags(),
       check};
 }
+
+const RegisterCommand registered(check_command);
+
+}  // namespace
 
 }  // namespace ulpgate

@@ -37,6 +37,11 @@ struct Arguments {
   std::string tolerance;
   std::string arithmetic;
   std::string json;
+  std::string junit;
+  std::string html;
+  std::string markdown;
+  bool annotations = false;
+  bool ops = false;
   bool strict = false;
   bool rejudge = false;
   bool verbose = false;
@@ -62,10 +67,14 @@ struct Command {
   std::vector<Command> subcommands = {};
 };
 
-Command run_command();
-Command list_command();
-Command platform_command();
-Command baseline_command();
-Command check_command();
+// Each file in this folder registers its own.
+struct RegisterCommand {
+  explicit RegisterCommand(Command (*make)()) { all().push_back(make); }
+
+  static std::vector<Command (*)()>& all() {
+    static std::vector<Command (*)()> makers;
+    return makers;
+  }
+};
 
 }  // namespace ulpgate

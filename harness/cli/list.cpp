@@ -24,8 +24,6 @@ int list(const Arguments& arguments) {
   return exit_status::ok;
 }
 
-}  // namespace
-
 Command list_command() {
   return {"list", "Print the id of each instance that would run",
           "  ulpgate list cases/bert.json\n"
@@ -36,5 +34,9 @@ Command list_command() {
                      &Arguments::verbose}},
           list};
 }
+
+const RegisterCommand registered(list_command);
+
+}  // namespace
 
 }  // namespace ulpgate

@@ -61,16 +61,16 @@ int dispatch(const CLI::App& app, const Command& command, const Arguments& argum
 }
 
 int parse_and_run(int argc, char** argv) {
-  const Command root = {
+  Command root = {
       .name = "ulpgate",
       .summary =
           "Judges numerical kernels against a wide reference, and diffs them against baselines.",
       .examples =
           "  ulpgate run\n  ulpgate baseline update\n\n"
           "Exit status: 0 all is well; 1 a result failed; 2 bad usage or input, or nothing\n"
-          "was run; 3 this machine lacks something that was asked for by name.",
-      .subcommands = {run_command(), list_command(), platform_command(), baseline_command(),
-                      check_command()}};
+          "was run; 3 this machine lacks something that was asked for by name."};
+  for (const auto make : RegisterCommand::all()) root.subcommands.push_back(make());
+  std::ranges::sort(root.subcommands, {}, &Command::name);
   Arguments arguments;
   arguments.program = argv[0];
   arguments.command_line.assign(argv, argv + argc);

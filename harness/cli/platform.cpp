@@ -26,8 +26,6 @@ int show_platforms(const Arguments& arguments) {
   return exit_status::ok;
 }
 
-}  // namespace
-
 Command platform_command() {
   return {"platform", "Show the back ends found, and the fingerprint that each has on this machine",
           "  ulpgate platform\n"
@@ -36,5 +34,9 @@ Command platform_command() {
               Flags{{"--json", "FILE", "Write the fingerprints there", &Arguments::json}},
           show_platforms};
 }
+
+const RegisterCommand registered(platform_command);
+
+}  // namespace
 
 }  // namespace ulpgate

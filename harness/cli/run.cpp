@@ -15,6 +15,16 @@ int run(const Arguments& arguments) {
   return exit_status_of(run_selected(arguments, console, Purpose::judging));
 }
 
+Command run_command() {
+  return {"run", "Run cases, judge them, and diff them against the baselines",
+          "  ulpgate run\n"
+          "  ulpgate run cases/bert.json --backend onednn --isa avx2 --threads 1,2\n"
+          "  ulpgate run --filter 'resnet50/*' --json results.json",
+          running_flags() + shared_flags({"--strict"}), run};
+}
+
+const RegisterCommand registered(run_command);
+
 }  // namespace
 
 Results run_selected(const Arguments& arguments, Console& console, Purpose purpose) {
@@ -57,14 +67,6 @@ int exit_status_of(const Results& results) {
   const bool failed = std::ranges::any_of(results.results,
                                           [&](auto& result) { return fails_run(result, results); });
   return failed && !results.interrupted ? exit_status::failed : incomplete_status(results);
-}
-
-Command run_command() {
-  return {"run", "Run cases, judge them, and diff them against the baselines",
-          "  ulpgate run\n"
-          "  ulpgate run cases/bert.json --backend onednn --isa avx2 --threads 1,2\n"
-          "  ulpgate run --filter 'resnet50/*' --json results.json",
-          running_flags() + shared_flags({"--strict"}), run};
 }
 
 }  // namespace ulpgate

@@ -60,7 +60,7 @@ struct Tally {
     }
     max_absolute = largest;
     for (size_t i = 0; i < block.z.size(); ++i) {
-      const double allowed = block.expected.deviation[i] + block.expected.bias[i];
+      const double allowed = z_limit * block.expected.deviation[i] + block.expected.bias[i];
       allowance += allowed < INFINITY ? allowed : 0;
     }
     zeros += std::ranges::count(block.expected.value, 0);

@@ -9,6 +9,11 @@ namespace {
 
 constexpr int64_t sample_count = 4;
 
+const std::map<std::string, std::vector<double> Record::*> number_lists = {
+    {"samples", &Record::samples},
+    {"losses", &Record::losses},
+    {"reference_losses", &Record::reference_losses}};
+
 double from_text(const std::string& text) { return std::strtod(text.c_str(), nullptr); }
 
 }  // namespace
@@ -47,7 +52,9 @@ nlohmann::ordered_json to_json(const Record& record) {
   add_text("tolerance", record.tolerance);
   add_text("probe", record.probe);
   if (record.nondeterministic) json["nondeterministic"] = true;
-  for (const double value : record.samples) json["samples"].push_back(json_real(value));
+  for (const auto& [key, list] : number_lists) {
+    for (const double value : record.*list) json[key].push_back(json_real(value));
+  }
   add_text("output_digest", record.output_digest);
   add_text("input_digest", record.input_digest);
   json["problem_digest"] = record.problem_digest;
@@ -88,8 +95,9 @@ Record read_record(const JsonNode& node, const std::string& verdict_key) {
   if (const auto arithmetic = node.find("arithmetic"))
     record.arithmetic = read_arithmetic(*arithmetic);
   if (const auto flag = node.find("nondeterministic")) record.nondeterministic = flag->flag();
-  if (const auto samples = node.find("samples")) {
-    for (const JsonNode& sample : samples->items()) record.samples.push_back(sample.real());
+  for (const auto& [key, list] : number_lists) {
+    if (!node.find(key)) continue;
+    for (const JsonNode& item : node.at(key).items()) (record.*list).push_back(item.real());
   }
   return record;
 }

@@ -21,6 +21,9 @@ struct Record {
   std::string probe = {};  // "pass", "fail", "inconclusive", or empty if none was run
   bool nondeterministic = false;
   std::vector<double> samples = {};
+  // Of a training case, at each iteration: the kernels' and the f64 run's.
+  std::vector<double> losses = {};
+  std::vector<double> reference_losses = {};
   std::string output_digest = {};
   std::string input_digest = {};
   std::string problem_digest = {};

@@ -81,6 +81,7 @@ ordered_json to_json(const Result& result, const Platform& platform) {
   if (!result.rules.empty()) json["rules"] = result.rules;
   if (!result.repro.empty()) json["repro"] = result.repro;
   if (!result.ran_before.empty()) json["ran_before"] = result.ran_before;
+  if (result.stored) json["stored"] = to_json(*result.stored);
   if (result.picture) json["picture"] = to_json(*result.picture);
   for (const auto& [name, output] : result.record.golden) json["golden"][name] = to_hex(output);
   return json;
@@ -116,6 +117,7 @@ Result read_result(const JsonNode& node, const Words& platforms) {
   result.reused = node.at("reused").flag();
   result.ran_before = read_words(node, "ran_before");
   result.record = read_record(node, "judged");
+  if (const auto stored = node.find("stored")) result.stored = read_record(*stored, "verdict");
   if (const auto picture = node.find("picture")) result.picture = read_picture(*picture);
   if (const auto golden = node.find("golden")) {
     for (const auto& [name, output] : golden->members())

@@ -36,6 +36,7 @@ struct Result {
   bool reused = false;  // the baseline's pass, for the same bits
   Words ran_before;     // in the same worker, if a fresh one did not fail
   Record record;
+  std::optional<Record> stored;  // the baseline's, unless it is the same
   std::optional<ErrorPicture> picture;
 };
 

@@ -83,6 +83,7 @@ Result conclude(const Job& job, Attempt attempt) {
   };
   if (is_wrong(result.verdict) && excused()) result.record.verdict = Verdict::xfail;
   compare_with_baseline(result, job);
+  if (job.stored != nullptr && result.change != Change::same) result.stored = job.stored->record;
   if (excused()) {
     prepend(result,
             {fmt::format("{}, as expected: {}", name_of(result.verdict), settings.expect_reason)});
