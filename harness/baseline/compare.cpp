@@ -5,18 +5,8 @@
 namespace ulpgate {
 namespace {
 
-// Below this rms, a doubling is of no consequence.
-constexpr double smallest_regressed_error = 0.1;
-
 bool is_right(Verdict verdict) {
   return verdict == Verdict::pass || verdict == Verdict::inconclusive;
-}
-
-// Errors from another version of the judge are in another unit.
-bool error_doubled(const Record& before, const Record& now) {
-  return before.error && now.error && before.judge == now.judge &&
-         now.error->values >= fewest_comparable_values && now.error->rms > 2 * before.error->rms &&
-         now.error->rms > smallest_regressed_error;
 }
 
 std::string regression_of(const Record& before, const Record& now) {
@@ -27,7 +17,7 @@ std::string regression_of(const Record& before, const Record& now) {
   if (looser(now.arithmetic, before.arithmetic)) {
     return "its declared arithmetic is looser than the baseline's";
   }
-  return error_doubled(before, now) ? "its rms error is more than twice the baseline's" : "";
+  return less_accurate(before, now) ? "its rms error is more than twice the baseline's" : "";
 }
 
 bool same_outcome(const Record& before, const Record& now) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cases/graph.h"
 #include "judge/tolerance.h"
 #include "judge/verdict.h"
 #include "noise/arithmetic.h"
@@ -55,13 +56,17 @@ struct Case {
   std::map<std::string, TensorSpec> inputs;
   std::map<std::string, TensorSpec> outputs;
   std::vector<Step> epilogue;
+  std::optional<Graph> graph;  // in place of an op
   std::vector<DType> dtypes;
   bool deterministic = false;
+  bool batch_invariant = false;
   bool golden = false;
   std::map<std::string, Options> options;  // by back end
 
   Settings settings;
   std::vector<Rule> rules;
+
+  Options options_for(const std::string& backend) const { return options.contains(backend) ? options.at(backend) : Options(); }
 };
 
 }  // namespace ulpgate

@@ -1,6 +1,7 @@
 #include "cases/instance.h"
 
 #include <algorithm>
+#include <charconv>
 #include <set>
 
 #include "ops/op.h"
@@ -80,13 +81,11 @@ void apply_output_spec(Problem& problem, const std::string& name, const TensorSp
   }
 }
 
-Fill fill_of(const TensorSpec& spec, const Operand& input, const Problem& problem) {
-  if (spec.fill || input.dtype != DType::i32) return spec.fill.value_or(Fill());
-  return {Fill::Kind::integers, 0, static_cast<double>(problem.shape("x")[1] - 1)};
-}
+// `problem` is the one that reads the labels.
+Fill any_label(const Problem& problem) { return {Fill::Kind::integers, 0, static_cast<double>(problem.shape("x")[1] - 1)}; }
 
 // A kernel may index with a label, so a bad one is the case's fault.
-void check_labels(const TensorSpec& spec, const Operand& input, const Problem& problem) {
+void check_labels(const TensorSpec& spec, const Problem& problem) {
   const auto classes = static_cast<double>(problem.shape("x")[1]);
   const auto check = [&](double label) {
     const bool ignored = problem.attributes.contains("ignore_index") &&
@@ -98,7 +97,7 @@ void check_labels(const TensorSpec& spec, const Operand& input, const Problem& p
   };
   for (int64_t i = 0; spec.data && i < spec.data->count(); ++i) check(spec.data->at(i));
   if (spec.data) return;
-  const Fill fill = fill_of(spec, input, problem);
+  const Fill fill = spec.fill.value_or(any_label(problem));
   if (fill.kind == Fill::Kind::constant) return check(fill.first);
   if (fill.kind != Fill::Kind::integers) reject("labels take the fills integers and constant");
   for (const double label : {fill.first, std::min(fill.first + 1, fill.second),
@@ -118,6 +117,72 @@ void check_golden(const Case& source, const Problem& problem) {
   if (scales(source.settings) || std::ranges::any_of(source.rules, scales, &Rule::settings)) {
     reject("a golden output has no budget to scale; give rtol, atol or ulps");
   }
+}
+
+// The problem that each step is, for one micro-batch.
+std::vector<Problem> step_problems(const Instance& instance, const Operands& inputs) {
+  const Graph& graph = *instance.source->graph;
+  Operands tensors = inputs;
+  for (auto& [name, input] : tensors) input.shape = micro_batch_shape(*instance.source, name, input.shape);
+  std::vector<Problem> problems;
+  for (const GraphStep& step : graph.steps) {
+    problems.push_back(step_problem(step, instance.dtype, [&](const std::string& name) { return tensors.at(name); }));
+    for (const auto& [role, name] : step.outputs) tensors[name] = problems.back().outputs.at(role);
+  }
+  if (!graph.training) return problems;
+  const Shape& loss = tensors.at(graph.training->loss).shape;
+  if (element_count(loss) != 1) reject("the loss {} must be one number", format_list(loss));
+  for (const GraphStep& step : backward_steps(graph)) {
+    tensors.emplace(gradient_name(graph.training->loss), Operand{instance.dtype, loss});
+    const Problem problem = step_problem(step, instance.dtype, [&](const std::string& name) { return tensors.at(name); });
+    for (const auto& [role, name] : step.outputs) tensors[name] = problem.outputs.at(role);
+  }
+  return problems;
+}
+
+// The first step that reads this input as labels.
+std::optional<size_t> label_reader(const Graph& graph, const std::string& input) {
+  for (size_t i = 0; i < graph.steps.size(); ++i) {
+    for (const auto& [role, name] : graph.steps[i].inputs) {
+      if (name == input && find_op(graph.steps[i].op)->kind_of(role) == InputSpec::Kind::labels) return i;
+    }
+  }
+  return std::nullopt;
+}
+
+Problem whole_problem(const Instance& instance) {
+  const Case& source = *instance.source;
+  Problem whole = {source.op, instance.dtype, {{"graph", digest(describe(*source.graph))}}};
+  for (const auto& [name, spec] : source.inputs) {
+    whole.inputs[name] = {label_reader(*source.graph, name) ? DType::i32 : instance.dtype, with_batch(*spec.shape, instance.batch)};
+    element_count(whole.shape(name));
+  }
+  const std::vector<Problem> problems = step_problems(instance, whole.inputs);
+  for (const auto& [name, spec] : source.inputs) {
+    if (const auto reader = label_reader(*source.graph, name)) check_labels(spec, problems[*reader]);
+  }
+  // The outputs of the steps, so that the memory that they need is known.
+  for (size_t i = 0; i < problems.size(); ++i) {
+    for (const auto& [role, name] : source.graph->steps[i].outputs) whole.outputs[name] = problems[i].outputs.at(role);
+  }
+  return whole;
+}
+
+Fill fill_of(const Instance& instance, const Problem& problem, const std::string& input) {
+  const Case& source = *instance.source;
+  const std::optional<Fill>& given = source.inputs.at(input).fill;
+  if (given || problem.inputs.at(input).dtype != DType::i32) return given.value_or(Fill());
+  return any_label(source.graph ? step_problems(instance, problem.inputs)[*label_reader(*source.graph, input)] : problem);
+}
+
+// The number after `key`, which is taken off the end of the id.
+std::optional<int64_t> take_number(std::string& id, const std::string& key) {
+  const size_t start = id.rfind(key);
+  int64_t number = -1;
+  const char* end = id.data() + id.size();
+  if (start == std::string::npos || std::from_chars(id.data() + start + key.size(), end, number).ptr != end || number < 0) return std::nullopt;
+  id.erase(start);
+  return number;
 }
 
 }  // namespace
@@ -157,6 +222,19 @@ std::vector<Instance> instances_on(const Case& source, const Platform& platform)
   return instances;
 }
 
+std::optional<Instance> instance_named(const std::string& id, const Case& source, const Platform& platform) {
+  std::string rest = id;
+  const std::optional<int64_t> seed = take_number(rest, ":seed=");
+  const std::optional<int64_t> batch = take_number(rest, ":batch=");
+  for (Instance instance : instances_on(source, platform)) {
+    if (!seed || instance.batch.has_value() != batch.has_value()) break;
+    instance.seed = *seed;
+    instance.batch = batch;
+    if (instance.id() == id) return instance;
+  }
+  return std::nullopt;
+}
+
 std::vector<std::optional<int64_t>> possible_batches(const Case& source) {
   return as_batches(named_anywhere(source, &Settings::batch_sizes));
 }
@@ -172,6 +250,7 @@ int64_t possible_instance_count(const Case& source) {
 
 Problem problem_of(const Instance& instance) {
   const Case& source = *instance.source;
+  if (source.graph) return whole_problem(instance);
   Problem problem = {.op = source.op,
                      .dtype = instance.dtype,
                      .attributes = source.attributes,
@@ -185,7 +264,7 @@ Problem problem_of(const Instance& instance) {
   }
   if (op != nullptr) complete(problem);
   for (const auto& [name, input] : problem.inputs) {
-    if (input.dtype == DType::i32) check_labels(source.inputs.at(name), input, problem);
+    if (input.dtype == DType::i32) check_labels(source.inputs.at(name), problem);
   }
   for (const auto& [name, spec] : source.outputs) {
     if (op == nullptr)
@@ -209,12 +288,11 @@ std::string problem_digest(const Instance& instance, const Problem& problem,
   return digest(text);
 }
 
-void fill_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs) {
+void fill_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs, int64_t iteration) {
   for (const auto& input : inputs) {
     const TensorSpec& spec = instance.source->inputs.at(input.first);
     if (!spec.data) {
-      fill_tensor(input.second, fill_of(spec, problem.inputs.at(input.first), problem),
-                  instance.seed, input.first);
+      fill_tensor(input.second, fill_of(instance, problem, input.first), instance.seed, iteration == 0 ? input.first : fmt::format("{}({})", input.first, iteration));
       continue;
     }
     for_each_block(input.second.count(), [&](const Indices& indices) {
@@ -223,12 +301,23 @@ void fill_inputs(const Instance& instance, const Problem& problem, const Tensors
   }
 }
 
-Tensors make_inputs(const Instance& instance, const Problem& problem) {
+Tensors make_inputs(const Instance& instance, const Problem& problem, int64_t iteration) {
   Tensors inputs;
   for (const auto& [name, input] : problem.inputs)
     inputs.emplace(name, Tensor(input.dtype, input.shape));
-  fill_inputs(instance, problem, inputs);
+  fill_inputs(instance, problem, inputs, iteration);
   return inputs;
+}
+
+Shape micro_batch_shape(const Case& source, const std::string& input, Shape whole) {
+  const std::optional<Training>& training = source.graph->training;
+  if (!training || training->micro_batches == 1 || contains(training->parameters, input) || whole.empty()) return whole;
+  if (source.settings.batch_sizes && source.inputs.at(input).shape->front() != batch_size_mark) return whole;
+  if (whole[0] % training->micro_batches != 0) {
+    reject("the {} rows of {} do not divide into {} micro-batches", whole[0], in_quotes(input), training->micro_batches);
+  }
+  whole[0] /= training->micro_batches;
+  return whole;
 }
 
 }  // namespace ulpgate

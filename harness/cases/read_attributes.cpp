@@ -64,4 +64,20 @@ Attributes read_free_attributes(const JsonNode& parent) {
   return attributes;
 }
 
+void check_input_names(const JsonNode& inputs, const Op& op, const std::vector<Step>& epilogue) {
+  Words names;
+  Words required;
+  for (const InputSpec& input : op.inputs) {
+    names.push_back(input.name);
+    if (!input.optional) required.push_back(input.name);
+  }
+  for (const Step& step : epilogue) {
+    if (step.input.empty()) continue;
+    names.push_back(step.input);
+    required.push_back(step.input);
+  }
+  inputs.allow_keys(names, op.name + " input");
+  for (const std::string& name : required) inputs.at(name);
+}
+
 }  // namespace ulpgate

@@ -5,6 +5,7 @@
 
 #include "cases/instance.h"
 #include "cases/read_attributes.h"
+#include "cases/read_graph.h"
 #include "cases/read_tensor.h"
 #include "support/error.h"
 
@@ -34,22 +35,6 @@ Step read_step(const JsonNode& node) {
   if (!op.formula || op.inputs.size() > 2) node.at("op").reject(op.name + " cannot be fused");
   if (op.inputs.size() == 1 && node.find("input")) node.reject(op.name + " takes no further input");
   return {op.name, read_attributes(node, op), op.inputs.size() == 2 ? node.at("input").text() : ""};
-}
-
-void check_input_names(const JsonNode& inputs, const Op& op, const std::vector<Step>& epilogue) {
-  Words names;
-  Words required;
-  for (const InputSpec& input : op.inputs) {
-    names.push_back(input.name);
-    if (!input.optional) required.push_back(input.name);
-  }
-  for (const Step& step : epilogue) {
-    if (step.input.empty()) continue;
-    names.push_back(step.input);
-    required.push_back(step.input);
-  }
-  inputs.allow_keys(names, op.name + " input");
-  for (const std::string& name : required) inputs.at(name);
 }
 
 // No signature says what a plugin's own op takes and gives, so the case does.
@@ -144,11 +129,26 @@ std::vector<JsonNode> limited_list(const JsonNode& parent, const std::string& ke
   return items;
 }
 
+void read_single_op(const JsonNode& node, Case& result) {
+  for (const char* key : {"train", "fallback"}) {
+    if (const auto found = node.find(key)) found->reject(R"(only a case with "steps" can have this key)");
+  }
+  if (const auto flag = node.find("golden")) result.golden = flag->flag();
+  result.op = node.at("op").text();
+  const Op* op = result.golden ? find_op(result.op) : &read_op(node.at("op"));
+  result.attributes = op != nullptr ? read_attributes(node, *op) : read_free_attributes(node);
+  for (const JsonNode& step : limited_list(node, "epilogue", longest_epilogue)) {
+    result.epilogue.push_back(read_step(step));
+  }
+  read_operands(node, op, result);
+}
+
 void check_shapes(const JsonNode& node, const Case& source) {
   for (const std::optional<int64_t> batch : possible_batches(source)) {
     try {
       problem_of({&source, source.dtypes.front(), batch, 0});
     } catch (const InputError& error) {
+      if (source.graph) node.reject(error.what());
       Words shapes;
       for (const auto& [name, spec] : source.inputs) {
         Shape shape = *spec.shape;
@@ -164,7 +164,7 @@ void check_shapes(const JsonNode& node, const Case& source) {
 
 Case read_case(const JsonNode& node, const Path& file) {
   node.allow_keys({"name", "op", "attrs", "dtypes", "batch_sizes", "seeds", "inputs", "outputs",
-                   "epilogue", "tolerance", "arithmetic", "deterministic", "golden", "options",
+                   "epilogue", "tolerance", "arithmetic", "deterministic", "golden", "batch_invariant", "steps", "train", "fallback", "options",
                    "platforms"});
   Case result;
   result.file = file;
@@ -173,20 +173,13 @@ Case read_case(const JsonNode& node, const Path& file) {
   if (result.name.empty() || result.name.size() > longest_name) {
     node.at("name").reject(fmt::format("a name has from 1 to {} bytes", longest_name));
   }
-  if (const auto flag = node.find("golden")) result.golden = flag->flag();
-  result.op = node.at("op").text();
-  const Op* op = result.golden ? find_op(result.op) : &read_op(node.at("op"));
-  result.attributes = op != nullptr ? read_attributes(node, *op) : read_free_attributes(node);
   result.dtypes = {DType::f32};
   if (const auto dtypes = node.find("dtypes")) {
     result.dtypes = read_distinct(*dtypes, [](auto& item) {
       return static_cast<DType>(item.choice("type", float_type_names));
     });
   }
-  for (const JsonNode& step : limited_list(node, "epilogue", longest_epilogue)) {
-    result.epilogue.push_back(read_step(step));
-  }
-  read_operands(node, op, result);
+  (node.find("steps") ? read_graph : read_single_op)(node, result);
   if (const auto flag = node.find("deterministic")) result.deterministic = flag->flag();
   if (const auto options = node.find("options")) {
     for (const auto& [backend, entries] : options->members()) {
@@ -201,6 +194,10 @@ Case read_case(const JsonNode& node, const Path& file) {
   result.settings = read_settings(node, batched);
   if (batched && !result.settings.batch_sizes) {
     node.reject(R"(a shape holds "batch", but "batch_sizes" is missing)");
+  }
+  if (const auto flag = node.find("batch_invariant")) {
+    result.batch_invariant = flag->flag();
+    if (result.batch_invariant && !batched) flag->reject(R"(no shape holds "batch", so this would have no effect)");
   }
   if (!result.settings.seeds) result.settings.seeds = std::vector<int64_t>{1};
   for (const JsonNode& rule : limited_list(node, "platforms", most_rules)) {

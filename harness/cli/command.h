@@ -26,6 +26,18 @@ struct Arguments {
   Words filters;
   std::string threads;
   std::string isas;
+  std::string cpus;
+  std::string variants;
+  std::string seeds;
+  std::string repeats;
+  std::string time;
+  std::string batch_sizes;
+  std::string artifacts;
+  std::string output;
+  Words cases;
+  Words after;
+  bool in_process = false;
+  ProjectFile project;
   std::string jobs;
   std::string timeout;
   std::string shard;

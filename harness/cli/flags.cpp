@@ -1,7 +1,6 @@
 #include "cli/flags.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "run/install.h"
 #include "support/error.h"
@@ -21,6 +20,10 @@ const Flags all_flags = {
     {"--threads", "N,...", "Thread counts to run with (default: 2)", &Arguments::threads},
     {"--isa", "NAME,...", "Instruction sets to run with, such as avx2 (default: the best)",
      &Arguments::isas},
+    {"--cpu", "MODEL,...", "CPUs for QEMU to emulate, such as Haswell; `native` is this one", &Arguments::cpus},
+    {"--variant", "NAME,...", "Named variants from ulpgate.json, or `default`", &Arguments::variants},
+    {"--artifacts", "DIR", "Write a bundle there for each failure", &Arguments::artifacts},
+    {"--cases", "PATH", "Where to look for an id (default: cases/); repeatable", &Arguments::cases},
     {"--device", "N", "The GPU to use, from 0", &Arguments::device},
     {"--shard", "I/N", "Only the I-th of N parts, from 1", &Arguments::shard},
     {"--jobs", "N", "Instances to run at once (default: one a core)", &Arguments::jobs},
@@ -36,22 +39,6 @@ const Flags all_flags = {
     {"--dry-run", "", "Show what would change, and write nothing", &Arguments::dry_run},
     {"--accept-regressions", "", "Record regressed results too", &Arguments::accept_regressions},
 };
-
-template <class Number>
-Number parse_number(const std::string& flag, const std::string& text, Number low, Number high) {
-  Number number = 0;
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, number);
-  if (error != std::errc() || end != last || !(number >= low && number <= high)) {
-    reject("{}: expected a number from {} to {}, found {}", flag, low, high, in_quotes(text));
-  }
-  return number;
-}
-
-Words comma_list(std::string text) {
-  std::erase(text, ' ');
-  return text.empty() ? Words() : split(text, ',');
-}
 
 Shard parse_shard(const std::string& text) {
   if (text.empty()) return {};
@@ -76,11 +63,10 @@ Flags shared_flags(const Words& names) {
   return flags;
 }
 
+Flags target_flags() { return shared_flags({"--backend", "--threads", "--isa", "--cpu", "--variant", "--device", "--timeout"}); }
+
 Flags running_flags() {
-  return shared_flags({"PATH", "--backend", "--filter", "--threads", "--isa", "--device", "--shard",
-                       "--jobs", "--timeout", "--baselines", "--platform", "--rejudge",
-                       "--verbose"}) +
-         report_flags();
+  return shared_flags({"PATH", "--filter"}) + target_flags() + shared_flags({"--shard", "--jobs", "--baselines", "--platform", "--rejudge", "--artifacts", "--verbose"}) + report_flags();
 }
 
 Flags operator+(Flags flags, const Flags& more) {
@@ -94,7 +80,7 @@ Path project_folder(const std::vector<Path>& paths) {
   }
   for (Path folder = fs::current_path(); folder.has_relative_path();
        folder = folder.parent_path()) {
-    if (fs::is_directory(folder / "cases") || fs::is_directory(folder / "baselines")) return folder;
+    if (fs::is_directory(folder / "cases") || fs::is_directory(folder / "baselines") || fs::exists(folder / "ulpgate.json")) return folder;
   }
   return fs::current_path();
 }
@@ -112,9 +98,10 @@ Path baselines_folder(const Arguments& arguments, const std::vector<Path>& case_
 }
 
 TargetRequest target_request(const Arguments& arguments) {
-  TargetRequest request = {arguments.backends, {}, comma_list(arguments.isas), arguments.platform};
+  TargetRequest request = {arguments.backends, {comma_list(arguments.variants), {}, comma_list(arguments.isas), comma_list(arguments.cpus)}, arguments.platform};
+  request.project = arguments.project;
   for (const std::string& count : comma_list(arguments.threads)) {
-    request.threads.push_back(parse_number("--threads", count, 1, max_threads));
+    request.variants.threads.push_back(parse_number("--threads", count, 1, max_threads));
   }
   if (!arguments.timeout.empty()) {
     request.timeout_seconds = parse_number("--timeout", arguments.timeout, 0.001, 1e6);
@@ -134,17 +121,55 @@ RunOptions run_options(const Arguments& arguments) {
   RunOptions options = {arguments.jobs.empty()
                             ? core_count()
                             : parse_number("--jobs", arguments.jobs, 1, max_threads),
-                        arguments.rejudge, arguments.strict, arguments.program};
+                        arguments.rejudge, arguments.strict, {arguments.program, {}, arguments.artifacts}};
+  if (!arguments.artifacts.empty()) require_writable(Path(arguments.artifacts) / "result.json");
+  Words& flags = options.evidence.repro_flags;
   const auto repeat = [&](const char* flag, const std::string& value) {
-    if (!value.empty()) options.repro_flags.insert(options.repro_flags.end(), {flag, value});
+    if (!value.empty()) flags.insert(flags.end(), {flag, value});
   };
   repeat("--device", arguments.device);
   repeat("--timeout", arguments.timeout);
   repeat("--baselines", arguments.baselines);
   repeat("--platform", arguments.platform);
-  if (arguments.rejudge) options.repro_flags.emplace_back("--rejudge");
-  if (arguments.strict) options.repro_flags.emplace_back("--strict");
+  if (arguments.strict) flags.emplace_back("--strict");
   return options;
+}
+
+Words comma_list(std::string text) {
+  std::erase(text, ' ');
+  return text.empty() ? Words() : split(text, ',');
+}
+
+void apply_project_file(Arguments& arguments, const Flags& flags) {
+  // A bundle is data, so a project file beside it is not looked for.
+  const bool takes_cases = std::ranges::count(flags, "PATH", &Flag::name) > 0;
+  const bool replays = std::ranges::count(flags, "SOURCE", &Flag::name) > 0;
+  const Words& paths = takes_cases ? arguments.paths : arguments.cases;
+  const Path folder = near_path(project_folder({paths.begin(), paths.end()}));
+  arguments.project = read_project_file(folder);
+  const std::optional<JsonNode>& defaults = arguments.project.defaults;
+  if (!defaults) return;
+  defaults->allow_keys({"backend", "threads", "isa", "cpu", "variant", "device", "jobs", "timeout", "baselines", "strict"}, "default");
+  for (const Flag& flag : flags) {
+    const auto node = flag.name.starts_with("--") ? defaults->find(flag.name.substr(2)) : std::nullopt;
+    // What a failure recorded comes before them.
+    if (!node || (replays && flag.name != "--timeout" && flag.name != "--baselines")) continue;
+    if (const auto* field = std::get_if<bool Arguments::*>(&flag.field)) {
+      arguments.**field = arguments.**field || node->flag();
+      continue;
+    }
+    Words values;
+    for (const JsonNode& item : node->items()) {
+      const std::string text = item.is_text() ? item.text() : fmt::format("{}", item.number());
+      const bool is_path = flag.name == "--baselines" || (flag.name == "--backend" && !is_backend_name(text));
+      values.push_back(is_path ? (folder / text).string() : text);
+    }
+    if (const auto* list = std::get_if<Words Arguments::*>(&flag.field)) {
+      if ((arguments.**list).empty()) arguments.**list = values;
+    } else if (std::string& value = arguments.*std::get<std::string Arguments::*>(flag.field); value.empty()) {
+      value = join(values, ",");
+    }
+  }
 }
 
 }  // namespace ulpgate

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "cli/command.h"
+#include "cli/flags.h"
 #include "support/error.h"
 
 namespace ulpgate {
@@ -39,7 +39,7 @@ void add_command(CLI::App& app, const Command& command, Arguments& arguments) {
   }
 }
 
-int dispatch(const CLI::App& app, const Command& command, const Arguments& arguments) {
+int dispatch(const CLI::App& app, const Command& command, Arguments& arguments) {
   Words commands;
   Words flags = {"--help"};
   for (const Command& child : command.subcommands) commands.push_back(child.name);
@@ -52,7 +52,10 @@ int dispatch(const CLI::App& app, const Command& command, const Arguments& argum
       throw InputError(unknown_word("flag", word.substr(0, word.find('=')), flags));
     throw InputError(unknown_word(commands.empty() ? "argument" : "command", word, commands));
   }
-  if (command.action) return command.action(arguments);
+  if (command.action) {
+    apply_project_file(arguments, command.flags);
+    return command.action(arguments);
+  }
   for (const Command& child : command.subcommands) {
     if (app.got_subcommand(child.name))
       return dispatch(*app.get_subcommand(child.name), child, arguments);

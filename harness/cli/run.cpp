@@ -47,7 +47,7 @@ Results run_selected(const Arguments& arguments, Console& console, Purpose purpo
   report.start({arguments.strict}, platforms, std::ssize(plan.jobs()));
   Results results = run_plan(plan, options, [&](const Result& result) { report.add(result); });
   results.shard = selected.shard;
-  report.finish(results.interrupted);
+  report.finish(results);
   write_report_files(arguments, results);
   return results;
 }

@@ -44,6 +44,7 @@ struct Tally {
   double max_absolute = 0;
   int64_t zeros = 0;
   double allowance = 0;
+  double largest_value = 0;
   bool misses_tolerance = false;
   // How an all-zero output would fare.
   Spread zero_errors;
@@ -62,6 +63,7 @@ struct Tally {
     for (size_t i = 0; i < block.z.size(); ++i) {
       const double allowed = z_limit * block.expected.deviation[i] + block.expected.bias[i];
       allowance += allowed < INFINITY ? allowed : 0;
+      largest_value = std::max(largest_value, std::abs(block.expected.value[i]));
     }
     zeros += std::ranges::count(block.expected.value, 0);
     for (size_t i = 0; i < block.z.size() && answer_is_zero; ++i) {
@@ -83,6 +85,7 @@ struct Tally {
     max_absolute = std::max(max_absolute, other.max_absolute);
     zeros += other.zeros;
     allowance += other.allowance;
+    largest_value = std::max(largest_value, other.largest_value);
     misses_tolerance = misses_tolerance || other.misses_tolerance;
     zero_errors.merge(other.zero_errors);
     zeros_miss_tolerance = zeros_miss_tolerance || other.zeros_miss_tolerance;
@@ -110,7 +113,7 @@ class Assessor {
         within_budget,
         {output_.count(), tally.errors.rms(output_.count()), tally.errors.max, tally.max_absolute},
         tally.zeros,
-        tally.allowance};
+        tally.allowance, std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16};
   }
 
  private:

@@ -13,6 +13,7 @@ struct Assessment {
   ErrorStats error;
   int64_t zeros;     // among the reference values
   double allowance;  // the budget, summed over the values
+  bool errors_are_small;
 };
 
 Assessment assess(const Reference& reference, const Tensor& output, const Tolerance& tolerance);

@@ -33,7 +33,6 @@ struct Evidence {
     ++picture.histogram[std::ranges::lower_bound(ends, element.z) - ends.begin()];
     const double error = std::abs(element.actual - element.expected);
     if (std::isfinite(error)) {
-      largest_value = std::max(largest_value, std::abs(element.expected));
       absolute = std::max(absolute, error);
       if (error > 0) relative = std::max(relative, error / std::abs(element.expected));
     } else if (element.z > z_limit) {
@@ -50,8 +49,6 @@ struct Evidence {
     }
   }
 
-  bool errors_are_small() const { return absolute < largest_value / 16; }
-
   Shape shape;
   int64_t columns;
   int64_t rows;
@@ -60,7 +57,6 @@ struct Evidence {
   std::vector<int64_t> lowest;
   std::vector<int64_t> highest;
   WorstElements worst;
-  double largest_value = 0;
   double absolute = 0;
   double relative = 0;
   ErrorPicture picture;
@@ -147,8 +143,8 @@ std::string place(const Evidence& evidence) {
   return ranges.empty() ? "" : "only " + join(ranges, ", ");
 }
 
-std::string precision(const Evidence& evidence, const Assessment& assessment) {
-  if (!evidence.errors_are_small() || assessment.within_budget || !(assessment.error.rms > 1.5) ||
+std::string precision(const Assessment& assessment) {
+  if (!assessment.errors_are_small || assessment.within_budget || !(assessment.error.rms > 1.5) ||
       !std::isfinite(assessment.error.rms)) {
     return "";
   }
@@ -184,9 +180,9 @@ Diagnosis diagnose(const std::string& name, const Reference& reference, const Te
       headline(evidence, tolerance, assessment),
       worst,
       place(evidence),
-      precision(evidence, assessment),
+      precision(assessment),
       passing_tolerance(evidence),
-      std::isfinite(evidence.absolute) && !evidence.errors_are_small() && !assessment.within_budget,
+      std::isfinite(assessment.error.max) && !assessment.errors_are_small && !assessment.within_budget,
       evidence.picture};
 }
 

@@ -103,6 +103,7 @@ Finding judge(const Computation& computation, const Tolerance& tolerance, Explai
       finding.error = assessment.error;
     }
     if (assessment.verdict == Verdict::fail) {
+      finding.lost_precision = assessment.errors_are_small && (finding.lost_precision || finding.verdict != Verdict::fail);
       finding.verdict = Verdict::fail;
       if (explain == Explain::yes)
         explain_failure(finding, context, name, output, tolerance, assessment);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/parallel.h"
 
 namespace ulpgate {
 namespace {
@@ -144,6 +145,24 @@ std::optional<Fill> probe_fill(const Problem& problem, const Arithmetic& arithme
   // in any type, and lost precision does not pass for a wrong index.
   const double largest = std::floor(std::sqrt(256 / std::sqrt(terms)));
   return Fill{Fill::Kind::probe, std::clamp(largest, 1.0, 8.0)};
+}
+
+Tensors reference_outputs(const Context& context, DType dtype, double deviations) {
+  Tensors outputs;
+  for (const auto& [name, operand] : context.problem.outputs) {
+    const Tensor& output = outputs.emplace(name, Tensor(dtype, operand.shape)).first->second;
+    const Reference reference = reference_for(context, name);
+    parallel_for(reference.tile_count, [&](int64_t tile) {
+      reference.evaluate(tile, [&](const Indices& indices, const Noisy& block) {
+        std::vector<double> values = block.values();
+        if (deviations != 0) {
+          std::ranges::transform(values, block.expected().deviation, values.begin(), [&](double value, double deviation) { return value + deviations * deviation; });
+        }
+        for (size_t i = 0; i < indices.size(); ++i) output.store(indices[i], {&values[i], 1});
+      });
+    });
+  }
+  return outputs;
 }
 
 }  // namespace ulpgate

@@ -99,4 +99,7 @@ Reference reference_for(const Context& context, const std::string& output);
 // The fill that makes every partial sum exact, if the problem is a sum of products.
 std::optional<Fill> probe_fill(const Problem& problem, const Arithmetic& arithmetic);
 
+// The reference's values, plus so many deviations, rounded to `dtype`.
+Tensors reference_outputs(const Context& context, DType dtype, double deviations = 0);
+
 }  // namespace ulpgate

@@ -35,6 +35,9 @@ struct Platform {
   std::string version;  // of the back end's library
   std::string variant;
   Fingerprint fingerprint;
+  // What a replay needs of the variant, beyond the fingerprint.
+  std::string named_variant = {};
+  std::string emulated_cpu = {};
 };
 
 // "onednn-x86_64-avx2", "cublas-sm90"
@@ -43,5 +46,8 @@ std::string platform_name(const std::string& backend, const Fingerprint& fingerp
 bool names_a_gpu(const std::string& platform_name);
 // Whether the name is safe as a folder's: letters, digits and ._+- after a letter or digit.
 bool is_plain_name(const std::string& name);
+
+// A plain name that cannot be taken for a plugin's path.
+inline bool is_backend_name(const std::string& name) { return is_plain_name(name) && !name.ends_with(".so"); }
 
 }  // namespace ulpgate

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
-#include "support/text.h"
+#include "support/json.h"
 
 namespace ulpgate {
 
@@ -14,16 +15,37 @@ constexpr int max_threads = 1024;
 struct Variant {
   int threads = default_threads;
   std::string isa = {};  // empty for the best
+  std::string cpu = {};  // a model for QEMU to emulate
+  // Only a named variant of the project has these.
+  std::string label = {};
+  std::map<std::string, std::string> environment = {};
+  Words launcher = {};
+  // The label with all that flags changed but the ISA, which a platform's name has anyway:
+  // "t1", "Haswell", "checked-t4". Empty for the default.
+  std::string suffix = {};
+  bool isa_is_named = false;
 
   bool operator==(const Variant&) const = default;
 
   // "default", "avx2", "t1", "avx2-t1"
   std::string name() const;
-  // What sets it apart in a platform's name, which has the ISA anyway.
-  std::string platform_suffix() const;
+  // The flags that select it.
+  Words flags() const;
 };
 
-// Every combination; an empty list stands for the default. Throws InputError.
-std::vector<Variant> variant_matrix(std::vector<int> threads, Words isas);
+using NamedVariants = std::map<std::string, Variant>;
+
+Variant read_variant(const std::string& label, const JsonNode& node);
+
+// An empty list leaves that setting alone.
+struct VariantRequest {
+  Words names = {};
+  std::vector<int> threads = {};
+  Words isas = {};
+  Words cpus = {};
+};
+
+// Every combination. Throws InputError.
+std::vector<Variant> variant_matrix(const VariantRequest& request, const NamedVariants& named);
 
 }  // namespace ulpgate

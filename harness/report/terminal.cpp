@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "report/variants.h"
+
 namespace ulpgate {
 namespace {
 
@@ -58,7 +60,7 @@ void TerminalReport::start(const Policy& policy, std::map<std::string, Platform>
 void TerminalReport::show_all(const Results& results) {
   start(results, results.platforms, std::ssize(results.results));
   for (const Result& result : results.results) add(result);
-  finish(results.interrupted);
+  finish(results);
 }
 
 std::string TerminalReport::describe_counts(const Counts& counts) const {
@@ -97,6 +99,13 @@ void TerminalReport::show(const Result& result) {
     detail(fmt::format("error  rms {:.2g}, largest {:.2g} times the expected noise", error->rms,
                        error->max));
   }
+  for (const auto& [title, losses] : {std::pair("loss   ", &result.record.losses), std::pair("in f64 ", &result.record.reference_losses)}) {
+    Words numbers;
+    for (const double loss : *losses) numbers.push_back(fmt::format("{:.7f}", loss));
+    if (numbers.size() > 12) numbers.insert(numbers.erase(numbers.begin() + 6, numbers.end() - 6), "...");
+    if (!numbers.empty()) detail(title + join(numbers, " "));
+  }
+  if (result.rate) detail("rate   " + describe(*result.rate));
   if (!result.explanation.empty()) detail("baseline  " + result.explanation);
   if (failing && result.change == Change::added && !fails_run(result, {policy_.strict, false})) {
     detail("baseline  there is none, and --strict requires one");
@@ -104,7 +113,8 @@ void TerminalReport::show(const Result& result) {
   for (const std::string& rule : result.rules) {
     detail(fmt::format("{}:{}, {}", result.file, result.line, rule));
   }
-  if (failing) detail("repro  " + result.repro);
+  if (!result.bundle.empty()) detail("bundle " + result.bundle);
+  if (failing && !result.repro.empty()) detail("repro  " + result.repro);
 }
 
 void TerminalReport::add(const Result& result) {
@@ -167,7 +177,8 @@ void TerminalReport::summarise_baselines() {
       all_same || failing_ > 0 || options_.recording ? "" : " (`baseline update` records them)"));
 }
 
-void TerminalReport::finish(bool interrupted) {
+void TerminalReport::finish(const Results& results) {
+  const bool interrupted = results.interrupted;
   end_file();
   console_.line("");
   if (notes_ > most_notes) {
@@ -175,6 +186,9 @@ void TerminalReport::finish(bool interrupted) {
                               counted(notes_ - most_notes, "more note")));
   }
   summarise_skips();
+  const Words groups = policy_.compared ? compare_platforms(results) : Words();
+  if (!groups.empty()) console_.line("platforms, against the first:");
+  for (const std::string& group : groups) console_.line("  " + printable(group));
   if (nondeterministic_ > 0)
     console_.line("nondeterministic: " + counted(nondeterministic_, "result"));
   if (policy_.compared) summarise_baselines();

@@ -24,16 +24,18 @@ class TerminalReport {
   void start(const Policy& policy, std::map<std::string, Platform> platforms, int64_t total);
   // Results come platform by platform, and file by file.
   void add(const Result& result);
-  void finish(bool interrupted);
+  void finish(const Results& results);
   // All three.
   void show_all(const Results& results);
+
+  // One result in full, and nothing else.
+  void show(const Result& result);
 
  private:
   using Clock = std::chrono::steady_clock;
   using Counts = std::map<Verdict, int64_t>;
 
   void end_file();
-  void show(const Result& result);
   std::string describe_counts(const Counts& counts) const;
   void summarise_baselines();
   void summarise_skips();

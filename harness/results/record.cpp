@@ -8,6 +8,8 @@ namespace ulpgate {
 namespace {
 
 constexpr int64_t sample_count = 4;
+// Below this rms, a doubling is of no consequence.
+constexpr double smallest_regressed_error = 0.1;
 
 const std::map<std::string, std::vector<double> Record::*> number_lists = {
     {"samples", &Record::samples},
@@ -100,6 +102,13 @@ Record read_record(const JsonNode& node, const std::string& verdict_key) {
     for (const JsonNode& item : node.at(key).items()) (record.*list).push_back(item.real());
   }
   return record;
+}
+
+// Errors from another version of the judge are in another unit.
+bool less_accurate(const Record& before, const Record& now) {
+  return before.error && now.error && before.judge == now.judge &&
+         now.error->values >= fewest_comparable_values && now.error->rms > 2 * before.error->rms &&
+         now.error->rms > smallest_regressed_error;
 }
 
 }  // namespace ulpgate

@@ -46,4 +46,7 @@ Words read_words(const JsonNode& parent, const std::string& key);
 // "" if the key is absent or null.
 std::string optional_text(const JsonNode& parent, const std::string& key);
 
+// Whether the rms error has more than doubled, over enough values, to a size that matters.
+bool less_accurate(const Record& before, const Record& now);
+
 }  // namespace ulpgate

@@ -80,6 +80,12 @@ ordered_json to_json(const Result& result, const Platform& platform) {
   if (!result.explanation.empty()) json["change"] = result.explanation;
   if (!result.rules.empty()) json["rules"] = result.rules;
   if (!result.repro.empty()) json["repro"] = result.repro;
+  if (!result.source.empty()) json["source"] = result.source;
+  if (!result.bundle.empty()) json["bundle"] = result.bundle;
+  if (const auto& rate = result.rate) {
+    json["rate"] = {{"failures", rate->failures}, {"trials", rate->trials}, {"interval", rate->interval()}};
+    json["depends_on"] = result.depends_on;
+  }
   if (!result.ran_before.empty()) json["ran_before"] = result.ran_before;
   if (result.stored) json["stored"] = to_json(*result.stored);
   if (result.picture) json["picture"] = to_json(*result.picture);
@@ -114,6 +120,10 @@ Result read_result(const JsonNode& node, const Words& platforms) {
   result.explanation = optional_text(node, "change");
   result.rules = read_words(node, "rules");
   result.repro = optional_text(node, "repro");
+  result.source = optional_text(node, "source");
+  result.bundle = optional_text(node, "bundle");
+  if (const auto rate = node.find("rate")) result.rate = {rate->at("failures").integer(), rate->at("trials").integer()};
+  result.depends_on = read_words(node, "depends_on");
   result.reused = node.at("reused").flag();
   result.ran_before = read_words(node, "ran_before");
   result.record = read_record(node, "judged");
@@ -128,13 +138,29 @@ Result read_result(const JsonNode& node, const Words& platforms) {
 
 Platform read_platform(const JsonNode& node) {
   Platform platform = {node.at("name").text(), node.at("backend").text(), node.at("version").text(),
-                       node.at("variant").text(), read_fingerprint(node.at("fingerprint"))};
+                       node.at("variant").text(), read_fingerprint(node.at("fingerprint")), optional_text(node, "named_variant"), optional_text(node, "emulated_cpu")};
   if (!is_plain_name(platform.name))
     node.at("name").reject("this is no name for a platform's folder");
   return platform;
 }
 
 }  // namespace
+
+std::pair<double, double> Rate::interval() const {
+  if (trials == 0) return {0, 1};
+  constexpr double z2 = 1.96 * 1.96;
+  const auto n = static_cast<double>(trials);
+  const auto k = static_cast<double>(failures);
+  const double reach = std::sqrt(z2 * (k * (n - k) / n + z2 / 4));
+  return {failures == 0 ? 0 : (k + z2 / 2 - reach) / (n + z2), failures == trials ? 1 : (k + z2 / 2 + reach) / (n + z2)};
+}
+
+std::string describe(const Rate& rate, std::string_view unit) {
+  const auto percent = [](double share) { return share >= 0.1 ? fmt::format("{:.0f}%", 100 * share) : fmt::format("{:.2g}%", 100 * share); };
+  const auto [low, high] = rate.interval();
+  return fmt::format("{} of {} failed: {} (95% interval {} to {})", with_commas(rate.failures), counted(rate.trials, unit),
+                     percent(static_cast<double>(rate.failures) / static_cast<double>(std::max<int64_t>(rate.trials, 1))), percent(low), percent(high));
+}
 
 bool fails_run(const Result& result, const Policy& policy) {
   if (is_wrong(result.verdict) || result.verdict == Verdict::regressed) return true;
@@ -151,6 +177,8 @@ std::string render_results(const Results& results) {
                       {"version", platform.version},
                       {"variant", platform.variant},
                       {"fingerprint", to_json(platform.fingerprint)}};
+    if (!platform.named_variant.empty()) platforms[key]["named_variant"] = platform.named_variant;
+    if (!platform.emulated_cpu.empty()) platforms[key]["emulated_cpu"] = platform.emulated_cpu;
   }
   std::string text = fmt::format(
       "{{\"format\":{},\"shard\":{{\"index\":{},\"count\":{}}},\"strict\":{},\"compared\":{},"

@@ -18,6 +18,17 @@ inline const std::string& name_of(Change change) {
   return change_names[static_cast<size_t>(change)];
 }
 
+// How often something failed, with its 95% Wilson interval.
+struct Rate {
+  int64_t failures = 0;
+  int64_t trials = 0;
+
+  std::pair<double, double> interval() const;
+};
+
+// "3 of 600 trials failed: 0.5% (95% interval 0.17% to 1.5%)"
+std::string describe(const Rate& rate, std::string_view unit = "trial");
+
 // One instance on one back end and variant.
 struct Result {
   std::string id;
@@ -33,6 +44,11 @@ struct Result {
   std::string explanation;  // of the change
   Words rules;
   std::string repro;
+  std::string source;  // of a failure: its case as JSON, unless the inputs' values are many
+  std::string bundle;
+  // Of a hunt's finding.
+  std::optional<Rate> rate;
+  Words depends_on;
   bool reused = false;  // the baseline's pass, for the same bits
   Words ran_before;     // in the same worker, if a fresh one did not fail
   Record record;

@@ -17,6 +17,22 @@ struct Stopped {
   std::string message;
 };
 
+Symptom symptom_of(Verdict stopped) {
+  if (stopped == Verdict::skip) return Symptom::none;
+  return stopped == Verdict::crash ? Symptom::memory : stopped == Verdict::timeout ? Symptom::timeout : Symptom::error;
+}
+
+Record blank_record(const Trial& trial) {
+  return {.arithmetic = trial.settings.arithmetic, .tolerance = describe(trial.settings.tolerance), .problem_digest = trial.problem_digest};
+}
+
+Trial trial_of(const Job& job, const Problem& problem) {
+  const Instance& instance = job.instance;
+  return {problem, *instance.settings, job.options(), instance.seed, instance.source->deterministic,
+          [&](const Tensors& inputs) { fill_inputs(instance, problem, inputs); },
+          instance.source->golden, problem_digest(instance, problem, job.options()), job.stored};
+}
+
 template <class Request>
 Reply ask(Request request) {
   try {
@@ -38,31 +54,26 @@ void append(Words& lines, const Words& more) {
 
 class Attempter {
  public:
-  Attempter(Worker& worker, const Job& job, const Problem& problem, const AttemptOptions& options)
-      : worker_(worker),
-        job_(job),
-        problem_(problem),
-        options_(options),
-        stage_(problem, worker),
-        result_{blank_record(job, problem)} {}
+  Attempter(Worker& worker, const Trial& trial, const AttemptOptions& options)
+      : worker_(worker), trial_(trial), problem_(trial.problem), options_(options), stage_(problem_, worker), result_{blank_record(trial)} {}
 
   Attempt run() {
     try {
-      note_choices(ask(
-          [&] { return worker_.prepare(stage_.wire(job_.options(), options_.scratch_limit)); }));
-      fill_inputs(job_.instance, problem_, stage_.inputs());
+      note_choices(ask([&] { return worker_.prepare(stage_.wire(trial_.options, options_.scratch_limit)); }));
+      trial_.fill(stage_.inputs());
       stage_.place_inputs();
       record().input_digest = digest(stage_.inputs());
       if (options_.keep_tensors) result_.inputs = copy_of(stage_.inputs());
       const bool memory_is_sound = first_call();
-      if (options_.keep_tensors) result_.outputs = copy_of(stage_.outputs());
-      record().golden = job_.instance.source->golden ? copy_of(stage_.outputs()) : Tensors();
-      if (!is_wrong(record().verdict) && (!result_.reused || job_.instance.source->deterministic))
-        repeat();
-      if (memory_is_sound && !result_.reused && record().verdict != Verdict::flaky) probe();
+      keep_outputs();
+      record().golden = trial_.golden ? copy_of(stage_.outputs()) : Tensors();
+      const bool repeats = !result_.reused || trial_.deterministic;
+      while (repeats && result_.calls <= options_.repeats && !is_wrong(record().verdict)) repeat();
+      if (options_.probe && memory_is_sound && !result_.reused && record().verdict != Verdict::flaky) probe();
     } catch (const Stopped& stopped) {
       record().verdict = stopped.verdict;
       result_.message = {stopped.message};
+      result_.symptom = symptom_of(stopped.verdict);
     }
     if (record().nondeterministic && !is_wrong(record().verdict)) {
       result_.message.emplace_back("nondeterministic: the bits vary between calls, within budget");
@@ -71,6 +82,10 @@ class Attempter {
   }
 
  private:
+  void keep_outputs() {
+    if (options_.keep_tensors) result_.outputs = copy_of(stage_.outputs());
+  }
+
   Record& record() { return result_.record; }
 
   Computation computation() {
@@ -103,10 +118,12 @@ class Attempter {
   // Misused memory fails a result whatever its values, which are judged only to say more.
   Finding examine(const MemoryReport& memory) {
     Finding finding;
-    if (memory.inputs_intact && find_op(problem_.op) != nullptr) {
-      finding = judge(computation(), job_.instance.settings->tolerance, options_.explain);
+    if (options_.judge && memory.inputs_intact && find_op(problem_.op) != nullptr) {
+      finding = judge(computation(), trial_.settings.tolerance, options_.explain);
     }
+    if (finding.verdict == Verdict::fail) result_.symptom = finding.lost_precision ? Symptom::precision : Symptom::values;
     if (!memory.faults.empty()) {
+      result_.symptom = Symptom::memory;
       if (finding.verdict != Verdict::fail) finding.diagnosis.clear();
       finding.verdict = Verdict::fail;
       finding.diagnosis.insert(finding.diagnosis.begin(), memory.faults.begin(),
@@ -116,13 +133,14 @@ class Attempter {
   }
 
   bool first_call() {
+    ++result_.calls;
     const MemoryReport memory = call();
     record().output_digest = digest(stage_.outputs());
-    result_.reused = memory.faults.empty() && !options_.rejudge && job_.stored != nullptr &&
-                     vouches_for(job_.stored->record, record());
+    result_.reused = memory.faults.empty() && !options_.rejudge && trial_.stored != nullptr &&
+                     vouches_for(trial_.stored->record, record());
     if (result_.reused) {
       const std::string implementation = record().implementation;
-      record() = job_.stored->record;
+      record() = trial_.stored->record;
       record().implementation = implementation;
       return true;
     }
@@ -131,23 +149,30 @@ class Attempter {
   }
 
   void repeat() {
+    ++result_.calls;
     Finding second;
     try {
       const MemoryReport memory = call();
       if (memory.faults.empty() && digest(stage_.outputs()) == record().output_digest) return;
       second = examine(memory);
+      if (is_wrong(second.verdict)) {
+        record().output_digest = digest(stage_.outputs());
+        keep_outputs();
+      }
     } catch (const Stopped& stopped) {
       if (stopped.verdict == Verdict::skip) throw;
       second = {.verdict = stopped.verdict, .diagnosis = {stopped.message}};
+      result_.symptom = symptom_of(stopped.verdict);
     }
     record().nondeterministic = true;
     if (is_wrong(second.verdict)) {
       record().verdict = Verdict::flaky;
-      result_.message = {"the first call passed, and a second on the same input did not"};
+      result_.message = {fmt::format("the first call passed, and call {} on the same input did not", result_.calls)};
       append(result_.message, second.diagnosis);
       result_.picture = std::move(second.picture);
-    } else if (job_.instance.source->deterministic) {
+    } else if (trial_.deterministic) {
       record().verdict = Verdict::fail;
+      result_.symptom = Symptom::varying_bits;
       result_.message = {R"(two calls gave other bits, and the case says "deterministic": true)"};
     }
   }
@@ -156,13 +181,14 @@ class Attempter {
     const std::optional<Fill> fill = probe_fill(problem_, record().arithmetic);
     if (!fill) return;
     for (const auto& [name, input] : stage_.inputs())
-      fill_tensor(input, *fill, job_.instance.seed, name);
+      fill_tensor(input, *fill, trial_.seed, name);
     stage_.place_inputs();
     const MemoryReport memory = call();
     Finding finding = memory.faults.empty()
                           ? judge_probe(computation(), options_.explain)
                           : Finding{.verdict = Verdict::fail, .diagnosis = memory.faults};
     record().probe = name_of(finding.verdict);
+    if (finding.verdict == Verdict::fail) result_.symptom = memory.faults.empty() ? Symptom::values : Symptom::memory;
     Words& message = result_.message;
     if (finding.verdict == Verdict::inconclusive) {
       message.emplace_back("the exact probe proves nothing here: its answer is mostly zeros");
@@ -181,7 +207,7 @@ class Attempter {
   }
 
   Worker& worker_;
-  const Job& job_;
+  const Trial& trial_;
   const Problem& problem_;
   AttemptOptions options_;
   Stage stage_;
@@ -198,20 +224,18 @@ void Attempt::take(Finding finding, const Tensors& judged_outputs) {
   picture = std::move(finding.picture);
 }
 
-Record blank_record(const Job& job, const Problem& problem) {
-  const Resolved& settings = *job.instance.settings;
-  return {.arithmetic = settings.arithmetic,
-          .tolerance = describe(settings.tolerance),
-          .problem_digest = problem_digest(job.instance, problem, job.options())};
+Record blank_record(const Job& job, const Problem& problem) { return blank_record(trial_of(job, problem)); }
+
+Attempt attempt(Worker& worker, const Trial& trial, const AttemptOptions& options) {
+  try {
+    return Attempter(worker, trial, options).run();
+  } catch (const std::bad_alloc&) {
+    return {blank_record(trial), {"out of memory"}};
+  }
 }
 
-Attempt attempt(Worker& worker, const Job& job, const Problem& problem,
-                const AttemptOptions& options) {
-  try {
-    return Attempter(worker, job, problem, options).run();
-  } catch (const std::bad_alloc&) {
-    return {blank_record(job, problem), {"out of memory"}};
-  }
+Attempt attempt(Worker& worker, const Job& job, const Problem& problem, const AttemptOptions& options) {
+  return attempt(worker, trial_of(job, problem), options);
 }
 
 }  // namespace ulpgate

@@ -16,7 +16,7 @@ Tensors given_outputs(const Instance& instance) {
     reject("{}:{}: {}: {}", printable(source.file.string()), source.line, in_quotes(source.name),
            cause);
   };
-  if (find_op(source.op) == nullptr) refuse("there is no reference for a plugin's own op");
+  if (find_op(source.op) == nullptr) refuse("only a case of one built-in op can be checked");
   Tensors outputs;
   for (const auto& [name, spec] : source.outputs) {
     if (!spec.data) continue;

@@ -60,7 +60,7 @@ void compare_with_baseline(Result& result, const Job& job) {
 
 }  // namespace
 
-Result conclude(const Job& job, Attempt attempt) {
+Result conclude(const Job& job, const Attempt& attempt) {
   const Case& source = *job.instance.source;
   const Resolved& settings = *job.instance.settings;
   Result result;
@@ -72,9 +72,9 @@ Result conclude(const Job& job, Attempt attempt) {
   result.platform = job.target->key;
   result.rules = settings.rules;
   result.verdict = attempt.record.verdict;
-  result.record = std::move(attempt.record);
-  result.message = std::move(attempt.message);
-  result.picture = std::move(attempt.picture);
+  result.record = attempt.record;
+  result.message = attempt.message;
+  result.picture = attempt.picture;
   result.reused = attempt.reused;
 
   const auto excused = [&] { return std::ranges::count(settings.expect, result.verdict) > 0; };

@@ -3,78 +3,166 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 
-#include "run/conclude.h"
+#include "ops/op.h"
+#include "run/steps.h"
+#include "support/interrupt.h"
 #include "worker/stage.h"
 
 namespace ulpgate {
 namespace {
 
-constexpr size_t ids_remembered = 32;
+constexpr size_t jobs_remembered = 32;
+constexpr size_t most_crews = 8;
 // An idle worker keeps its last job's pages, which the memory gate does not count.
 constexpr int64_t largest_kept_share = 64;
 
 double in_gib(int64_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
 
-}  // namespace
-
-Attempt Lane::attempt_in_worker(const Job& job, const Problem& problem, Explain explain) {
-  if (target_ != job.target || !worker_) {
-    recent_ids_.clear();
-    target_ = job.target;
-    try {
-      worker_.emplace(target_->launch);
-      if (worker_->greeting().status != 0)
-        throw WorkerLost(worker_->greeting().fact("message"), false);
-    } catch (const WorkerLost& lost) {
-      worker_.reset();
-      Attempt failed = {blank_record(job, problem),
-                        {fmt::format("no new worker: {}", lost.what())}};
-      failed.record.verdict = Verdict::crash;
-      return failed;
-    }
-  }
-  const int64_t needed = memory_needed(problem);
-  Attempt done = attempt(*worker_, job, problem, {rejudge_, explain, memory_.total() - needed});
-  if (is_wrong(done.record.verdict) || needed > memory_.total() / largest_kept_share)
-    worker_.reset();
-  return done;
+Worker& opened(Worker& worker) {
+  if (worker.greeting().status != 0) throw WorkerLost(worker.greeting().fact("message"), false);
+  return worker;
 }
 
-Attempt Lane::confirmed_attempt(const Job& job, const Problem& problem, Words& ran_before) {
-  if (const auto& reason = job.instance.settings->skip_reason)
-    return {blank_record(job, problem), {*reason}};
+// The first element of the smaller tensors that the larger ones do not repeat. Only outputs that
+// grow with the batch have rows.
+std::optional<std::string> first_difference(const Tensors& smaller, const Tensors& larger) {
+  std::optional<std::string> found;
+  for (const auto& [name, small] : smaller) {
+    const Tensor& large = larger.at(name);
+    if (small.shape() == large.shape()) continue;
+    found = "";
+    const Indices places = offsets(index_range(0, small.count()), small.shape(), dense_strides(large.shape()));
+    for (int64_t i = 0; i < small.count(); ++i) {
+      if (std::bit_cast<uint64_t>(small.at(i)) == std::bit_cast<uint64_t>(large.at(places[i]))) continue;
+      return fmt::format("{}{} is {} and {}", name, format_list(coordinates(i, small.shape())), format_value(small.dtype(), small.at(i)), format_value(small.dtype(), large.at(places[i])));
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Attempt Lane::attempt_in_crew(const Job& job, const Problem& problem, const AttemptOptions& options) {
+  if (!crews_.contains(job.target) && crews_.size() == most_crews) crews_.erase(crews_.begin());
+  Crew& crew = crews_[job.target];
+  const std::optional<Graph>& graph = job.instance.source->graph;
+  try {
+    if (!crew.main) opened(crew.main.emplace(job.target->launch));
+    if (!graph) return ulpgate::attempt(*crew.main, job, problem, options);
+    const auto fallback = [&]() -> Worker& {
+      if (!crew.fallbacks.contains(graph->fallback)) crew.fallbacks.try_emplace(graph->fallback, job.target->launch_of(graph->fallback));
+      return opened(crew.fallbacks.at(graph->fallback));
+    };
+    return attempt_steps(*crew.main, fallback, job, problem, options);
+  } catch (const WorkerLost& lost) {
+    Attempt failed = {blank_record(job, problem), {fmt::format("no new worker: {}", lost.what())}};
+    failed.record.verdict = Verdict::crash;
+    failed.symptom = Symptom::error;
+    return failed;
+  }
+}
+
+Attempt Lane::attempt(const Job& job, AttemptOptions options) {
+  throw_if_interrupted();
+  const Problem problem = problem_of(job.instance);
+  if (const auto& reason = job.instance.settings->skip_reason) return {blank_record(job, problem), {*reason}};
   const int64_t needed = memory_needed(problem);
   if (needed > memory_.total()) {
-    return {
-        blank_record(job, problem),
-        {fmt::format("too large for this machine's memory: it needs {:.1f} GiB", in_gib(needed))}};
+    return {blank_record(job, problem), {fmt::format("too large for this machine's memory: it needs {:.1f} GiB", in_gib(needed))}};
   }
   // Libraries often copy every tensor to a layout of their own.
   const MemoryGate::Ticket ticket(memory_, 2 * needed);
-  Attempt first = attempt_in_worker(job, problem, Explain::yes);
-  if (is_wrong(first.record.verdict) && first.record.verdict != Verdict::flaky) {
-    Words history(recent_ids_.begin(), recent_ids_.end());
-    const Verdict again = attempt_in_worker(job, problem, Explain::no).record.verdict;
-    // In the fresh worker, a flaky verdict means that its first call passed.
-    if (again == Verdict::flaky || (!is_wrong(again) && again != Verdict::skip)) {
-      first.record.verdict = Verdict::flaky;
-      first.message.insert(first.message.begin(),
-                           fmt::format("it failed{}, and passed in a fresh worker",
-                                       history.empty() ? "" : " after " + history.back()));
-      ran_before = std::move(history);
-    }
+  options.scratch_limit = memory_.total() - needed;
+  Attempt done = attempt_in_crew(job, problem, options);
+  std::deque<Job>& recent = crews_[job.target].recent;
+  const bool damaged = is_wrong(done.record.verdict) && done.record.verdict != Verdict::unstable;
+  if (damaged) history_.assign(recent.begin(), recent.end());
+  if (done.record.verdict != Verdict::skip) recent.push_back(job);
+  if (recent.size() > jobs_remembered) recent.pop_front();
+  if (damaged || needed > memory_.total() / largest_kept_share) crews_.erase(job.target);
+  return done;
+}
+
+Attempt Lane::attempt_afresh(const Job& job, const AttemptOptions& options, const std::vector<Job>& before) {
+  crews_.erase(job.target);
+  for (const Job& earlier : before) attempt(earlier, {.explain = Explain::no});
+  Attempt done = attempt(job, options);
+  if (done.record.verdict == Verdict::pass && job.instance.source->batch_invariant) require_batch_invariance(job, done);
+  // The caller's case or target may not outlive this call.
+  crews_.erase(job.target);
+  return done;
+}
+
+Attempt Lane::confirmed_attempt(const Job& job, const AttemptOptions& options, Words& ran_before) {
+  Attempt first = attempt(job, options);
+  const Verdict verdict = first.record.verdict;
+  if (verdict == Verdict::pass && job.instance.source->batch_invariant) require_batch_invariance(job, first);
+  if (!is_wrong(verdict) || verdict == Verdict::flaky || verdict == Verdict::unstable) return first;
+  Words ids;
+  for (const Job& earlier : history_) ids.push_back(earlier.instance.id());
+  const Verdict again = attempt(job, {options.rejudge, Explain::no}).record.verdict;
+  // In the fresh worker, a flaky verdict means that its first call passed.
+  if (again == Verdict::flaky || (!is_wrong(again) && again != Verdict::skip)) {
+    first.record.verdict = Verdict::flaky;
+    first.message.insert(first.message.begin(), fmt::format("it failed{}, and passed in a fresh worker", ids.empty() ? "" : " after " + ids.back()));
+    ran_before = std::move(ids);
   }
-  if (first.record.verdict != Verdict::skip) recent_ids_.push_back(job.instance.id());
-  if (recent_ids_.size() > ids_remembered) recent_ids_.pop_front();
   return first;
 }
 
-Result Lane::run(const Job& job) {
-  Words ran_before;
-  Result result = conclude(job, confirmed_attempt(job, problem_of(job.instance), ran_before));
-  result.ran_before = std::move(ran_before);
-  return result;
+std::optional<std::string> Lane::batch_difference(const Job& job, int64_t other_batch) {
+  std::vector<Tensors> outputs;
+  std::vector<Tensors> inputs;
+  std::vector<Problem> problems;
+  const auto [small, large] = std::minmax(*job.instance.batch, other_batch);
+  for (const int64_t batch : {small, large}) {
+    Job sized = {job.target, job.instance, nullptr};
+    sized.instance.batch = batch;
+    try {
+      problems.push_back(problem_of(sized.instance));
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
+    Attempt done = attempt(sized, {.keep_tensors = true, .repeats = 0, .probe = false, .judge = false});
+    if (done.record.verdict != Verdict::pass) return std::nullopt;
+    outputs.push_back(std::move(done.outputs));
+    inputs.push_back(std::move(done.inputs));
+  }
+  std::optional<std::string> difference = first_difference(outputs[0], outputs[1]);
+  if (!difference || difference->empty()) return difference;
+  // Batch normalisation's rows, for one, depend on each other.
+  const auto ideal = [&](size_t i) { return reference_outputs({problems[i], inputs[i], {problems[i].dtype}}, DType::f64); };
+  if (find_op(problems[0].op) != nullptr && first_difference(ideal(0), ideal(1)) != "") return std::nullopt;
+  return fmt::format("{} at batch sizes {} and {}", *difference, small, large);
+}
+
+void Lane::require_batch_invariance(const Job& job, Attempt& done) {
+  const std::string difference = batch_difference(job, job.instance.batch == 1 ? 2 : 1).value_or("");
+  if (difference.empty()) return;
+  done.record.verdict = Verdict::fail;
+  done.symptom = Symptom::varying_bits;
+  done.message = {R"(a row's bits depend on the batch size, and the case says "batch_invariant": true)", difference};
+}
+
+void in_lanes(int64_t count, const std::function<void(Lane&)>& work, const std::function<void()>& stop) {
+  MemoryGate memory(usable_memory());
+  std::vector<std::future<void>> lanes(count);
+  for (std::future<void>& running : lanes) {
+    running = std::async(std::launch::async, [&] {
+      Lane lane(memory);
+      try {
+        work(lane);
+      } catch (const Interrupted&) {
+        return;
+      } catch (...) {
+        stop();
+        throw;
+      }
+    });
+  }
+  for (std::future<void>& running : lanes) running.get();
 }
 
 }  // namespace ulpgate

@@ -26,9 +26,7 @@ bool in_shard(const Shard& shard, const std::string& id) {
 }  // namespace
 
 Options Job::options() const {
-  const auto& options = instance.source->options;
-  return options.contains(target->platform.backend) ? options.at(target->platform.backend)
-                                                    : Options();
+  return instance.source->options_for(target->platform.backend);
 }
 
 bool passes_filters(const Words& filters, const std::string& id, const std::string& case_name) {
@@ -47,6 +45,7 @@ Plan::Plan(const Selection& selection) : suite_(load_suite(selection.paths)) {
   for (const Target& target : targets_.usable) {
     for (const Case& source : suite_.cases) {
       check_options(source, target);
+      if (source.graph && !source.graph->fallback.empty()) target.launch_of(source.graph->fallback);
       const Path file = selection.baselines / target.platform.name / source.baseline_file;
       for (const Instance& instance : instances_on(source, target.platform)) {
         const std::string id = instance.id();

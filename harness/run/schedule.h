@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "run/plan.h"
+#include "run/evidence.h"
 
 namespace ulpgate {
 
@@ -10,9 +10,7 @@ struct RunOptions {
   int jobs = 1;
   bool rejudge = false;
   bool strict = false;
-  // For repro lines: how the program was called, and the flags that a job does not imply.
-  std::string program = "ulpgate";
-  Words repro_flags = {};
+  EvidenceOptions evidence = {};
 };
 
 // The results are in the plan's order, as are the calls of `on_result`, whatever the number of

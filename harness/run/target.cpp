@@ -11,7 +11,7 @@ namespace ulpgate {
 namespace {
 
 Platform platform_from(const Reply& facts, const Variant& variant) {
-  Platform platform = {"", facts.fact("name"), facts.fact("version"), variant.name(), {}};
+  Platform platform = {"", facts.fact("name"), facts.fact("version"), variant.name(), {}, variant.label, variant.cpu};
   Fingerprint& fingerprint = platform.fingerprint;
   fingerprint.hardware = {{"device", "cpu"}, {"threads", std::to_string(variant.threads)}};
   const Words hardware = {"device",  "arch", "cpu",       "caches",  "isa",
@@ -26,7 +26,8 @@ Platform platform_from(const Reply& facts, const Variant& variant) {
   if (!platform.version.empty()) {
     fingerprint.versions[library.empty() ? platform.backend : library] = platform.version;
   }
-  platform.name = platform_name(platform.backend, fingerprint) + variant.platform_suffix();
+  if (!variant.cpu.empty()) fingerprint.hardware.emplace("emulated", "QEMU");
+  platform.name = platform_name(platform.backend, fingerprint) + (variant.suffix.empty() ? "" : "-" + variant.suffix);
   return platform;
 }
 
@@ -46,6 +47,10 @@ Target start(const std::string& argument, const Launch& launch) {
   try {
     facts = Worker(launch).greeting();
   } catch (const WorkerLost& lost) {
+    if (!launch.variant.cpu.empty() && !lost.timed_out && std::string_view(lost.what()).ends_with("status 1")) {
+      throw InputError(fmt::format("--cpu {}: QEMU did not start; `{} -cpu help` lists its models", launch.variant.cpu, emulator));
+    }
+    if (!launch.variant.launcher.empty()) throw Unavailable(fmt::format("the launcher {} did not bring up a worker: {}", in_quotes(launch.variant.launcher.front()), lost.what()));
     throw unusable(std::string("while it was loading, ") + lost.what());
   }
   if (facts.status == status_bad_plugin) throw unusable(facts.fact("message"));
@@ -72,16 +77,19 @@ void name_targets(std::vector<Target>& targets, const std::string& override_name
 }
 
 // Each plugin, with the argument that selects it.
-std::vector<std::pair<Path, std::string>> chosen_plugins(const Words& backends) {
+std::vector<std::pair<Path, std::string>> chosen_plugins(const Words& backends, const std::vector<Path>& project_plugins) {
   std::vector<std::pair<Path, std::string>> plugins;
   for (const std::string& backend : backends) {
-    const Path plugin = find_plugin(backend);
+    const Path plugin = find_plugin(backend, project_plugins);
     if (std::ranges::none_of(plugins, [&](auto& other) { return other.first == plugin; })) {
       plugins.emplace_back(plugin, backend);
     }
   }
   if (backends.empty()) {
-    for (const Path& plugin : production_plugins()) plugins.emplace_back(plugin, plugin.stem());
+    for (const Path& plugin : project_plugins) plugins.emplace_back(find_plugin(plugin.stem(), project_plugins), plugin.stem());
+    for (const Path& plugin : production_plugins()) {
+      if (find_plugin(plugin.stem(), project_plugins) == plugin) plugins.emplace_back(plugin, plugin.stem());
+    }
   }
   return plugins;
 }
@@ -96,13 +104,14 @@ void require_platform_name(const std::string& name) {
 
 Targets find_targets(const TargetRequest& request) {
   require_platform_name(request.platform);
-  const std::vector<Variant> variants = variant_matrix(request.threads, request.isas);
+  const std::vector<Variant> variants = variant_matrix(request.variants, request.project.variants);
   Targets targets;
-  for (const auto& [plugin, argument] : chosen_plugins(request.backends)) {
+  for (const auto& [plugin, argument] : chosen_plugins(request.backends, request.project.plugins)) {
     for (const Variant& variant : variants) {
       try {
         targets.usable.push_back(start(argument, {worker_program(), plugin, variant,
                                                   request.timeout_seconds, request.device}));
+        targets.usable.back().project_plugins = request.project.plugins;
       } catch (const Unavailable& missing) {
         const std::string note = fmt::format("{}: {}", printable(argument), missing.what());
         if (!request.backends.empty()) throw Unavailable(note);
@@ -119,6 +128,31 @@ Targets find_targets(const TargetRequest& request) {
   }
   name_targets(targets.usable, request.platform);
   return targets;
+}
+
+Launch Target::launch_of(const std::string& backend) const {
+  Launch other = launch;
+  other.plugin = find_plugin(backend, project_plugins);
+  return other;
+}
+
+std::optional<Target> neighbour(const Target& target, const Variant& variant) {
+  Launch launch = target.launch;
+  NamedVariants base = {{"base", {.label = variant.label, .environment = variant.environment, .launcher = variant.launcher}}};
+  launch.variant = variant_matrix({{"base"}, {variant.threads}, {variant.isa}, {variant.cpu}}, base).front();
+  try {
+    Target found = start(target.argument, launch);
+    found.key = found.platform.name;
+    found.project_plugins = target.project_plugins;
+    return found;
+  } catch (const Unavailable&) {
+    return std::nullopt;
+  }
+}
+
+Path find_plugin(const std::string& backend, const std::vector<Path>& project_plugins) {
+  const auto own = std::ranges::find(project_plugins, backend, [](const Path& path) { return path.stem().string(); });
+  return find_plugin(own == project_plugins.end() ? backend : std::filesystem::absolute(*own).string());
 }
 
 }  // namespace ulpgate

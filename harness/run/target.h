@@ -2,6 +2,7 @@
 #pragma once
 
 #include "platform/fingerprint.h"
+#include "run/project.h"
 #include "worker/worker.h"
 
 namespace ulpgate {
@@ -10,11 +11,11 @@ constexpr double default_timeout_seconds = 120;
 
 struct TargetRequest {
   Words backends;  // names or paths; none for every usable production back end
-  std::vector<int> threads;
-  Words isas;
+  VariantRequest variants;
   std::string platform;  // overrides the name
   double timeout_seconds = default_timeout_seconds;
   int device = 0;
+  ProjectFile project = {};
 };
 
 struct Target {
@@ -23,6 +24,10 @@ struct Target {
   Launch launch;
   Platform platform;
   Words options;  // that a case may set for it
+  std::vector<Path> project_plugins = {};
+
+  // For another back end in the same variant. Throws InputError.
+  Launch launch_of(const std::string& backend) const;
 };
 
 struct Targets {
@@ -35,5 +40,11 @@ void require_platform_name(const std::string& name);
 
 // Throws InputError, or Unavailable if this machine lacks something that was asked for by name.
 Targets find_targets(const TargetRequest& request);
+
+// The same back end with another thread count, ISA or emulated CPU, if it can run so.
+std::optional<Target> neighbour(const Target& target, const Variant& variant);
+
+// The project's plugins go by their files' names, before the shipped ones. Throws InputError.
+Path find_plugin(const std::string& backend, const std::vector<Path>& project_plugins);
 
 }  // namespace ulpgate

@@ -30,16 +30,26 @@ std::vector<char*> pointers_to(Words& words) {
 
 // OpenMP reads these as it is loaded, before a plugin could set them.
 Words environment_for(const Variant& variant) {
-  Words environment = {"OMP_NUM_THREADS=" + std::to_string(variant.threads), "OMP_DYNAMIC=false"};
+  std::map<std::string, std::string> variables = variant.environment;
+  variables.insert({{"OMP_NUM_THREADS", std::to_string(variant.threads)}, {"OMP_DYNAMIC", "false"}});
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (!text.starts_with("OMP_NUM_THREADS=") && !text.starts_with("OMP_DYNAMIC=")) {
-      environment.emplace_back(text);
-    }
+    const char* equals = std::strchr(*entry, '=');
+    if (equals != nullptr) variables.emplace(std::string(*entry, equals - *entry), equals + 1);
   }
   // Idle threads that spin would take the cores from the reference.
-  if (getenv("OMP_WAIT_POLICY") == nullptr) environment.emplace_back("OMP_WAIT_POLICY=passive");
+  variables.emplace("OMP_WAIT_POLICY", "passive");
+  Words environment;
+  for (const auto& [name, value] : variables) environment.push_back(fmt::format("{}={}", name, value));
   return environment;
+}
+
+Words command_for(const Launch& launch) {
+  const Variant& variant = launch.variant;
+  Words words = variant.launcher;
+  // QEMU would otherwise warn of each feature of the model that it does not emulate.
+  if (!variant.cpu.empty()) words.insert(words.end(), {emulator, "-cpu", variant.cpu + ",check=off"});
+  words.insert(words.end(), {launch.program, launch.plugin, std::to_string(variant.threads), variant.isa, std::to_string(launch.device)});
+  return words;
 }
 
 // The child gets the descriptors from socket_descriptor on, and a process group of its own, so
@@ -64,7 +74,7 @@ pid_t spawn(Words arguments, Words environment, const std::array<int, 3>& descri
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
-    throw std::system_error(error, std::generic_category(), "cannot start " + arguments.front());
+    throw Unavailable(fmt::format("cannot start {}: {}", printable(arguments.front()), std::strerror(error)));
   }
   return process;
 }
@@ -90,9 +100,7 @@ Worker::Worker(const Launch& launch)
     checked(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "pipe");
     last_words_ = Descriptor(ends[0]);
     const Descriptor child_last_words(ends[1]);
-    process_ = spawn({launch.program, launch.plugin, std::to_string(launch.variant.threads),
-                      launch.variant.isa, std::to_string(launch.device)},
-                     environment_for(launch.variant),
+    process_ = spawn(command_for(launch), environment_for(launch.variant),
                      {child_socket.get(), memory_file_.get(), child_last_words.get()});
   }
   try {

@@ -12,6 +12,8 @@
 
 namespace ulpgate {
 
+constexpr const char* emulator = "qemu-x86_64";
+
 struct Launch {
   Path program;
   Path plugin;

@@ -3,6 +3,7 @@
 // It declares no arithmetic of its own: oneDNN documents that its default, strict mode
 // accumulates bf16 and f16 in f32, and applies post-ops in f32, which is what the budget assumes.
 #include <dlfcn.h>
+#include <fnmatch.h>
 
 #include "onednn/program.h"
 
@@ -23,7 +24,15 @@ int thread_count() {
   return max_threads != nullptr ? max_threads() : 1;
 }
 
+// oneDNN ignores a value that it does not know.
+void check_isa_variable(const char* name) {
+  const char* value = std::getenv(name);
+  constexpr const char* known = "@(|all|default|sse41|avx|avx2?(_vnni?(_2))|avx512_core?(_vnni|_bf16|_fp16|_amx?(_fp16))|avx10_[12]?(_512)?(_amx?(_fp16|_2)))";
+  if (value != nullptr && fnmatch(known, value, FNM_EXTMATCH | FNM_CASEFOLD) != 0) throw Unsupported(std::string(name) + "=" + value + " would have no effect");
+}
+
 void open(const sdk::Host& host, const ulpgate_settings& settings) {
+  for (const char* name : {"ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA"}) check_isa_variable(name);
   if (settings.isa != nullptr) limit_isa(settings.isa);
   const dnnl_version_t* version = dnnl_version();
   host.report("library", "oneDNN");

@@ -38,11 +38,7 @@ Expected Sample::expected(const std::string& output) const {
 }
 
 Tensors Sample::ideal_outputs() const {
-  Tensors outputs;
-  for (const auto& [name, output] : problem.outputs) {
-    outputs.emplace(name, Tensor::of(output.dtype, output.shape, expected(name).value));
-  }
-  return outputs;
+  return reference_outputs({problem, inputs, {problem.dtype}}, problem.dtype);
 }
 
 Finding Sample::judged_outputs(const Tensors& outputs) const {

@@ -1,0 +1,52 @@
+// A case of several steps over named tensors, and its training.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "ops/problem.h"
+#include "tensor/tensor.h"
+
+namespace ulpgate {
+
+struct GraphStep {
+  using Bindings = std::map<std::string, std::string>;  // the op's name for a tensor -> the case's
+
+  std::string label;  // "step 3", "the gradient of step 3"
+  std::string op;
+  Attributes attributes = {};
+  Bindings inputs = {};
+  Bindings outputs = {};
+};
+
+using GraphSteps = std::vector<GraphStep>;
+
+// SGD with momentum: velocity = momentum * velocity + gradient; parameter -= rate * velocity.
+struct Training {
+  std::string loss;
+  Words parameters;
+  int64_t iterations = 1;
+  double rate = 0.1;
+  double momentum = 0;
+  int64_t micro_batches = 1;
+  bool compares_gradients = false;  // the last iteration's are the end result, and not the losses
+};
+
+struct Graph {
+  GraphSteps steps;  // each after those that it reads from
+  std::optional<Training> training = {};
+  std::string fallback = {};  // a back end's name
+};
+
+std::string gradient_name(const std::string& tensor);
+
+// From gradient_name(loss) to each parameter's gradient. Throws InputError.
+GraphSteps backward_steps(const Graph& graph);
+
+// The step's problem for these tensors. Throws InputError, naming the step.
+Problem step_problem(const GraphStep& step, DType dtype, const std::function<Operand(const std::string&)>& tensor);
+
+// Everything in it as one line, for the problem's digest.
+std::string describe(const Graph& graph);
+
+}  // namespace ulpgate

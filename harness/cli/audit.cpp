@@ -1,0 +1,40 @@
+#include "explore/audit.h"
+
+#include "cli/flags.h"
+#include "report/console.h"
+
+namespace ulpgate {
+namespace {
+
+int audit_cases(const Arguments& arguments) {
+  const int64_t seeds = arguments.seeds.empty() ? 10 : parse_number<int64_t>("--seeds", arguments.seeds, 1, max_instances);
+  const Plan plan(selection(arguments));
+  Console console;
+  std::map<std::string, int64_t> counts;
+  for (const Advice& advice : audit(plan, seeds, run_options(arguments).jobs)) {
+    const std::string state = !advice.problems.empty() ? "to change" : advice.checked ? "sound" : "not checked here";
+    ++counts[state];
+    if (advice.problems.empty() && !arguments.verbose) continue;
+    console.line(fmt::format("{}:{}  {}  {}{}", printable(advice.source->file.string()), advice.source->line, console.paint(printable(advice.source->name), Colour::bold), advice.subject, advice.problems.empty() ? ": " + state : ""));
+    for (const std::string& problem : advice.problems) console.line("      " + printable(problem));
+    if (!advice.problems.empty()) console.line("      instead  " + printable(advice.instead));
+  }
+  Words parts;
+  for (const auto& [state, count] : counts) parts.push_back(with_commas(count) + " " + state);
+  console.line("tolerances and expected failures: " + (parts.empty() ? "none" : join(parts, ", ")));
+  return counts.contains("to change") ? exit_status::failed : exit_status::ok;
+}
+
+Command audit_command() {
+  return {"audit", "Find tolerances and expected failures that are not needed, too loose or too tight",
+          "  ulpgate audit\n  ulpgate audit cases/bert.json --backend onednn --seeds 100",
+          shared_flags({"PATH", "--filter", "--jobs"}) + target_flags() +
+              Flags{{"--seeds", "N", "Seeds to try each on (default: 10)", &Arguments::seeds},
+                    {"--verbose", "", "Also list those that are sound or were not checked", &Arguments::verbose}},
+          audit_cases};
+}
+
+const RegisterCommand registered(audit_command);
+
+}  // namespace
+}  // namespace ulpgate

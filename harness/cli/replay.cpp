@@ -1,0 +1,128 @@
+// repro and shrink, which start from the same sources.
+#include "explore/replay.h"
+
+#include "cases/write_case.h"
+#include "cli/flags.h"
+#include "cli/run.h"
+#include "explore/shrink.h"
+#include "explore/simpler.h"
+#include "report/terminal.h"
+#include "run/conclude.h"
+#include "run/memory_gate.h"
+
+namespace ulpgate {
+namespace {
+
+constexpr int64_t calls_for_a_flaky_result = 500;
+
+std::vector<Replay> replays_of(const Arguments& arguments) {
+  if (arguments.paths.size() != 1) reject("name one results file, bundle or instance id");
+  Arguments lookup = arguments;
+  lookup.paths = arguments.cases;
+  const std::vector<Path> cases = case_paths(lookup);
+  return find_replays({arguments.paths.front(), cases, arguments.filters, arguments.after, target_request(arguments), baselines_folder(arguments, cases)});
+}
+
+AttemptOptions attempt_options(const Arguments& arguments, const Replay& replay) {
+  const bool flaky = replay.recorded && replay.recorded->verdict == Verdict::flaky;
+  return {.rejudge = true,
+          .repeats = arguments.repeats.empty() ? (flaky ? calls_for_a_flaky_result : 1) : parse_number<int64_t>("--repeats", arguments.repeats, 1, INT32_MAX) - 1};
+}
+
+// Whether it had the same inputs and gave the same bits.
+Words compare_with_record(const Replay& replay, const Result& result) {
+  Words lines;
+  for (const std::string& note : replay.notes) lines.push_back("not restored  " + note);
+  const Record* before = replay.recorded ? &replay.recorded->record : replay.stored && result.change != Change::stale ? &replay.stored->record : nullptr;
+  if (before == nullptr || before->input_digest.empty() || result.record.input_digest.empty()) return lines;
+  const std::string whose = replay.recorded ? "the recorded ones" : "the baseline's";
+  lines.push_back(before->input_digest == result.record.input_digest ? "the inputs are the same bits as " + whose : "the inputs DIFFER from " + whose + ": the case has changed");
+  if (!replay.recorded) return lines;
+  const bool same = !before->output_digest.empty() && before->output_digest == result.record.output_digest;
+  const bool failing = fails_run(result, {});
+  lines.push_back(!fails_run(*replay.recorded, {}) ? (same ? "it gave the same bits" : "it gave other bits")
+                  : !failing                       ? "it did not fail here"
+                  : same                           ? "it failed again, with the same wrong bits"
+                  : before->output_digest.empty()  ? "it failed again"
+                                                   : "it failed again, with other wrong bits");
+  return lines;
+}
+
+int repro(const Arguments& arguments) {
+  const std::vector<Replay> replays = replays_of(arguments);
+  const EvidenceOptions evidence = run_options(arguments).evidence;
+  require_report_files(arguments);
+  Console console;
+  TerminalReport report(console, {.verbose = true});
+  MemoryGate memory(usable_memory());
+  Lane lane(memory);
+  Results results;
+  results.strict = arguments.strict;
+  for (const Replay& replay : replays) {
+    const Job job = replay.job();
+    AttemptOptions options = attempt_options(arguments, replay);
+    options.keep_tensors = wants_tensors(job, evidence);
+    std::vector<Job> before;
+    for (const Instance& instance : replay.before) before.push_back({job.target, instance, nullptr});
+    const Attempt done = lane.attempt_afresh(job, options, before);
+    Result result = conclude(job, done);
+    std::ranges::move(compare_with_record(replay, result), std::back_inserter(result.message));
+    if (fails_run(result, results)) add_evidence(result, job, done, evidence);
+    results.platforms[result.platform] = replay.target.platform;
+    results.results.push_back(std::move(result));
+  }
+  report.start(results, results.platforms, 0);
+  for (const Result& result : results.results) report.show(result);
+  write_report_files(arguments, results);
+  return exit_status_of(results);
+}
+
+int shrink_failure(const Arguments& arguments) {
+  if (!arguments.output.empty()) require_writable(arguments.output);
+  MemoryGate memory(usable_memory());
+  Lane lane(memory);
+  for (const Replay& replay : replays_of(arguments)) {
+    if (replay.instance.source->graph) reject("only a case of one op can be shrunk; the failure of steps names the op to write one for");
+    const AttemptOptions options = attempt_options(arguments, replay);
+    Failure failure = {pinned(replay.instance), replay.target, {}};
+    failure.attempt = lane.attempt_afresh(failure.job(), options);
+    if (!is_wrong(failure.attempt.record.verdict)) continue;
+    failure = shrink(lane, std::move(failure), options);
+    failure.source.name += "/shrunk";
+    const Platform& platform = failure.target.platform;
+    const std::string text = fmt::format("// On {}, with {}:\n// {}\n{}", describe(platform, failure.attempt.record.implementation), printable(shell_line(failure.target.launch.variant.flags())),
+                                         printable(failure.attempt.message.empty() ? "" : failure.attempt.message.front()), render_case_file(failure.job().instance));
+    if (!arguments.output.empty()) write_file(arguments.output, text);
+    std::fputs(text.c_str(), stdout);
+    return exit_status::ok;
+  }
+  reject("nothing to shrink: it does not fail here on its own; `repro` says what could not be restored");
+}
+
+Flags replay_flags() {
+  return Flags{{"SOURCE", "", "A results file, a bundle, an instance's id, or a case as JSON", &Arguments::paths},
+               {"--repeats", "N", "Calls on the input, for a failure that comes and goes", &Arguments::repeats}} +
+         shared_flags({"--cases", "--filter"}) + target_flags();
+}
+
+Command repro_command() {
+  return {"repro", "Replay a failure, and say whether it is the same one",
+          "  ulpgate repro results.json\n"
+          "  ulpgate repro bert/gelu:f32:seed=7 --backend onednn --isa avx2 --threads 2\n"
+          "  gdb --args ulpgate repro artifacts/BUNDLE --in-process",
+          replay_flags() + shared_flags({"--baselines", "--platform", "--strict", "--artifacts"}) + report_flags() +
+              Flags{{"--after", "ID", "Run this instance first, in the same worker; repeatable", &Arguments::after}},
+          repro};
+}
+
+Command shrink_command() {
+  return {"shrink", "Print the smallest case that fails as the source's first failure does",
+          "  ulpgate shrink results.json --output cases/bug.json",
+          replay_flags() + Flags{{"--output", "FILE", "Write the case file there too", &Arguments::output}}, shrink_failure};
+}
+
+const RegisterCommand registered_repro(repro_command);
+const RegisterCommand registered_shrink(shrink_command);
+
+}  // namespace
+}  // namespace ulpgate

@@ -1,0 +1,26 @@
+// Finds what a failure depends on, by changing one thing at a time in fresh workers.
+#pragma once
+
+#include "run/lane.h"
+
+namespace ulpgate {
+
+struct Suspect {
+  Job job;
+  std::vector<Job> history;  // what its worker ran before it
+  // What the hunt saw of this case and type on this platform, by batch size.
+  std::map<std::optional<int64_t>, Rate> rates;
+  std::vector<const Target*> siblings;  // the same back end's other variants and builds
+};
+
+struct Attribution {
+  // Of "seed", "call", "batch size", "threads", "isa", "cache size", "cpu", "version", "variant"
+  // and "earlier cases".
+  Words causes;
+  Words evidence;  // a line for each
+  Words ran_before;
+};
+
+Attribution attribute(Lane& lane, const Suspect& suspect);
+
+}  // namespace ulpgate

@@ -1,0 +1,150 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <list>
+#include <set>
+
+#include "cases/generate.h"
+#include "explore/hunt.h"
+#include "explore/shrink.h"
+#include "run/conclude.h"
+#include "support/interrupt.h"
+
+namespace ulpgate {
+namespace {
+
+constexpr int64_t calls_to_shrink_a_race = 200;
+
+// What is unusual about a case. Those that are left after shrinking are what its fault needs.
+std::set<std::string> features_of(const Job& job) {
+  const Problem problem = problem_of(job.instance);
+  std::set<std::string> features;
+  if (problem.dtype != DType::f32) features.insert(name_of(problem.dtype));
+  if (!problem.epilogue.empty()) features.insert("an epilogue");
+  if (job.target->launch.variant.threads > 1) features.insert("several threads");
+  for (const auto& [name, input] : problem.inputs) {
+    if (element_count(input.shape) == 0) features.insert("an empty tensor");
+    if (input.strides) features.insert("input strides");
+    if (name == "bias") features.insert("a bias");
+  }
+  for (const auto& [name, output] : problem.outputs) {
+    if (!output.alias.empty()) features.insert("an output in place");
+    if (output.alias.empty() && output.strides) features.insert("output strides");
+  }
+  return features;
+}
+
+// Failures of one op, build and kernel, with the same symptom, that have all of these features.
+struct Kind {
+  Failure example;
+  std::set<std::string> features;
+  int64_t count = 1;
+
+  bool covers(const Job& job, const Attempt& attempt) const {
+    return job.instance.source->op == example.source.op && job.target->argument == example.target.argument &&
+           attempt.symptom == example.attempt.symptom && attempt.record.implementation == example.attempt.record.implementation &&
+           std::ranges::includes(features_of(job), features);
+  }
+};
+
+struct Tally {
+  Rate rate;
+  int64_t unsupported = 0;
+};
+
+class OpHunt {
+ public:
+  OpHunt(const Words& ops, const std::vector<DType>& dtypes, const Targets& targets, const HuntOptions& options)
+      : ops_(ops), variety_{.dtypes = dtypes, .odd_forms = true}, targets_(targets.usable), options_(options), countdown_(options) {}
+
+  Hunted run() {
+    in_lanes(options_.run.jobs, [&](Lane& lane) { search(lane); }, [&] { countdown_.stop(); });
+    Hunted hunted;
+    hunted.results.compared = false;
+    hunted.results.interrupted = interrupt_signal() != 0;
+    for (const auto& [key, tally] : tallies_) {
+      hunted.trials += tally.rate.trials;
+      hunted.summary.push_back(fmt::format("{}  {}  {}; {} unsupported", key.first, key.second->key, describe(tally.rate, "case"), with_commas(tally.unsupported)));
+    }
+    for (const Target& target : targets_) hunted.results.platforms[target.key] = target.platform;
+    for (Kind& kind : kinds_) add_finding(hunted.results, kind);
+    return hunted;
+  }
+
+ private:
+  void search(Lane& lane) {
+    while (const std::optional<int64_t> round = countdown_.next()) {
+      for (const std::string& op : ops_) {
+        const Case source = generated_case(*find_op(op), *round + 1, variety_);
+        for (const Target& target : targets_) trial(lane, {&target, instances_on(source, target.platform).front(), nullptr});
+      }
+    }
+  }
+
+  bool count_if_known(const Job& job, const Attempt& attempt) {
+    const auto known = std::ranges::find_if(kinds_, [&](const Kind& kind) { return kind.covers(job, attempt); });
+    if (known != kinds_.end()) ++known->count;
+    return known != kinds_.end();
+  }
+
+  void trial(Lane& lane, const Job& job) {
+    Attempt done = lane.attempt(job, {.explain = Explain::no, .repeats = std::max<int64_t>(options_.repeats - 1, 1)});
+    std::unique_lock lock(mutex_);
+    Tally& tally = tallies_[{job.instance.source->op, job.target}];
+    ++(done.record.verdict == Verdict::skip ? tally.unsupported : tally.rate.trials);
+    if (!is_wrong(done.record.verdict)) return;
+    ++tally.rate.failures;
+    if (count_if_known(job, done)) return;
+    lock.unlock();
+    Failure failure = {*job.instance.source, *job.target, std::move(done)};
+    // Each step of shrinking a hang would wait for the timeout.
+    if (failure.attempt.symptom != Symptom::timeout) {
+      const bool repeats = is_wrong(lane.attempt_afresh(job, {.explain = Explain::no, .repeats = 0}).record.verdict);
+      if (!repeats) failure.attempt.record.verdict = Verdict::flaky;
+      failure = shrink(lane, std::move(failure), {.keep_tensors = !options_.run.evidence.artifacts.empty(), .repeats = repeats ? 1 : calls_to_shrink_a_race});
+    }
+    lock.lock();
+    if (count_if_known(failure.job(), failure.attempt)) return;
+    Kind kind = {failure, features_of(failure.job())};
+    const auto covered = [&](const Kind& narrower) { return kind.covers(narrower.example.job(), narrower.example.attempt); };
+    for (const Kind& other : kinds_) kind.count += covered(other) ? other.count : 0;
+    kinds_.remove_if(covered);
+    kinds_.push_back(std::move(kind));
+  }
+
+  void add_finding(Results& results, Kind& kind) const {
+    Target& target = kind.example.target;
+    // Shrinking may have led to a variant that the hunt did not have.
+    const auto same = std::ranges::find_if(results.platforms, [&](auto& other) { return other.second.name == target.platform.name && other.second.fingerprint == target.platform.fingerprint; });
+    target.key = same != results.platforms.end() ? same->first : fmt::format("{}#{}", target.platform.name, results.platforms.size() + 1);
+    results.platforms[target.key] = target.platform;
+    const Job job = kind.example.job();
+    Result result = conclude(job, kind.example.attempt);
+    result.depends_on.assign(kind.features.begin(), kind.features.end());
+    result.message.push_back("shrunk to " + describe(problem_of(job.instance)));
+    if (!kind.features.empty()) result.message.push_back("depends on " + join(result.depends_on, ", "));
+    result.rate = {kind.count, 0};
+    for (const auto& [key, tally] : tallies_) {
+      if (key.first == kind.example.source.op && key.second->argument == target.argument) result.rate->trials += tally.rate.trials;
+    }
+    add_evidence(result, job, kind.example.attempt, options_.run.evidence);
+    results.results.push_back(std::move(result));
+  }
+
+  const Words& ops_;
+  Variety variety_;
+  const std::vector<Target>& targets_;
+  const HuntOptions& options_;
+  Countdown countdown_;
+  std::mutex mutex_;
+  std::map<std::pair<std::string, const Target*>, Tally> tallies_;
+  std::list<Kind> kinds_;
+};
+
+}  // namespace
+
+Hunted hunt_ops(const Words& ops, const std::vector<DType>& dtypes, const Targets& targets, const HuntOptions& options) {
+  return OpHunt(ops, dtypes, targets, options).run();
+}
+
+}  // namespace ulpgate

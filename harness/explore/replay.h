@@ -1,0 +1,34 @@
+// Turns what a user has of a failure into something to run. Results files and bundles are data:
+// they choose a back end and a variant only by name, among those that this project has.
+#pragma once
+
+#include "run/plan.h"
+
+namespace ulpgate {
+
+struct ReplayRequest {
+  std::string source;       // a results file, a bundle, an instance's id, or a case as JSON
+  std::vector<Path> cases;  // where ids are looked up
+  Words filters;
+  Words after;
+  TargetRequest targets;  // what it sets comes before what was recorded
+  Path baselines;
+};
+
+struct Replay {
+  std::shared_ptr<const Suite> suite;  // holds the instance's case
+  Target target;
+  Instance instance;
+  std::optional<Entry> stored = {};
+  std::optional<Result> recorded = {};
+  std::vector<Instance> before = {};
+  Words notes = {};  // what could not be restored, and how to come closer
+  std::shared_ptr<const Suite> project = {};  // holds the cases that ran before
+
+  Job job() const { return {&target, instance, stored ? &*stored : nullptr}; }
+};
+
+// One for each failure of the source, back end and variant. Throws InputError or Unavailable.
+std::vector<Replay> find_replays(const ReplayRequest& request);
+
+}  // namespace ulpgate

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "run/lane.h"
+
+namespace ulpgate {
+
+// A case of one instance, where it fails, and how.
+struct Failure {
+  Case source;
+  Target target;
+  Attempt attempt;
+
+  Job job() const { return {&target, instances_on(source, target.platform).front(), nullptr}; }
+};
+
+// The simplest case and variant that still fail with the same symptom and, until the variant
+// changes, in the same kernel. A flaky failure needs enough `repeats` to show.
+Failure shrink(Lane& lane, Failure failure, const AttemptOptions& options);
+
+}  // namespace ulpgate
