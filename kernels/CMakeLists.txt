@@ -1,3 +1,11 @@
 add_subdirectory(onednn)
 add_subdirectory(openblas)
 add_subdirectory(faulty)
+
+include(${PROJECT_SOURCE_DIR}/cmake/cuda.cmake)
+file(GLOB cuda_kernel_sources CONFIGURE_DEPENDS cuda/*.cu)
+file(GLOB cuda_plugin_sources CONFIGURE_DEPENDS cuda/*.cpp)
+add_subdirectory(cuda_host)
+if(ULPGATE_HAS_CUDA)
+  add_subdirectory(cuda)
+endif()

@@ -1,0 +1,49 @@
+# Finds the CUDA toolkit, if there is one, and holds the recipes that the GPU back ends share.
+option(ULPGATE_CUDA "Build the GPU back ends if the CUDA toolkit is found" ON)
+
+if(ULPGATE_CUDA)
+  find_package(CUDAToolkit 12 QUIET)
+endif()
+if(ULPGATE_CUDA AND CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
+  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "")
+  endif()
+  if(NOT DEFINED ENV{CUDAARCHS})
+    # Machine code and PTX for each, so that later GPUs run it too.
+    set(CMAKE_CUDA_ARCHITECTURES 80 90 CACHE STRING "Compute capabilities to build for")
+  endif()
+  enable_language(CUDA)
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+  set(CMAKE_CUDA_FLAGS_RELEASE "-O1 -DNDEBUG")
+  # CMake before 3.25.2 does not know that nvcc has C++20.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_EXTENSIONS OFF)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>"
+    "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${ULPGATE_WARNINGS_AS_ERRORS}>>:-Werror=all-warnings>")
+  set(ULPGATE_HAS_CUDA ON)
+else()
+  message(STATUS "Without CUDA 12 or later: of the GPU back ends, only cuda-host is built")
+endif()
+
+# ulpgate_kernel_library(TARGET SOURCES...) is an archive for plugins to link.
+function(ulpgate_kernel_library target)
+  add_library(${target} STATIC ${ARGN})
+  target_link_libraries(${target} PUBLIC ulpgate_sdk)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/kernels)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
+endfunction()
+
+# ulpgate_cuda_plugin(NAME FOLDER KERNEL_LIBRARY SOURCES...)
+function(ulpgate_cuda_plugin name folder kernels)
+  ulpgate_plugin(${name} ${folder} ${ARGN})
+  target_link_libraries(ulpgate_${name} PRIVATE ${kernels})
+  target_compile_definitions(ulpgate_${name} PRIVATE
+    ULPGATE_BACKEND_NAME="${name}" ULPGATE_VERSION="${PROJECT_VERSION}")
+  # Only the kernels are hot.
+  target_compile_options(ulpgate_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  # In a bundle, the C++ runtime lies in lib/.
+  file(RELATIVE_PATH to_lib /${folder} /lib)
+  set_property(TARGET ulpgate_${name} APPEND PROPERTY BUILD_RPATH $ORIGIN/${to_lib})
+endfunction()

@@ -1,0 +1,51 @@
+// Our own CUDA kernels. The same sources make `cuda` and, for the CPU, `cuda-host`.
+#include <ulpgate/cuda.hpp>
+
+#include "common/setting.h"
+#include "cuda/contraction.h"
+
+namespace ulpgate::kernels::cuda {
+namespace {
+
+const Setting fault_setting = {
+    "fault", "ULPGATE_FAULT", {"none", "zero_blocks", "missing_barrier", "overrun"}};
+const Setting reduction_setting = {"reduction", "ULPGATE_CUDA_REDUCTION", {"tree", "atomic"}};
+
+// In place, a thread must read only the element that it then writes.
+enum class InPlace { no, yes };
+
+bool has_sum(const Call& call) {
+  return call.has_output("dbias") || call.op() == "add_grad" || call.op() == "mul_grad" ||
+         call.op() == "reduce_sum" || call.op() == "reduce_mean";
+}
+
+void offer(sdk::Backend& backend, const Kernels& kernels, const std::string& name,
+           InPlace in_place) {
+  for (const auto& entry : kernels) {
+    backend.planners[entry.first] = [name, in_place, kernel = entry.second](const Call& call) {
+      call.require_no_epilogue();
+      if (in_place == InPlace::no) call.require_out_of_place();
+      fault = fault_setting.read<Fault>(call);
+      reduction = reduction_setting.read<Reduction>(call);
+      const bool atomic = reduction == Reduction::atomic && has_sum(call);
+      call.report("implementation", atomic ? name + ":atomic" : name);
+      return kernel;
+    };
+  }
+}
+
+void define(sdk::Backend& backend) {
+  sdk::cuda::use_device(backend,
+                        [](const sdk::Host& host) { host.report("version", ULPGATE_VERSION); });
+  backend.options = {fault_setting.option, reduction_setting.option};
+  offer(backend, elementwise_kernels(), "elementwise", InPlace::yes);
+  offer(backend, normalizing_kernels(), "rows", InPlace::yes);
+  offer(backend, reducing_kernels(), "rows", InPlace::no);
+  offer(backend, matmul_kernels(), "tiles", InPlace::no);
+  offer(backend, conv_kernels(), "tiles", InPlace::no);
+}
+
+}  // namespace
+}  // namespace ulpgate::kernels::cuda
+
+ULPGATE_PLUGIN(ULPGATE_BACKEND_NAME, backend) { ulpgate::kernels::cuda::define(backend); }
