@@ -22,6 +22,9 @@ if(ULPGATE_CUDA AND CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>"
     "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${ULPGATE_WARNINGS_AS_ERRORS}>>:-Werror=all-warnings>")
   set(ULPGATE_HAS_CUDA ON)
+  # This header is new in cuDNN 9.
+  find_path(ULPGATE_CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(ULPGATE_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
 else()
   message(STATUS "Without CUDA 12 or later: of the GPU back ends, only cuda-host is built")
 endif()
@@ -35,10 +38,10 @@ function(ulpgate_kernel_library target)
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
 endfunction()
 
-# ulpgate_cuda_plugin(NAME FOLDER KERNEL_LIBRARY SOURCES...)
-function(ulpgate_cuda_plugin name folder kernels)
+# ulpgate_cuda_plugin(NAME FOLDER LIBRARIES SOURCES...)
+function(ulpgate_cuda_plugin name folder libraries)
   ulpgate_plugin(${name} ${folder} ${ARGN})
-  target_link_libraries(ulpgate_${name} PRIVATE ${kernels})
+  target_link_libraries(ulpgate_${name} PRIVATE ${libraries})
   target_compile_definitions(ulpgate_${name} PRIVATE
     ULPGATE_BACKEND_NAME="${name}" ULPGATE_VERSION="${PROJECT_VERSION}")
   # Only the kernels are hot.

@@ -8,4 +8,13 @@ file(GLOB cuda_plugin_sources CONFIGURE_DEPENDS cuda/*.cpp)
 add_subdirectory(cuda_host)
 if(ULPGATE_HAS_CUDA)
   add_subdirectory(cuda)
+  if(TARGET CUDA::cublasLt)
+    add_subdirectory(cublas)
+  endif()
+  if(ULPGATE_CUDNN_INCLUDE_DIR AND ULPGATE_CUDNN_LIBRARY)
+    add_subdirectory(cudnn)
+  endif()
 endif()
+
+# scripts/gpu-bundle puts the program's libraries in lib/.
+set_property(TARGET ulpgate APPEND PROPERTY BUILD_RPATH $ORIGIN/../lib)

@@ -22,6 +22,8 @@ foreach(source IN LISTS plugin_sources)
   add_dependencies(tests ulpgate_${name})
 endforeach()
 
+add_subdirectory(gpu)
+
 # One CTest test a file.
 foreach(source IN LISTS test_sources)
   get_filename_component(name ${source} NAME_WE)

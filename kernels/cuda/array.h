@@ -1,6 +1,8 @@
 // Tensors in the device's memory.
 #pragma once
 
+#include <array>
+
 #include "common/layout.h"
 
 namespace ulpgate::kernels::cuda {
@@ -35,6 +37,13 @@ inline Array input_if_given(const Call& call, const std::string& name) {
 inline Array scratch(const sdk::Host& host, Type type, const Sizes& shape) {
   const Layout layout = Layout::dense(shape);
   return {{host.allocate(layout.count() * size_of(type)), type}, layout};
+}
+
+// A 0 or a 1 on the host, as NVIDIA's libraries take alpha and beta for tensors of this type.
+inline const void* scaling(Type type, bool one) {
+  static constexpr std::array<double, 2> doubles = {0, 1};
+  static constexpr std::array<float, 2> floats = {0, 1};
+  return type == Type::f64 ? static_cast<const void*>(&doubles[one]) : &floats[one];
 }
 
 // NVIDIA's libraries want 256-byte alignment, which is more than the ABI promises.

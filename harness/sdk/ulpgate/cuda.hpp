@@ -123,7 +123,9 @@ inline void open_device(const Host& host, const ulpgate_settings& settings, Back
 #ifdef __CUDACC__
 template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, const Arguments&... arguments) {
-  kernel<<<grid, block, 0, stream> > >(arguments...);
+  // clang-format off
+  kernel<<<grid, block, 0, stream>>>(arguments...);
+  // clang-format on
 }
 #endif
 

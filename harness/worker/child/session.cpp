@@ -121,9 +121,11 @@ void Session::run_kernel() {
     if (address == nullptr) address = lend(tensor.name, shared_.buffer(tensor.seat), false);
     return address;
   });
-  require_ok(plugin_->execute(&host_, problem_->get(), *plan_));
+  const ulpgate_status status = plugin_->execute(&host_, problem_->get(), *plan_);
   const ulpgate_device* device = plugin_->device;
-  if (device != nullptr) require_ok(device->synchronize(&host_));
+  // Also before a skip, which keeps this worker: the next problem must not inherit an error.
+  if (device != nullptr && status != ULPGATE_ERROR) require_ok(device->synchronize(&host_));
+  require_ok(status);
   for (const Lent& lent : lent_) {
     const Bytes whole = lent.buffer.whole();
     if (lent.on_device != nullptr) {

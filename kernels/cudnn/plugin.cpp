@@ -1,0 +1,24 @@
+#include <ulpgate/cuda.hpp>
+
+#include "cuda/math_mode.h"
+#include "cudnn/planners.h"
+
+ULPGATE_PLUGIN("cudnn", backend) {
+  using namespace ulpgate;
+  using namespace ulpgate::kernels::cudnn;
+  sdk::cuda::use_device(backend, report_version);
+  backend.options = {kernels::cuda::math_setting.option};
+  const auto offer = [&](const std::vector<std::string>& ops, const sdk::Planner& plan) {
+    for (const std::string& op : ops) {
+      backend.planners[op] = [plan](const sdk::Call& call) {
+        call.require_no_epilogue();
+        call.require_out_of_place();
+        return plan(call);
+      };
+    }
+  };
+  offer({"conv", "conv_grad", "conv_transpose", "conv_transpose_grad"}, plan_convolution);
+  offer({"softmax", "log_softmax"}, plan_softmax);
+  offer({"max_pool", "average_pool"}, plan_pooling);
+  offer({"batch_norm"}, plan_batch_norm);
+}
