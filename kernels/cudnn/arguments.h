@@ -41,6 +41,10 @@ struct ConvolutionArguments {
 };
 
 inline ConvolutionArguments to_arguments(const Convolution& convolution) {
+  const Layout& weights = convolution.arrays[Convolution::weights].layout;
+  if (weights.offset(weights.count() - 1, weights.shape) != weights.count() - 1) {
+    throw sdk::Unsupported("cuDNN needs weights without gaps");
+  }
   ConvolutionArguments arguments = {convolution.result,
                                     {},
                                     with_two_axes(convolution.strides, 1),

@@ -19,6 +19,17 @@ void require_ok(ulpgate_status status) {
   if (status != ULPGATE_OK) throw Refused{status};
 }
 
+// A device has no guard pages, so a loop that runs too far can copy an input's canary onto an
+// output's. There, each buffer's canaries therefore hold another NaN. A second call undoes the
+// first.
+void toggle_canaries(const Buffer& buffer, size_t number) {
+  const auto mark = static_cast<std::byte>(number % 7 + 1);
+  for (const Bytes canary : {buffer.before, buffer.after}) {
+    const size_t first_low_byte = reinterpret_cast<uintptr_t>(canary.data()) % 2;
+    for (size_t i = first_low_byte; i < canary.size(); i += 2) canary[i] ^= mark;
+  }
+}
+
 }  // namespace
 
 Session::Session(int shared_memory) : shared_(shared_memory) {
@@ -86,13 +97,14 @@ Reply Session::prepare(WireProblem problem) {
 }
 
 void* Session::lend(const std::string& name, const Buffer& buffer, bool is_scratch) {
-  Lent& lent = lent_.emplace_back(Lent{name, buffer, is_scratch});
+  Lent& lent = lent_.emplace_back(Lent{name, buffer, is_scratch, lent_.size()});
   const ulpgate_device* device = plugin_->device;
   if (device == nullptr) return buffer.data.data();
   const Bytes whole = buffer.whole();
   void* memory = nullptr;
   require_ok(device->allocate(&host_, whole.size(), &memory));
   lent.on_device = static_cast<std::byte*>(memory);
+  toggle_canaries(buffer, lent.number);
   require_ok(device->upload(&host_, memory, whole.data(), whole.size()));
   return lent.on_device + buffer.before.size();
 }
@@ -130,6 +142,7 @@ void Session::run_kernel() {
     const Bytes whole = lent.buffer.whole();
     if (lent.on_device != nullptr) {
       require_ok(device->download(&host_, whole.data(), lent.on_device, whole.size()));
+      toggle_canaries(lent.buffer, lent.number);
     }
     const std::string damage = lent.is_scratch ? lent.buffer.damage(lent.name) : "";
     if (!damage.empty()) reply_.facts.emplace_back("memory_fault", damage);

@@ -34,6 +34,7 @@ class Session {
     std::string name;
     Buffer buffer;
     bool is_scratch;
+    size_t number;
     std::byte* on_device = nullptr;
   };
 
