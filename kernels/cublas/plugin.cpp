@@ -93,7 +93,7 @@ sdk::Kernel plan(const Call& call) {
 
 ULPGATE_PLUGIN("cublas", backend) {
   using namespace ulpgate::kernels;
-  ulpgate::sdk::cuda::use_device(backend, cublas::report_version);
+  ulpgate::sdk::gpu::use_device(backend, cublas::report_version);
   backend.options = {cublas::library_setting.option, cuda::math_setting.option};
   backend.planners = {{"matmul", cublas::plan}, {"matmul_grad", cublas::plan}};
 }

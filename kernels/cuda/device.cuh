@@ -9,7 +9,7 @@
 
 namespace ulpgate::kernels::cuda {
 
-using sdk::cuda::launch;
+using sdk::gpu::launch;
 
 constexpr int block_size = 256;
 

@@ -35,8 +35,8 @@ void offer(sdk::Backend& backend, const Kernels& kernels, const std::string& nam
 }
 
 void define(sdk::Backend& backend) {
-  sdk::cuda::use_device(backend,
-                        [](const sdk::Host& host) { host.report("version", ULPGATE_VERSION); });
+  sdk::gpu::use_device(backend,
+                       [](const sdk::Host& host) { host.report("version", ULPGATE_VERSION); });
   backend.options = {fault_setting.option, reduction_setting.option};
   offer(backend, elementwise_kernels(), "elementwise", InPlace::yes);
   offer(backend, normalizing_kernels(), "rows", InPlace::yes);

@@ -6,7 +6,7 @@
 ULPGATE_PLUGIN("cudnn", backend) {
   using namespace ulpgate;
   using namespace ulpgate::kernels::cudnn;
-  sdk::cuda::use_device(backend, report_version);
+  sdk::gpu::use_device(backend, report_version);
   backend.options = {kernels::cuda::math_setting.option};
   const auto offer = [&](const std::vector<std::string>& ops, const sdk::Planner& plan) {
     for (const std::string& op : ops) {

@@ -1,8 +1,10 @@
-# A user's plugin, as docs/gpu.md shows it.
-set_source_files_properties(example.cu PROPERTIES LANGUAGE CXX)
-ulpgate_plugin(example_host tests/plugins EXCLUDE_FROM_ALL example.cu)
-target_compile_definitions(ulpgate_example_host PRIVATE ULPGATE_CUDA_HOST)
-add_dependencies(tests ulpgate_example_host)
+# Plugins as a user would write them, for cuda-host.
+foreach(name example mishaps)
+  set_source_files_properties(${name}.cu PROPERTIES LANGUAGE CXX)
+  ulpgate_plugin(${name}_host tests/plugins EXCLUDE_FROM_ALL ${name}.cu)
+  target_compile_definitions(ulpgate_${name}_host PRIVATE ULPGATE_CUDA_HOST)
+  add_dependencies(tests ulpgate_${name}_host)
+endforeach()
 
 # The real plugins on cuda-host's device, with plain loops for the functions that need a GPU.
 foreach(library cublas cudnn)

@@ -103,5 +103,21 @@ TEST_CASE("a user's CUDA plugin builds for cuda-host, where its empty launch is 
   CHECK_THAT(ran.message("add:f32:batch=0:seed=1"), says("invalid configuration argument"));
 }
 
+TEST_CASE("a device's error is never taken for a skip, nor blamed on the next case") {
+  Words cases;
+  for (const char* op : {"exp", "relu", "log", "relu", "tanh", "relu"}) {
+    cases.push_back(
+        fmt::format(R"({{"name": "{}{}", "op": "{}", "inputs": {{"x": {{"shape": [9]}}}}}})", op,
+                    cases.size(), op));
+  }
+  const Ran ran = Project(join(cases, ","))
+                      .run("ulpgate run --jobs 1 --backend " + test_plugin("mishaps_host"));
+  CHECK_THAT(ran.message("exp0"), says("a shuffle waits for a lane that never comes"));
+  CHECK_THAT(ran.message("log2"), says("invalid configuration argument"));
+  CHECK(ran.count(Verdict::fail) == 2);
+  CHECK(ran.verdict("tanh4") == "skip");
+  CHECK(ran.count(Verdict::pass) == 3);
+}
+
 }  // namespace
 }  // namespace ulpgate::test

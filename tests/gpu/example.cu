@@ -7,11 +7,11 @@ __global__ void add(const float* a, const float* b, float* y, int64_t count) {
 }
 
 ULPGATE_PLUGIN("mine", backend) {
-  cuda::use_device(backend);
+  gpu::use_device(backend);
   backend.kernel("add", {Type::f32}, [](const Call& call) {
     if (call.input("a").shape() != call.input("b").shape()) throw Unsupported("no broadcasting");
     const int64_t count = call.output().count();
-    cuda::launch(add, (count + 255) / 256, 256, call.input("a").data<float>(),
-                 call.input("b").data<float>(), call.output().data<float>(), count);
+    gpu::launch(add, (count + 255) / 256, 256, call.input("a").data<float>(),
+                call.input("b").data<float>(), call.output().data<float>(), count);
   });
 }

@@ -18,7 +18,8 @@
 #include <fstream>
 #endif
 
-namespace ulpgate::sdk::cuda {
+// Not `cuda`, which would clash with the namespace of NVIDIA's C++ libraries.
+namespace ulpgate::sdk::gpu {
 
 // Running out of memory becomes a skip, and any other error a failure.
 inline void check(cudaError_t error, const std::string& doing) {
@@ -140,4 +141,4 @@ inline void use_device(Backend& backend, const std::function<void(const Host&)>&
   };
 }
 
-}  // namespace ulpgate::sdk::cuda
+}  // namespace ulpgate::sdk::gpu
