@@ -4,10 +4,16 @@ option(ULPGATE_CUDA "Build the GPU back ends if the CUDA toolkit is found" ON)
 if(ULPGATE_CUDA)
   find_package(CUDAToolkit 12 QUIET)
 endif()
-if(ULPGATE_CUDA AND CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
-  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
-    set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "")
+if(CUDAToolkit_FOUND)
+  if(NOT DEFINED ENV{CUDACXX})
+    set(ENV{CUDACXX} ${CUDAToolkit_NVCC_EXECUTABLE})
   endif()
+  # An nvcc that refuses this machine's g++ must not stop the rest of the build.
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+
+if(CUDAToolkit_FOUND AND CMAKE_CUDA_COMPILER)
   if(NOT DEFINED ENV{CUDAARCHS})
     # Machine code and PTX for each, so that later GPUs run it too.
     set(CMAKE_CUDA_ARCHITECTURES 80 90 CACHE STRING "Compute capabilities to build for")
@@ -26,7 +32,7 @@ if(ULPGATE_CUDA AND CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
   find_path(ULPGATE_CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
   find_library(ULPGATE_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
 else()
-  message(STATUS "Without CUDA 12 or later: of the GPU back ends, only cuda-host is built")
+  message(STATUS "No working CUDA 12 or later: of the GPU back ends, only cuda-host is built")
 endif()
 
 # ulpgate_kernel_library(TARGET SOURCES...) is an archive for plugins to link.

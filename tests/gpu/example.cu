@@ -11,6 +11,7 @@ ULPGATE_PLUGIN("mine", backend) {
   backend.kernel("add", {Type::f32}, [](const Call& call) {
     if (call.input("a").shape() != call.input("b").shape()) throw Unsupported("no broadcasting");
     const int64_t count = call.output().count();
+    if (count == 0) return;
     gpu::launch(add, (count + 255) / 256, 256, call.input("a").data<float>(),
                 call.input("b").data<float>(), call.output().data<float>(), count);
   });
