@@ -3,6 +3,11 @@ pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr)
 
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
+foreach(backend cuda cublas cudnn)
+  if(NOT TARGET ulpgate_${backend})
+    list(FILTER test_sources EXCLUDE REGEX "/gpu/${backend}_test.cpp$")
+  endif()
+endforeach()
 add_executable(ulpgate-tests EXCLUDE_FROM_ALL ${common_sources} ${test_sources})
 target_include_directories(ulpgate-tests PRIVATE . ../kernels)
 target_link_libraries(ulpgate-tests PRIVATE ulpgate_core Catch2::Catch2 PkgConfig::mpfr)
@@ -21,6 +26,8 @@ foreach(source IN LISTS plugin_sources)
   ulpgate_plugin(${name} tests/plugins EXCLUDE_FROM_ALL ${source})
   add_dependencies(tests ulpgate_${name})
 endforeach()
+
+add_subdirectory(gpu)
 
 # One CTest test a file.
 foreach(source IN LISTS test_sources)

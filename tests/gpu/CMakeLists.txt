@@ -1,0 +1,19 @@
+# Plugins as a user would write them, for cuda-host.
+foreach(name example mishaps)
+  set_source_files_properties(${name}.cu PROPERTIES LANGUAGE CXX)
+  ulpgate_plugin(${name}_host tests/plugins EXCLUDE_FROM_ALL ${name}.cu)
+  target_compile_definitions(ulpgate_${name}_host PRIVATE ULPGATE_CUDA_HOST)
+  add_dependencies(tests ulpgate_${name}_host)
+endforeach()
+
+# The real plugins on cuda-host's device, with plain loops for the functions that need a GPU.
+foreach(library cublas cudnn)
+  if(NOT TARGET ulpgate_${library})
+    continue()
+  endif()
+  file(GLOB stand_ins CONFIGURE_DEPENDS stand_ins/${library}*.cpp)
+  ulpgate_cuda_plugin(${library}_stand_in tests/plugins
+    "ulpgate_${library}_calls;ulpgate_cuda_host_kernels;${CMAKE_DL_LIBS}"
+    EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/kernels/${library}/plugin.cpp ${stand_ins})
+  add_dependencies(tests ulpgate_${library}_stand_in)
+endforeach()
