@@ -66,7 +66,9 @@ struct Case {
   Settings settings;
   std::vector<Rule> rules;
 
-  Options options_for(const std::string& backend) const { return options.contains(backend) ? options.at(backend) : Options(); }
+  Options options_for(const std::string& backend) const {
+    return options.contains(backend) ? options.at(backend) : Options();
+  }
 };
 
 }  // namespace ulpgate

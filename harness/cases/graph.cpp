@@ -14,7 +14,9 @@ namespace {
 std::set<std::string> dependents_of_parameters(const Graph& graph) {
   std::set<std::string> found(graph.training->parameters.begin(), graph.training->parameters.end());
   for (const GraphStep& step : graph.steps) {
-    if (std::ranges::none_of(step.inputs, [&](auto& input) { return found.contains(input.second); })) continue;
+    if (std::ranges::none_of(step.inputs,
+                             [&](auto& input) { return found.contains(input.second); }))
+      continue;
     for (const auto& [role, tensor] : step.outputs) found.insert(tensor);
   }
   return found;
@@ -29,10 +31,15 @@ GraphSteps backward_steps(const Graph& graph) {
   std::set<std::string> reached = {graph.training->loss};
   GraphSteps steps;
   for (auto forward = graph.steps.rbegin(); forward != graph.steps.rend(); ++forward) {
-    const auto matters = [&](auto& output) { return reached.contains(output.second) && trained.contains(output.second); };
+    const auto matters = [&](auto& output) {
+      return reached.contains(output.second) && trained.contains(output.second);
+    };
     if (std::ranges::none_of(forward->outputs, matters)) continue;
-    GraphStep step = {"the gradient of " + forward->label, forward->op + "_grad", forward->attributes, forward->inputs};
-    if (find_op(step.op) == nullptr || !forward->outputs.contains("y")) reject("{}: {} has no gradient, so it cannot be trained through", forward->label, forward->op);
+    GraphStep step = {"the gradient of " + forward->label, forward->op + "_grad",
+                      forward->attributes, forward->inputs};
+    if (find_op(step.op) == nullptr || !forward->outputs.contains("y"))
+      reject("{}: {} has no gradient, so it cannot be trained through", forward->label,
+             forward->op);
     step.inputs["dy"] = gradient_name(forward->outputs.at("y"));
     // A tensor that is read twice gets the sum of both gradients.
     GraphSteps sums;
@@ -41,24 +48,29 @@ GraphSteps backward_steps(const Graph& graph) {
       const std::string whole = gradient_name(tensor);
       const std::string part = reached.insert(tensor).second ? whole : whole + " by " + role;
       step.outputs["d" + role] = part;
-      if (part != whole) sums.push_back({"the sum of " + whole, "add", {}, {{"a", whole}, {"b", part}}, {{"y", whole}}});
+      if (part != whole)
+        sums.push_back(
+            {"the sum of " + whole, "add", {}, {{"a", whole}, {"b", part}}, {{"y", whole}}});
     }
     steps.push_back(std::move(step));
     std::ranges::move(sums, std::back_inserter(steps));
   }
   for (const std::string& parameter : graph.training->parameters) {
-    if (!reached.contains(parameter)) reject("the loss does not depend on the parameter {}", in_quotes(parameter));
+    if (!reached.contains(parameter))
+      reject("the loss does not depend on the parameter {}", in_quotes(parameter));
   }
   return steps;
 }
 
-Problem step_problem(const GraphStep& step, DType dtype, const std::function<Operand(const std::string&)>& tensor) {
+Problem step_problem(const GraphStep& step, DType dtype,
+                     const std::function<Operand(const std::string&)>& tensor) {
   Problem problem = {step.op, dtype, step.attributes};
   for (const auto& [role, name] : step.inputs) problem.inputs[role] = tensor(name);
   try {
     for (const auto& [role, input] : problem.inputs) {
       const bool labels = find_op(step.op)->kind_of(role) == InputSpec::Kind::labels;
-      if (labels != (input.dtype == DType::i32)) reject("{} must {}be an input of labels", role, labels ? "" : "not ");
+      if (labels != (input.dtype == DType::i32))
+        reject("{} must {}be an input of labels", role, labels ? "" : "not ");
     }
     complete(problem);
     Words outputs;
@@ -68,7 +80,8 @@ Problem step_problem(const GraphStep& step, DType dtype, const std::function<Ope
     }
   } catch (const InputError& error) {
     Words shapes;
-    for (const auto& [role, name] : step.inputs) shapes.push_back(printable(name) + " " + format_list(problem.shape(role)));
+    for (const auto& [role, name] : step.inputs)
+      shapes.push_back(printable(name) + " " + format_list(problem.shape(role)));
     reject("{}, {} of {}: {}", step.label, step.op, join(shapes, ", "), error.what());
   }
   return problem;
@@ -83,7 +96,9 @@ std::string describe(const Graph& graph) {
     }
   }
   if (const auto& training = graph.training) {
-    text += fmt::format(";train {} {} {} {} {} {} {}", training->loss, join(training->parameters, ","), training->iterations, training->rate, training->momentum, training->micro_batches, training->compares_gradients);
+    text += fmt::format(";train {} {} {} {} {} {} {}", training->loss,
+                        join(training->parameters, ","), training->iterations, training->rate,
+                        training->momentum, training->micro_batches, training->compares_gradients);
   }
   return text;
 }

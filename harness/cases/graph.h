@@ -44,7 +44,8 @@ std::string gradient_name(const std::string& tensor);
 GraphSteps backward_steps(const Graph& graph);
 
 // The step's problem for these tensors. Throws InputError, naming the step.
-Problem step_problem(const GraphStep& step, DType dtype, const std::function<Operand(const std::string&)>& tensor);
+Problem step_problem(const GraphStep& step, DType dtype,
+                     const std::function<Operand(const std::string&)>& tensor);
 
 // Everything in it as one line, for the problem's digest.
 std::string describe(const Graph& graph);

@@ -82,7 +82,9 @@ void apply_output_spec(Problem& problem, const std::string& name, const TensorSp
 }
 
 // `problem` is the one that reads the labels.
-Fill any_label(const Problem& problem) { return {Fill::Kind::integers, 0, static_cast<double>(problem.shape("x")[1] - 1)}; }
+Fill any_label(const Problem& problem) {
+  return {Fill::Kind::integers, 0, static_cast<double>(problem.shape("x")[1] - 1)};
+}
 
 // A kernel may index with a label, so a bad one is the case's fault.
 void check_labels(const TensorSpec& spec, const Problem& problem) {
@@ -123,10 +125,12 @@ void check_golden(const Case& source, const Problem& problem) {
 std::vector<Problem> step_problems(const Instance& instance, const Operands& inputs) {
   const Graph& graph = *instance.source->graph;
   Operands tensors = inputs;
-  for (auto& [name, input] : tensors) input.shape = micro_batch_shape(*instance.source, name, input.shape);
+  for (auto& [name, input] : tensors)
+    input.shape = micro_batch_shape(*instance.source, name, input.shape);
   std::vector<Problem> problems;
   for (const GraphStep& step : graph.steps) {
-    problems.push_back(step_problem(step, instance.dtype, [&](const std::string& name) { return tensors.at(name); }));
+    problems.push_back(step_problem(step, instance.dtype,
+                                    [&](const std::string& name) { return tensors.at(name); }));
     for (const auto& [role, name] : step.outputs) tensors[name] = problems.back().outputs.at(role);
   }
   if (!graph.training) return problems;
@@ -134,7 +138,8 @@ std::vector<Problem> step_problems(const Instance& instance, const Operands& inp
   if (element_count(loss) != 1) reject("the loss {} must be one number", format_list(loss));
   for (const GraphStep& step : backward_steps(graph)) {
     tensors.emplace(gradient_name(graph.training->loss), Operand{instance.dtype, loss});
-    const Problem problem = step_problem(step, instance.dtype, [&](const std::string& name) { return tensors.at(name); });
+    const Problem problem = step_problem(step, instance.dtype,
+                                         [&](const std::string& name) { return tensors.at(name); });
     for (const auto& [role, name] : step.outputs) tensors[name] = problem.outputs.at(role);
   }
   return problems;
@@ -144,7 +149,8 @@ std::vector<Problem> step_problems(const Instance& instance, const Operands& inp
 std::optional<size_t> label_reader(const Graph& graph, const std::string& input) {
   for (size_t i = 0; i < graph.steps.size(); ++i) {
     for (const auto& [role, name] : graph.steps[i].inputs) {
-      if (name == input && find_op(graph.steps[i].op)->kind_of(role) == InputSpec::Kind::labels) return i;
+      if (name == input && find_op(graph.steps[i].op)->kind_of(role) == InputSpec::Kind::labels)
+        return i;
     }
   }
   return std::nullopt;
@@ -154,16 +160,19 @@ Problem whole_problem(const Instance& instance) {
   const Case& source = *instance.source;
   Problem whole = {source.op, instance.dtype, {{"graph", digest(describe(*source.graph))}}};
   for (const auto& [name, spec] : source.inputs) {
-    whole.inputs[name] = {label_reader(*source.graph, name) ? DType::i32 : instance.dtype, with_batch(*spec.shape, instance.batch)};
+    whole.inputs[name] = {label_reader(*source.graph, name) ? DType::i32 : instance.dtype,
+                          with_batch(*spec.shape, instance.batch)};
     element_count(whole.shape(name));
   }
   const std::vector<Problem> problems = step_problems(instance, whole.inputs);
   for (const auto& [name, spec] : source.inputs) {
-    if (const auto reader = label_reader(*source.graph, name)) check_labels(spec, problems[*reader]);
+    if (const auto reader = label_reader(*source.graph, name))
+      check_labels(spec, problems[*reader]);
   }
   // The outputs of the steps, so that the memory that they need is known.
   for (size_t i = 0; i < problems.size(); ++i) {
-    for (const auto& [role, name] : source.graph->steps[i].outputs) whole.outputs[name] = problems[i].outputs.at(role);
+    for (const auto& [role, name] : source.graph->steps[i].outputs)
+      whole.outputs[name] = problems[i].outputs.at(role);
   }
   return whole;
 }
@@ -172,7 +181,9 @@ Fill fill_of(const Instance& instance, const Problem& problem, const std::string
   const Case& source = *instance.source;
   const std::optional<Fill>& given = source.inputs.at(input).fill;
   if (given || problem.inputs.at(input).dtype != DType::i32) return given.value_or(Fill());
-  return any_label(source.graph ? step_problems(instance, problem.inputs)[*label_reader(*source.graph, input)] : problem);
+  return any_label(
+      source.graph ? step_problems(instance, problem.inputs)[*label_reader(*source.graph, input)]
+                   : problem);
 }
 
 // The number after `key`, which is taken off the end of the id.
@@ -180,7 +191,9 @@ std::optional<int64_t> take_number(std::string& id, const std::string& key) {
   const size_t start = id.rfind(key);
   int64_t number = -1;
   const char* end = id.data() + id.size();
-  if (start == std::string::npos || std::from_chars(id.data() + start + key.size(), end, number).ptr != end || number < 0) return std::nullopt;
+  if (start == std::string::npos ||
+      std::from_chars(id.data() + start + key.size(), end, number).ptr != end || number < 0)
+    return std::nullopt;
   id.erase(start);
   return number;
 }
@@ -222,7 +235,8 @@ std::vector<Instance> instances_on(const Case& source, const Platform& platform)
   return instances;
 }
 
-std::optional<Instance> instance_named(const std::string& id, const Case& source, const Platform& platform) {
+std::optional<Instance> instance_named(const std::string& id, const Case& source,
+                                       const Platform& platform) {
   std::string rest = id;
   const std::optional<int64_t> seed = take_number(rest, ":seed=");
   const std::optional<int64_t> batch = take_number(rest, ":batch=");
@@ -288,11 +302,13 @@ std::string problem_digest(const Instance& instance, const Problem& problem,
   return digest(text);
 }
 
-void fill_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs, int64_t iteration) {
+void fill_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs,
+                 int64_t iteration) {
   for (const auto& input : inputs) {
     const TensorSpec& spec = instance.source->inputs.at(input.first);
     if (!spec.data) {
-      fill_tensor(input.second, fill_of(instance, problem, input.first), instance.seed, iteration == 0 ? input.first : fmt::format("{}({})", input.first, iteration));
+      fill_tensor(input.second, fill_of(instance, problem, input.first), instance.seed,
+                  iteration == 0 ? input.first : fmt::format("{}({})", input.first, iteration));
       continue;
     }
     for_each_block(input.second.count(), [&](const Indices& indices) {
@@ -311,10 +327,14 @@ Tensors make_inputs(const Instance& instance, const Problem& problem, int64_t it
 
 Shape micro_batch_shape(const Case& source, const std::string& input, Shape whole) {
   const std::optional<Training>& training = source.graph->training;
-  if (!training || training->micro_batches == 1 || contains(training->parameters, input) || whole.empty()) return whole;
-  if (source.settings.batch_sizes && source.inputs.at(input).shape->front() != batch_size_mark) return whole;
+  if (!training || training->micro_batches == 1 || contains(training->parameters, input) ||
+      whole.empty())
+    return whole;
+  if (source.settings.batch_sizes && source.inputs.at(input).shape->front() != batch_size_mark)
+    return whole;
   if (whole[0] % training->micro_batches != 0) {
-    reject("the {} rows of {} do not divide into {} micro-batches", whole[0], in_quotes(input), training->micro_batches);
+    reject("the {} rows of {} do not divide into {} micro-batches", whole[0], in_quotes(input),
+           training->micro_batches);
   }
   whole[0] /= training->micro_batches;
   return whole;

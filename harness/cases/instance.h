@@ -35,21 +35,24 @@ struct Instance {
 std::vector<Instance> instances_on(const Case& source, const Platform& platform);
 
 // The instance that an id names, even at a batch size or seed that the case does not list.
-std::optional<Instance> instance_named(const std::string& id, const Case& source, const Platform& platform);
+std::optional<Instance> instance_named(const std::string& id, const Case& source,
+                                       const Platform& platform);
 
 // The batch sizes and the seeds that the case or any of its rules names.
 std::vector<std::optional<int64_t>> possible_batches(const Case& source);
 std::vector<int64_t> possible_seeds(const Case& source);
 int64_t possible_instance_count(const Case& source);
 
-// Throws InputError if the shapes do not fit the op. A case of steps gives one with its inputs alone.
+// Throws InputError if the shapes do not fit the op. A case of steps gives one with its inputs
+// alone.
 Problem problem_of(const Instance& instance);
 // Changes when the case is edited so that its outputs could.
 std::string problem_digest(const Instance& instance, const Problem& problem,
                            const Options& options);
 
 // Training draws its inputs anew at each iteration.
-void fill_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs, int64_t iteration = 0);
+void fill_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs,
+                 int64_t iteration = 0);
 Tensors make_inputs(const Instance& instance, const Problem& problem, int64_t iteration = 0);
 
 // An input's share of a micro-batch. Throws InputError if it does not divide.

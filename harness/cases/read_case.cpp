@@ -131,7 +131,8 @@ std::vector<JsonNode> limited_list(const JsonNode& parent, const std::string& ke
 
 void read_single_op(const JsonNode& node, Case& result) {
   for (const char* key : {"train", "fallback"}) {
-    if (const auto found = node.find(key)) found->reject(R"(only a case with "steps" can have this key)");
+    if (const auto found = node.find(key))
+      found->reject(R"(only a case with "steps" can have this key)");
   }
   if (const auto flag = node.find("golden")) result.golden = flag->flag();
   result.op = node.at("op").text();
@@ -164,8 +165,8 @@ void check_shapes(const JsonNode& node, const Case& source) {
 
 Case read_case(const JsonNode& node, const Path& file) {
   node.allow_keys({"name", "op", "attrs", "dtypes", "batch_sizes", "seeds", "inputs", "outputs",
-                   "epilogue", "tolerance", "arithmetic", "deterministic", "golden", "batch_invariant", "steps", "train", "fallback", "options",
-                   "platforms"});
+                   "epilogue", "tolerance", "arithmetic", "deterministic", "golden",
+                   "batch_invariant", "steps", "train", "fallback", "options", "platforms"});
   Case result;
   result.file = file;
   result.line = node.line();
@@ -197,7 +198,8 @@ Case read_case(const JsonNode& node, const Path& file) {
   }
   if (const auto flag = node.find("batch_invariant")) {
     result.batch_invariant = flag->flag();
-    if (result.batch_invariant && !batched) flag->reject(R"(no shape holds "batch", so this would have no effect)");
+    if (result.batch_invariant && !batched)
+      flag->reject(R"(no shape holds "batch", so this would have no effect)");
   }
   if (!result.settings.seeds) result.settings.seeds = std::vector<int64_t>{1};
   for (const JsonNode& rule : limited_list(node, "platforms", most_rules)) {

@@ -7,15 +7,22 @@ namespace ulpgate {
 namespace {
 
 int audit_cases(const Arguments& arguments) {
-  const int64_t seeds = arguments.seeds.empty() ? 10 : parse_number<int64_t>("--seeds", arguments.seeds, 1, max_instances);
+  const int64_t seeds = arguments.seeds.empty()
+                            ? 10
+                            : parse_number<int64_t>("--seeds", arguments.seeds, 1, max_instances);
   const Plan plan(selection(arguments));
   Console console;
   std::map<std::string, int64_t> counts;
   for (const Advice& advice : audit(plan, seeds, run_options(arguments).jobs)) {
-    const std::string state = !advice.problems.empty() ? "to change" : advice.checked ? "sound" : "not checked here";
+    const std::string state = !advice.problems.empty() ? "to change"
+                              : advice.checked         ? "sound"
+                                                       : "not checked here";
     ++counts[state];
     if (advice.problems.empty() && !arguments.verbose) continue;
-    console.line(fmt::format("{}:{}  {}  {}{}", printable(advice.source->file.string()), advice.source->line, console.paint(printable(advice.source->name), Colour::bold), advice.subject, advice.problems.empty() ? ": " + state : ""));
+    console.line(fmt::format("{}:{}  {}  {}{}", printable(advice.source->file.string()),
+                             advice.source->line,
+                             console.paint(printable(advice.source->name), Colour::bold),
+                             advice.subject, advice.problems.empty() ? ": " + state : ""));
     for (const std::string& problem : advice.problems) console.line("      " + printable(problem));
     if (!advice.problems.empty()) console.line("      instead  " + printable(advice.instead));
   }
@@ -26,11 +33,13 @@ int audit_cases(const Arguments& arguments) {
 }
 
 Command audit_command() {
-  return {"audit", "Find tolerances and expected failures that are not needed, too loose or too tight",
+  return {"audit",
+          "Find tolerances and expected failures that are not needed, too loose or too tight",
           "  ulpgate audit\n  ulpgate audit cases/bert.json --backend onednn --seeds 100",
           shared_flags({"PATH", "--filter", "--jobs"}) + target_flags() +
               Flags{{"--seeds", "N", "Seeds to try each on (default: 10)", &Arguments::seeds},
-                    {"--verbose", "", "Also list those that are sound or were not checked", &Arguments::verbose}},
+                    {"--verbose", "", "Also list those that are sound or were not checked",
+                     &Arguments::verbose}},
           audit_cases};
 }
 

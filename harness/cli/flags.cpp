@@ -20,8 +20,10 @@ const Flags all_flags = {
     {"--threads", "N,...", "Thread counts to run with (default: 2)", &Arguments::threads},
     {"--isa", "NAME,...", "Instruction sets to run with, such as avx2 (default: the best)",
      &Arguments::isas},
-    {"--cpu", "MODEL,...", "CPUs for QEMU to emulate, such as Haswell; `native` is this one", &Arguments::cpus},
-    {"--variant", "NAME,...", "Named variants from ulpgate.json, or `default`", &Arguments::variants},
+    {"--cpu", "MODEL,...", "CPUs for QEMU to emulate, such as Haswell; `native` is this one",
+     &Arguments::cpus},
+    {"--variant", "NAME,...", "Named variants from ulpgate.json, or `default`",
+     &Arguments::variants},
     {"--artifacts", "DIR", "Write a bundle there for each failure", &Arguments::artifacts},
     {"--cases", "PATH", "Where to look for an id (default: cases/); repeatable", &Arguments::cases},
     {"--device", "N", "The GPU to use, from 0", &Arguments::device},
@@ -63,10 +65,16 @@ Flags shared_flags(const Words& names) {
   return flags;
 }
 
-Flags target_flags() { return shared_flags({"--backend", "--threads", "--isa", "--cpu", "--variant", "--device", "--timeout"}); }
+Flags target_flags() {
+  return shared_flags(
+      {"--backend", "--threads", "--isa", "--cpu", "--variant", "--device", "--timeout"});
+}
 
 Flags running_flags() {
-  return shared_flags({"PATH", "--filter"}) + target_flags() + shared_flags({"--shard", "--jobs", "--baselines", "--platform", "--rejudge", "--artifacts", "--verbose"}) + report_flags();
+  return shared_flags({"PATH", "--filter"}) + target_flags() +
+         shared_flags({"--shard", "--jobs", "--baselines", "--platform", "--rejudge", "--artifacts",
+                       "--verbose"}) +
+         report_flags();
 }
 
 Flags operator+(Flags flags, const Flags& more) {
@@ -80,7 +88,9 @@ Path project_folder(const std::vector<Path>& paths) {
   }
   for (Path folder = fs::current_path(); folder.has_relative_path();
        folder = folder.parent_path()) {
-    if (fs::is_directory(folder / "cases") || fs::is_directory(folder / "baselines") || fs::exists(folder / "ulpgate.json")) return folder;
+    if (fs::is_directory(folder / "cases") || fs::is_directory(folder / "baselines") ||
+        fs::exists(folder / "ulpgate.json"))
+      return folder;
   }
   return fs::current_path();
 }
@@ -98,7 +108,10 @@ Path baselines_folder(const Arguments& arguments, const std::vector<Path>& case_
 }
 
 TargetRequest target_request(const Arguments& arguments) {
-  TargetRequest request = {arguments.backends, {comma_list(arguments.variants), {}, comma_list(arguments.isas), comma_list(arguments.cpus)}, arguments.platform};
+  TargetRequest request = {
+      arguments.backends,
+      {comma_list(arguments.variants), {}, comma_list(arguments.isas), comma_list(arguments.cpus)},
+      arguments.platform};
   request.project = arguments.project;
   for (const std::string& count : comma_list(arguments.threads)) {
     request.variants.threads.push_back(parse_number("--threads", count, 1, max_threads));
@@ -121,7 +134,9 @@ RunOptions run_options(const Arguments& arguments) {
   RunOptions options = {arguments.jobs.empty()
                             ? core_count()
                             : parse_number("--jobs", arguments.jobs, 1, max_threads),
-                        arguments.rejudge, arguments.strict, {arguments.program, {}, arguments.artifacts}};
+                        arguments.rejudge,
+                        arguments.strict,
+                        {arguments.program, {}, arguments.artifacts}};
   if (!arguments.artifacts.empty()) require_writable(Path(arguments.artifacts) / "result.json");
   Words& flags = options.evidence.repro_flags;
   const auto repeat = [&](const char* flag, const std::string& value) {
@@ -149,24 +164,29 @@ void apply_project_file(Arguments& arguments, const Flags& flags) {
   arguments.project = read_project_file(folder);
   const std::optional<JsonNode>& defaults = arguments.project.defaults;
   if (!defaults) return;
-  defaults->allow_keys({"backend", "threads", "isa", "cpu", "variant", "device", "jobs", "timeout", "baselines", "strict"}, "default");
+  defaults->allow_keys({"backend", "threads", "isa", "cpu", "variant", "device", "jobs", "timeout",
+                        "baselines", "strict"},
+                       "default");
   for (const Flag& flag : flags) {
-    const auto node = flag.name.starts_with("--") ? defaults->find(flag.name.substr(2)) : std::nullopt;
+    const auto node =
+        flag.name.starts_with("--") ? defaults->find(flag.name.substr(2)) : std::nullopt;
     // What a failure recorded comes before them.
     if (!node || (replays && flag.name != "--timeout" && flag.name != "--baselines")) continue;
     if (const auto* field = std::get_if<bool Arguments::*>(&flag.field)) {
-      arguments.**field = arguments.**field || node->flag();
+      arguments.** field = arguments.**field || node->flag();
       continue;
     }
     Words values;
     for (const JsonNode& item : node->items()) {
       const std::string text = item.is_text() ? item.text() : fmt::format("{}", item.number());
-      const bool is_path = flag.name == "--baselines" || (flag.name == "--backend" && !is_backend_name(text));
+      const bool is_path =
+          flag.name == "--baselines" || (flag.name == "--backend" && !is_backend_name(text));
       values.push_back(is_path ? (folder / text).string() : text);
     }
     if (const auto* list = std::get_if<Words Arguments::*>(&flag.field)) {
-      if ((arguments.**list).empty()) arguments.**list = values;
-    } else if (std::string& value = arguments.*std::get<std::string Arguments::*>(flag.field); value.empty()) {
+      if ((arguments.**list).empty()) arguments.** list = values;
+    } else if (std::string& value = arguments.*std::get<std::string Arguments::*>(flag.field);
+               value.empty()) {
       value = join(values, ",");
     }
   }

@@ -20,31 +20,41 @@ std::vector<Replay> replays_of(const Arguments& arguments) {
   Arguments lookup = arguments;
   lookup.paths = arguments.cases;
   const std::vector<Path> cases = case_paths(lookup);
-  return find_replays({arguments.paths.front(), cases, arguments.filters, arguments.after, target_request(arguments), baselines_folder(arguments, cases)});
+  return find_replays({arguments.paths.front(), cases, arguments.filters, arguments.after,
+                       target_request(arguments), baselines_folder(arguments, cases)});
 }
 
 AttemptOptions attempt_options(const Arguments& arguments, const Replay& replay) {
   const bool flaky = replay.recorded && replay.recorded->verdict == Verdict::flaky;
   return {.rejudge = true,
-          .repeats = arguments.repeats.empty() ? (flaky ? calls_for_a_flaky_result : 1) : parse_number<int64_t>("--repeats", arguments.repeats, 1, INT32_MAX) - 1};
+          .repeats = arguments.repeats.empty()
+                         ? (flaky ? calls_for_a_flaky_result : 1)
+                         : parse_number<int64_t>("--repeats", arguments.repeats, 1, INT32_MAX) - 1};
 }
 
 // Whether it had the same inputs and gave the same bits.
 Words compare_with_record(const Replay& replay, const Result& result) {
   Words lines;
   for (const std::string& note : replay.notes) lines.push_back("not restored  " + note);
-  const Record* before = replay.recorded ? &replay.recorded->record : replay.stored && result.change != Change::stale ? &replay.stored->record : nullptr;
-  if (before == nullptr || before->input_digest.empty() || result.record.input_digest.empty()) return lines;
+  const Record* before = replay.recorded ? &replay.recorded->record
+                         : replay.stored && result.change != Change::stale ? &replay.stored->record
+                                                                           : nullptr;
+  if (before == nullptr || before->input_digest.empty() || result.record.input_digest.empty())
+    return lines;
   const std::string whose = replay.recorded ? "the recorded ones" : "the baseline's";
-  lines.push_back(before->input_digest == result.record.input_digest ? "the inputs are the same bits as " + whose : "the inputs DIFFER from " + whose + ": the case has changed");
+  lines.push_back(before->input_digest == result.record.input_digest
+                      ? "the inputs are the same bits as " + whose
+                      : "the inputs DIFFER from " + whose + ": the case has changed");
   if (!replay.recorded) return lines;
-  const bool same = !before->output_digest.empty() && before->output_digest == result.record.output_digest;
+  const bool same =
+      !before->output_digest.empty() && before->output_digest == result.record.output_digest;
   const bool failing = fails_run(result, {});
-  lines.push_back(!fails_run(*replay.recorded, {}) ? (same ? "it gave the same bits" : "it gave other bits")
-                  : !failing                       ? "it did not fail here"
-                  : same                           ? "it failed again, with the same wrong bits"
-                  : before->output_digest.empty()  ? "it failed again"
-                                                   : "it failed again, with other wrong bits");
+  lines.push_back(!fails_run(*replay.recorded, {})
+                      ? (same ? "it gave the same bits" : "it gave other bits")
+                  : !failing                      ? "it did not fail here"
+                  : same                          ? "it failed again, with the same wrong bits"
+                  : before->output_digest.empty() ? "it failed again"
+                                                  : "it failed again, with other wrong bits");
   return lines;
 }
 
@@ -63,7 +73,8 @@ int repro(const Arguments& arguments) {
     AttemptOptions options = attempt_options(arguments, replay);
     options.keep_tensors = wants_tensors(job, evidence);
     std::vector<Job> before;
-    for (const Instance& instance : replay.before) before.push_back({job.target, instance, nullptr});
+    for (const Instance& instance : replay.before)
+      before.push_back({job.target, instance, nullptr});
     const Attempt done = lane.attempt_afresh(job, options, before);
     Result result = conclude(job, done);
     std::ranges::move(compare_with_record(replay, result), std::back_inserter(result.message));
@@ -82,7 +93,10 @@ int shrink_failure(const Arguments& arguments) {
   MemoryGate memory(usable_memory());
   Lane lane(memory);
   for (const Replay& replay : replays_of(arguments)) {
-    if (replay.instance.source->graph) reject("only a case of one op can be shrunk; the failure of steps names the op to write one for");
+    if (replay.instance.source->graph)
+      reject(
+          "only a case of one op can be shrunk; the failure of steps names the op to write one "
+          "for");
     const AttemptOptions options = attempt_options(arguments, replay);
     Failure failure = {pinned(replay.instance), replay.target, {}};
     failure.attempt = lane.attempt_afresh(failure.job(), options);
@@ -90,18 +104,25 @@ int shrink_failure(const Arguments& arguments) {
     failure = shrink(lane, std::move(failure), options);
     failure.source.name += "/shrunk";
     const Platform& platform = failure.target.platform;
-    const std::string text = fmt::format("// On {}, with {}:\n// {}\n{}", describe(platform, failure.attempt.record.implementation), printable(shell_line(failure.target.launch.variant.flags())),
-                                         printable(failure.attempt.message.empty() ? "" : failure.attempt.message.front()), render_case_file(failure.job().instance));
+    const std::string text = fmt::format(
+        "// On {}, with {}:\n// {}\n{}", describe(platform, failure.attempt.record.implementation),
+        printable(shell_line(failure.target.launch.variant.flags())),
+        printable(failure.attempt.message.empty() ? "" : failure.attempt.message.front()),
+        render_case_file(failure.job().instance));
     if (!arguments.output.empty()) write_file(arguments.output, text);
     std::fputs(text.c_str(), stdout);
     return exit_status::ok;
   }
-  reject("nothing to shrink: it does not fail here on its own; `repro` says what could not be restored");
+  reject(
+      "nothing to shrink: it does not fail here on its own; `repro` says what could not be "
+      "restored");
 }
 
 Flags replay_flags() {
-  return Flags{{"SOURCE", "", "A results file, a bundle, an instance's id, or a case as JSON", &Arguments::paths},
-               {"--repeats", "N", "Calls on the input, for a failure that comes and goes", &Arguments::repeats}} +
+  return Flags{{"SOURCE", "", "A results file, a bundle, an instance's id, or a case as JSON",
+                &Arguments::paths},
+               {"--repeats", "N", "Calls on the input, for a failure that comes and goes",
+                &Arguments::repeats}} +
          shared_flags({"--cases", "--filter"}) + target_flags();
 }
 
@@ -110,15 +131,19 @@ Command repro_command() {
           "  ulpgate repro results.json\n"
           "  ulpgate repro bert/gelu:f32:seed=7 --backend onednn --isa avx2 --threads 2\n"
           "  gdb --args ulpgate repro artifacts/BUNDLE --in-process",
-          replay_flags() + shared_flags({"--baselines", "--platform", "--strict", "--artifacts"}) + report_flags() +
-              Flags{{"--after", "ID", "Run this instance first, in the same worker; repeatable", &Arguments::after}},
+          replay_flags() + shared_flags({"--baselines", "--platform", "--strict", "--artifacts"}) +
+              report_flags() +
+              Flags{{"--after", "ID", "Run this instance first, in the same worker; repeatable",
+                     &Arguments::after}},
           repro};
 }
 
 Command shrink_command() {
   return {"shrink", "Print the smallest case that fails as the source's first failure does",
           "  ulpgate shrink results.json --output cases/bug.json",
-          replay_flags() + Flags{{"--output", "FILE", "Write the case file there too", &Arguments::output}}, shrink_failure};
+          replay_flags() +
+              Flags{{"--output", "FILE", "Write the case file there too", &Arguments::output}},
+          shrink_failure};
 }
 
 const RegisterCommand registered_repro(repro_command);

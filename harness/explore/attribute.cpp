@@ -20,8 +20,12 @@ using Aspects = std::map<std::string, std::string>;
 Aspects aspects_of(const Target& target) {
   const Fingerprint& fingerprint = target.platform.fingerprint;
   const std::string& variant = target.platform.named_variant;
-  return {{"threads", fingerprint.get("threads")}, {"isa", fingerprint.get("isa")},       {"cache size", fingerprint.get("caches")},
-          {"cpu", fingerprint.get("cpu")},         {"version", target.platform.version}, {"variant", variant.empty() ? "default" : variant}};
+  return {{"threads", fingerprint.get("threads")},
+          {"isa", fingerprint.get("isa")},
+          {"cache size", fingerprint.get("caches")},
+          {"cpu", fingerprint.get("cpu")},
+          {"version", target.platform.version},
+          {"variant", variant.empty() ? "default" : variant}};
 }
 
 // Another CPU model is the cause only if nothing that comes with it is.
@@ -38,7 +42,8 @@ std::set<std::string> differing(const Aspects& a, const Aspects& b) {
 
 class Investigation {
  public:
-  Investigation(Lane& lane, const Suspect& suspect) : lane_(lane), suspect_(suspect), job_(suspect.job) {}
+  Investigation(Lane& lane, const Suspect& suspect)
+      : lane_(lane), suspect_(suspect), job_(suspect.job) {}
 
   Attribution run() {
     const auto start = std::chrono::steady_clock::now();
@@ -52,7 +57,8 @@ class Investigation {
     } else if (failures > 0 || !by_predecessor()) {
       // Starting a worker is most of what a quick call cost.
       const double each = std::max(elapsed.count() / confirmations - 0.1, 1e-4);
-      by_call(std::clamp<int64_t>(static_cast<int64_t>(seconds_for_calls / each), 2, most_calls), failures);
+      by_call(std::clamp<int64_t>(static_cast<int64_t>(seconds_for_calls / each), 2, most_calls),
+              failures);
     }
     return found_;
   }
@@ -64,7 +70,13 @@ class Investigation {
   }
 
   bool fails(const Job& job, const std::vector<Job>& before = {}) {
-    const Verdict verdict = lane_.attempt_afresh(job, {.explain = Explain::no, .repeats = job.instance.source->deterministic ? 1 : 0}, before).record.verdict;
+    const Verdict verdict =
+        lane_
+            .attempt_afresh(
+                job,
+                {.explain = Explain::no, .repeats = job.instance.source->deterministic ? 1 : 0},
+                before)
+            .record.verdict;
     if (&job == &job_) last_verdict_ = verdict;
     return is_wrong(verdict);
   }
@@ -76,11 +88,16 @@ class Investigation {
       }
       return true;
     };
-    std::set<std::pair<const Case*, std::optional<int64_t>>> tried = {{job_.instance.source, job_.instance.batch}};
+    std::set<std::pair<const Case*, std::optional<int64_t>>> tried = {
+        {job_.instance.source, job_.instance.batch}};
     for (auto earlier = suspect_.history.rbegin(); earlier != suspect_.history.rend(); ++earlier) {
-      if (!tried.emplace(earlier->instance.source, earlier->instance.batch).second || !always_fails_after(*earlier)) continue;
+      if (!tried.emplace(earlier->instance.source, earlier->instance.batch).second ||
+          !always_fails_after(*earlier))
+        continue;
       found_.ran_before = {earlier->instance.id()};
-      add("earlier cases", "the cases that ran before: it passes in a fresh worker, and fails after " + earlier->instance.id());
+      add("earlier cases",
+          "the cases that ran before: it passes in a fresh worker, and fails after " +
+              earlier->instance.id());
       return true;
     }
     return false;
@@ -89,13 +106,18 @@ class Investigation {
   void by_call(int64_t calls, int first_calls_failed) {
     Rate rate = {first_calls_failed, confirmations};
     while (rate.trials < calls && rate.failures < 10) {
-      const Attempt done = lane_.attempt_afresh(job_, {.explain = Explain::no, .repeats = calls - rate.trials, .probe = false});
+      const Attempt done = lane_.attempt_afresh(
+          job_, {.explain = Explain::no, .repeats = calls - rate.trials, .probe = false});
       rate.failures += is_wrong(done.record.verdict) ? 1 : 0;
       rate.trials += done.calls > 0 ? done.calls : calls;
     }
     if (rate.failures == 0 && !suspect_.history.empty() && fails(job_, suspect_.history)) {
-      for (const Job& earlier : suspect_.history) found_.ran_before.push_back(earlier.instance.id());
-      return add("earlier cases", fmt::format("the cases that ran before: it passes alone, and fails after the same {}", counted(std::ssize(suspect_.history), "instance")));
+      for (const Job& earlier : suspect_.history)
+        found_.ran_before.push_back(earlier.instance.id());
+      return add(
+          "earlier cases",
+          fmt::format("the cases that ran before: it passes alone, and fails after the same {}",
+                      counted(std::ssize(suspect_.history), "instance")));
     }
     add("call", "the call, as a race does: on the same input, " + describe(rate, "call"));
   }
@@ -112,22 +134,29 @@ class Investigation {
 
   void by_seed_and_batch() {
     Rate rate = suspect_.rates.at(job_.instance.batch);
-    for (Job other = job_; rate.trials < fewest_seeds && rate.failures == rate.trials; ++rate.trials) {
+    for (Job other = job_; rate.trials < fewest_seeds && rate.failures == rate.trials;
+         ++rate.trials) {
       other.instance.seed = other.instance.seed % INT32_MAX + 1'000'003;
       rate.failures += fails(other) ? 1 : 0;
     }
     const bool by_seed = rate.failures < rate.trials;
-    if (by_seed) add("seed", fmt::format("the seed: seed {} fails every time, and {}", job_.instance.seed, describe(rate, "seed")));
+    if (by_seed)
+      add("seed", fmt::format("the seed: seed {} fails every time, and {}", job_.instance.seed,
+                              describe(rate, "seed")));
     if (!job_.instance.batch) return;
     Words passing;
     std::map<std::optional<int64_t>, Rate> rates = suspect_.rates;
     if (rates.size() == 1) rates.try_emplace(1);
     for (const auto& [batch, other] : rates) {
       // One seed may pass at another size by chance; then only the rates can tell.
-      const bool passes = by_seed ? other.interval().second < rate.interval().first : other.failures == 0 && passes_at(*batch);
+      const bool passes = by_seed ? other.interval().second < rate.interval().first
+                                  : other.failures == 0 && passes_at(*batch);
       if (passes && batch != 0) passing.push_back(std::to_string(*batch));
     }
-    if (!passing.empty()) add("batch size", fmt::format("the batch size: it fails at {}, and {} at {}", *job_.instance.batch, by_seed ? "less often or never" : "passes", join(passing, ", ")));
+    if (!passing.empty())
+      add("batch size",
+          fmt::format("the batch size: it fails at {}, and {} at {}", *job_.instance.batch,
+                      by_seed ? "less often or never" : "passes", join(passing, ", ")));
   }
 
   // The hunt's own variants and, unasked, those with another thread count or a lower ISA.
@@ -154,20 +183,28 @@ class Investigation {
     std::vector<Aspects> failing = {aspects_of(*job_.target)};
     std::vector<Aspects> passing;
     for (const Target& target : alternatives()) {
-      const Verdict verdict = lane_.attempt_afresh({&target, job_.instance, nullptr}, {.explain = Explain::no}).record.verdict;
-      if (verdict != Verdict::skip) (is_wrong(verdict) ? failing : passing).push_back(aspects_of(target));
+      const Verdict verdict =
+          lane_.attempt_afresh({&target, job_.instance, nullptr}, {.explain = Explain::no})
+              .record.verdict;
+      if (verdict != Verdict::skip)
+        (is_wrong(verdict) ? failing : passing).push_back(aspects_of(target));
     }
     for (const Aspects& good : passing) {
       // Against the nearest variant that fails.
-      const Aspects& bad = *std::ranges::min_element(failing, {}, [&](const Aspects& other) { return differing(other, good).size(); });
+      const Aspects& bad = *std::ranges::min_element(
+          failing, {}, [&](const Aspects& other) { return differing(other, good).size(); });
       std::set<std::string> keys = differing(bad, good);
       // Of several that differ, one that takes more than one value among the failures is no cause.
       const auto varies = [&](const std::string& key) {
-        return std::ranges::any_of(failing, [&](const Aspects& other) { return other.at(key) != bad.at(key); });
+        return std::ranges::any_of(
+            failing, [&](const Aspects& other) { return other.at(key) != bad.at(key); });
       };
       if (!std::ranges::all_of(keys, varies)) std::erase_if(keys, varies);
-      if (std::ranges::any_of(keys, [&](auto& key) { return contains(found_.causes, key); })) continue;
-      for (const std::string& key : keys) add(key, fmt::format("the {}: it fails with {}, and passes with {}", key == "isa" ? "ISA" : key, bad.at(key), good.at(key)));
+      if (std::ranges::any_of(keys, [&](auto& key) { return contains(found_.causes, key); }))
+        continue;
+      for (const std::string& key : keys)
+        add(key, fmt::format("the {}: it fails with {}, and passes with {}",
+                             key == "isa" ? "ISA" : key, bad.at(key), good.at(key)));
     }
   }
 
@@ -180,6 +217,8 @@ class Investigation {
 
 }  // namespace
 
-Attribution attribute(Lane& lane, const Suspect& suspect) { return Investigation(lane, suspect).run(); }
+Attribution attribute(Lane& lane, const Suspect& suspect) {
+  return Investigation(lane, suspect).run();
+}
 
 }  // namespace ulpgate

@@ -23,7 +23,9 @@ struct Item {
   std::optional<size_t> rule;
   bool is_tolerance;
 
-  const Settings& settings() const { return rule ? source->rules[*rule].settings : source->settings; }
+  const Settings& settings() const {
+    return rule ? source->rules[*rule].settings : source->settings;
+  }
 
   // Whether it is what holds for this job, and not one that a later rule replaces.
   bool decides(const Job& job) const {
@@ -31,7 +33,8 @@ struct Item {
     std::optional<size_t> last;
     for (size_t i = 0; i < source->rules.size(); ++i) {
       const Rule& other = source->rules[i];
-      const bool sets = is_tolerance ? other.settings.tolerance.has_value() : other.settings.expect.has_value();
+      const bool sets =
+          is_tolerance ? other.settings.tolerance.has_value() : other.settings.expect.has_value();
       if (sets && other.when.matches(job.target->platform, job.instance.dtype)) last = i;
     }
     return last == rule;
@@ -44,7 +47,8 @@ std::vector<Item> items_of(const Plan& plan) {
   std::vector<Item> items;
   for (const Case* source : selected) {
     const auto add = [&](const Settings& settings, std::optional<size_t> rule) {
-      if (settings.tolerance.value_or(Tolerance()) != Tolerance() && !source->golden) items.push_back({source, rule, true});
+      if (settings.tolerance.value_or(Tolerance()) != Tolerance() && !source->golden)
+        items.push_back({source, rule, true});
       if (settings.expect && !settings.expect->empty()) items.push_back({source, rule, false});
     };
     add(source->settings, std::nullopt);
@@ -58,7 +62,8 @@ std::vector<Job> jobs_of(const Item& item, const Plan& plan, int64_t seeds) {
   std::vector<Job> jobs;
   std::map<std::tuple<const Target*, DType, std::optional<int64_t>>, std::vector<Job>> kinds;
   for (const Job& job : plan.jobs()) {
-    if (item.decides(job)) kinds[{job.target, job.instance.dtype, job.instance.batch}].push_back(job);
+    if (item.decides(job))
+      kinds[{job.target, job.instance.dtype, job.instance.batch}].push_back(job);
   }
   for (auto& [key, kind] : kinds) {
     for (int64_t seed = first_further_seed; std::ssize(kind) < seeds; ++seed) {
@@ -80,7 +85,8 @@ Job with_tolerance(Job job, const Tolerance& tolerance) {
 // The first input without an element of median size, which drops one term from some sums.
 Tensors with_a_term_dropped(const Problem& problem, const Tensors& inputs) {
   Tensors changed = copy_of(inputs);
-  const Tensor& input = changed.at(problem.has("dy") ? "dy" : find_op(problem.op)->inputs.front().name);
+  const Tensor& input =
+      changed.at(problem.has("dy") ? "dy" : find_op(problem.op)->inputs.front().name);
   Indices order = index_range(0, std::min<int64_t>(input.count(), 1001));
   std::erase_if(order, [&](int64_t i) { return !std::isnormal(input.at(i)); });
   std::ranges::sort(order, {}, [&](int64_t i) { return std::abs(input.at(i)); });
@@ -94,17 +100,22 @@ void examine_width(const Job& job, const Arithmetic& arithmetic, std::set<std::s
   const Tensors inputs = make_inputs(job.instance, problem);
   const Tolerance& tolerance = job.instance.settings->tolerance;
   const auto verdict = [&](const Tensors& from, double deviations, const Tolerance& limit) {
-    const Tensors outputs = reference_outputs({problem, from, {problem.dtype, arithmetic}}, problem.dtype, deviations);
+    const Tensors outputs =
+        reference_outputs({problem, from, {problem.dtype, arithmetic}}, problem.dtype, deviations);
     return judge({problem, inputs, outputs, arithmetic}, limit, Explain::no).verdict;
   };
-  if (verdict(inputs, 0, tolerance) == Verdict::inconclusive && verdict(inputs, 0, {}) == Verdict::pass) {
+  if (verdict(inputs, 0, tolerance) == Verdict::inconclusive &&
+      verdict(inputs, 0, {}) == Verdict::pass) {
     problems.insert("it is too loose: an output of all zeros would pass");
   }
   if (find_op(problem.op)->longest_sum) {
     const Tensors dropped = with_a_term_dropped(problem, inputs);
-    if (verdict(dropped, 0, tolerance) != Verdict::fail && verdict(dropped, 0, {}) == Verdict::fail) problems.insert("it is too loose: a sum with a dropped term would pass");
+    if (verdict(dropped, 0, tolerance) != Verdict::fail && verdict(dropped, 0, {}) == Verdict::fail)
+      problems.insert("it is too loose: a sum with a dropped term would pass");
   }
-  if (tolerance.kind == Tolerance::Kind::budget ? tolerance.scale < 1 : verdict(inputs, ordinary_error, tolerance) == Verdict::fail) {
+  if (tolerance.kind == Tolerance::Kind::budget
+          ? tolerance.scale < 1
+          : verdict(inputs, ordinary_error, tolerance) == Verdict::fail) {
     problems.insert("it is tighter than the budget: a correct kernel may fail it at random");
   }
 }
@@ -112,46 +123,58 @@ void examine_width(const Job& job, const Arithmetic& arithmetic, std::set<std::s
 Advice audit_tolerance(Lane& lane, const Item& item, const std::vector<Job>& jobs, Advice advice) {
   // The end result of steps has no budget to fall back on, only the case's own tolerance.
   const bool of_steps = item.source->graph.has_value();
-  const Tolerance otherwise = of_steps && item.rule ? item.source->settings.tolerance.value_or(Tolerance()) : Tolerance();
+  const Tolerance otherwise =
+      of_steps && item.rule ? item.source->settings.tolerance.value_or(Tolerance()) : Tolerance();
   if (of_steps && !item.rule) return advice;
   std::set<std::string> problems;
   Rate without;
   std::string declaration;
   double scale = 1;
   for (const Job& job : jobs) {
-    const Attempt done = lane.attempt(with_tolerance(job, otherwise), {.rejudge = true, .explain = without.failures == 0 ? Explain::yes : Explain::no});
+    const Attempt done = lane.attempt(
+        with_tolerance(job, otherwise),
+        {.rejudge = true, .explain = without.failures == 0 ? Explain::yes : Explain::no});
     if (done.record.verdict == Verdict::skip) continue;
     ++without.trials;
-    if (!of_steps && job.instance.seed == jobs.front().instance.seed) examine_width(job, done.record.arithmetic, problems);
+    if (!of_steps && job.instance.seed == jobs.front().instance.seed)
+      examine_width(job, done.record.arithmetic, problems);
     if (!is_wrong(done.record.verdict)) continue;
     ++without.failures;
     const ErrorStats error = done.record.error.value_or(ErrorStats());
     scale = std::max({scale, error.max / z_limit, error.rms / rms_limit(INT64_MAX)});
     for (const std::string& line : done.message) {
-      if (const size_t start = line.find("\"arithmetic\": "); start != std::string::npos) declaration = line.substr(start);
+      if (const size_t start = line.find("\"arithmetic\": "); start != std::string::npos)
+        declaration = line.substr(start);
     }
   }
   advice.checked = without.trials > 0;
   if (advice.checked && without.failures == 0 && item.settings().tolerance->may_loosen()) {
-    advice.problems.push_back(fmt::format("it is no longer needed: without it, {}", describe(without, "run")));
+    advice.problems.push_back(
+        fmt::format("it is no longer needed: without it, {}", describe(without, "run")));
   }
   if (!declaration.empty()) problems.insert("it stands in for arithmetic that can be declared");
   advice.problems.insert(advice.problems.end(), problems.begin(), problems.end());
   const bool uncovers_another = item.rule && !of_steps && item.source->settings.tolerance;
-  advice.instead = without.failures == 0      ? (uncovers_another ? R"(write "tolerance": {"scale": 1}, which is the budget)" : R"(remove "tolerance")")
-                   : !declaration.empty()     ? "write " + declaration
-                   : scale > 1 && scale < 1e3 ? fmt::format(R"(write "tolerance": {{"scale": {}}})", std::ceil(1.25 * scale))
-                                              : R"(write a rule with "expect": "fail" and its reason: the kernel is wrong)";
+  advice.instead =
+      without.failures == 0
+          ? (uncovers_another ? R"(write "tolerance": {"scale": 1}, which is the budget)"
+                              : R"(remove "tolerance")")
+      : !declaration.empty() ? "write " + declaration
+      : scale > 1 && scale < 1e3
+          ? fmt::format(R"(write "tolerance": {{"scale": {}}})", std::ceil(1.25 * scale))
+          : R"(write a rule with "expect": "fail" and its reason: the kernel is wrong)";
   return advice;
 }
 
-Advice audit_expectation(Lane& lane, const Item& item, const std::vector<Job>& jobs, Advice advice) {
+Advice audit_expectation(Lane& lane, const Item& item, const std::vector<Job>& jobs,
+                         Advice advice) {
   // A regression is a matter of the baselines, and not of the kernel alone.
   if (std::ranges::count(*item.settings().expect, Verdict::regressed) > 0) return advice;
   std::map<const Target*, Rate> rates;
   for (const Job& job : jobs) {
     if (rates.contains(job.target) && rates[job.target].failures > 0) continue;
-    const Verdict verdict = lane.attempt(job, {.rejudge = true, .explain = Explain::no}).record.verdict;
+    const Verdict verdict =
+        lane.attempt(job, {.rejudge = true, .explain = Explain::no}).record.verdict;
     if (verdict == Verdict::skip) continue;
     ++rates[job.target].trials;
     rates[job.target].failures += verdict == Verdict::pass ? 0 : 1;
@@ -159,8 +182,11 @@ Advice audit_expectation(Lane& lane, const Item& item, const std::vector<Job>& j
   advice.checked = !rates.empty();
   for (const auto& [target, rate] : rates) {
     if (rate.failures > 0) continue;
-    advice.problems.push_back(fmt::format("it is no longer needed on {} {}: {}", target->key, target->platform.version, describe(rate, "run")));
-    advice.instead = fmt::format(R"(remove the rule, or narrow its "when" so that it leaves out {{"backend": "{}", "version": "=={}"}})", target->platform.backend, target->platform.version);
+    advice.problems.push_back(fmt::format("it is no longer needed on {} {}: {}", target->key,
+                                          target->platform.version, describe(rate, "run")));
+    advice.instead = fmt::format(
+        R"(remove the rule, or narrow its "when" so that it leaves out {{"backend": "{}", "version": "=={}"}})",
+        target->platform.backend, target->platform.version);
   }
   return advice;
 }
@@ -172,12 +198,19 @@ std::vector<Advice> audit(const Plan& plan, int64_t seeds, int64_t jobs) {
   std::vector<Advice> advice;
   for (const Item& item : items) {
     const std::string owner = item.rule ? fmt::format("rule {}'s", *item.rule + 1) : "the";
-    advice.push_back({item.source, item.is_tolerance ? fmt::format("{} tolerance ({})", owner, describe(*item.settings().tolerance)) : owner + " expected failure", {}, "", false});
+    advice.push_back({item.source,
+                      item.is_tolerance ? fmt::format("{} tolerance ({})", owner,
+                                                      describe(*item.settings().tolerance))
+                                        : owner + " expected failure",
+                      {},
+                      "",
+                      false});
   }
   std::atomic<size_t> next = 0;
   const auto work = [&](Lane& lane) {
     for (size_t i = next++; i < items.size(); i = next++) {
-      advice[i] = (items[i].is_tolerance ? audit_tolerance : audit_expectation)(lane, items[i], jobs_of(items[i], plan, seeds), advice[i]);
+      advice[i] = (items[i].is_tolerance ? audit_tolerance : audit_expectation)(
+          lane, items[i], jobs_of(items[i], plan, seeds), advice[i]);
     }
   };
   in_lanes(jobs, work, [&] { next = items.size(); });

@@ -25,7 +25,9 @@ struct Hunted {
 // Hands out numbers from 0 until the seeds or the seconds are used up.
 class Countdown {
  public:
-  explicit Countdown(const HuntOptions& options) : count_(options.seeds), deadline_(Clock::now() + std::chrono::duration<double>(options.seconds)) {}
+  explicit Countdown(const HuntOptions& options)
+      : count_(options.seeds),
+        deadline_(Clock::now() + std::chrono::duration<double>(options.seconds)) {}
 
   // The first is always given.
   std::optional<int64_t> next() {
@@ -46,6 +48,7 @@ class Countdown {
 // Over the plan's cases: seeds, repeats, batch sizes and variants.
 Hunted hunt_cases(const Plan& plan, const HuntOptions& options);
 // Over generated cases of these ops. Each finding is shrunk.
-Hunted hunt_ops(const Words& ops, const std::vector<DType>& dtypes, const Targets& targets, const HuntOptions& options);
+Hunted hunt_ops(const Words& ops, const std::vector<DType>& dtypes, const Targets& targets,
+                const HuntOptions& options);
 
 }  // namespace ulpgate

@@ -35,7 +35,8 @@ struct Cell {
   }
 
   bool is_like(const Cell& other) const {
-    return job.target == other.job.target && job.instance.source == other.job.instance.source && job.instance.dtype == other.job.instance.dtype;
+    return job.target == other.job.target && job.instance.source == other.job.instance.source &&
+           job.instance.dtype == other.job.instance.dtype;
   }
 };
 
@@ -45,11 +46,13 @@ std::vector<Cell> cells_of(const Plan& plan, const std::vector<int64_t>& batch_s
   std::map<std::tuple<const Target*, const Case*, DType, std::optional<int64_t>>, size_t> places;
   for (const Job& listed : plan.jobs()) {
     std::vector<std::optional<int64_t>> batches = {listed.instance.batch};
-    if (listed.instance.batch && !batch_sizes.empty()) batches.assign(batch_sizes.begin(), batch_sizes.end());
+    if (listed.instance.batch && !batch_sizes.empty())
+      batches.assign(batch_sizes.begin(), batch_sizes.end());
     for (const std::optional<int64_t> batch : batches) {
       Job job = {listed.target, listed.instance, nullptr};
       job.instance.batch = batch;
-      const auto [place, is_new] = places.try_emplace({job.target, job.instance.source, job.instance.dtype, batch}, cells.size());
+      const auto [place, is_new] = places.try_emplace(
+          {job.target, job.instance.source, job.instance.dtype, batch}, cells.size());
       if (is_new) {
         problem_of(job.instance);
         cells.push_back({job});
@@ -62,13 +65,21 @@ std::vector<Cell> cells_of(const Plan& plan, const std::vector<int64_t>& batch_s
 
 class CaseHunt {
  public:
-  CaseHunt(const Plan& plan, const HuntOptions& options) : plan_(plan), options_(options), cells_(cells_of(plan, options.batch_sizes)), open_cells_(cells_.size()), countdown_(options) {}
+  CaseHunt(const Plan& plan, const HuntOptions& options)
+      : plan_(plan),
+        options_(options),
+        cells_(cells_of(plan, options.batch_sizes)),
+        open_cells_(cells_.size()),
+        countdown_(options) {}
 
   Hunted run() {
-    in_lanes(options_.run.jobs, [&](Lane& lane) { search(lane); }, [&] { countdown_.stop(); });
+    in_lanes(
+        options_.run.jobs, [&](Lane& lane) { search(lane); }, [&] { countdown_.stop(); });
     hunted_.results.compared = false;
-    for (const Target& target : plan_.targets().usable) hunted_.results.platforms[target.key] = target.platform;
-    in_lanes(1, [&](Lane& lane) { report(lane); }, [] {});
+    for (const Target& target : plan_.targets().usable)
+      hunted_.results.platforms[target.key] = target.platform;
+    in_lanes(
+        1, [&](Lane& lane) { report(lane); }, [] {});
     hunted_.results.interrupted = interrupt_signal() != 0;
     return hunted_;
   }
@@ -91,22 +102,25 @@ class CaseHunt {
     job.instance.seed = cell.seed_of(round);
     // The probe hardly depends on the seed, and a diagnosis is wanted only for the first failures.
     const bool thorough = round == 0 || job.instance.source->deterministic;
-    const AttemptOptions options = {.explain = cell.rate.failures < 2 ? Explain::yes : Explain::no,
-                                    .keep_tensors = wants_tensors(job, options_.run.evidence),
-                                    .repeats = std::max<int64_t>(options_.repeats - 1, thorough ? 1 : 0),
-                                    .probe = round == 0};
+    const AttemptOptions options = {
+        .explain = cell.rate.failures < 2 ? Explain::yes : Explain::no,
+        .keep_tensors = wants_tensors(job, options_.run.evidence),
+        .repeats = std::max<int64_t>(options_.repeats - 1, thorough ? 1 : 0),
+        .probe = round == 0};
     lock.unlock();
     Attempt done = lane.attempt(job, options);
     lock.lock();
     const Verdict verdict = done.record.verdict;
     if (verdict == Verdict::skip) cell.skip_reason = join(done.message, "; ");
     // More of an expected failure, or of a hang, would only cost time.
-    const bool enough = verdict == Verdict::skip || verdict == Verdict::timeout || std::ranges::count(job.instance.settings->expect, verdict) > 0;
+    const bool enough = verdict == Verdict::skip || verdict == Verdict::timeout ||
+                        std::ranges::count(job.instance.settings->expect, verdict) > 0;
     if (enough && !std::exchange(cell.finished, true) && --open_cells_ == 0) countdown_.stop();
     cell.rate.trials += verdict == Verdict::skip ? 0 : 1;
     if (!is_wrong(verdict)) return;
     ++cell.rate.failures;
-    const Symptom symptom = done.symptom;
+    // One fault's errors may be small beside the values on one seed, and not on another.
+    const Symptom symptom = done.symptom == Symptom::precision ? Symptom::values : done.symptom;
     cell.sightings.try_emplace(symptom, Sighting{job, std::move(done), lane.history()});
   }
 
@@ -119,13 +133,17 @@ class CaseHunt {
       total = {total.failures + other.rate.failures, total.trials + other.rate.trials};
     }
     for (const Target& target : plan_.targets().usable) {
-      if (&target != cell.job.target && target.platform.backend == cell.job.target->platform.backend) suspect.siblings.push_back(&target);
+      if (&target != cell.job.target &&
+          target.platform.backend == cell.job.target->platform.backend)
+        suspect.siblings.push_back(&target);
     }
     Result result = conclude(sighting.job, sighting.attempt);
     result.rate = total;
-    if (result.verdict != Verdict::xfail && result.verdict != Verdict::timeout && interrupt_signal() == 0) {
+    if (result.verdict != Verdict::xfail && result.verdict != Verdict::timeout &&
+        interrupt_signal() == 0) {
       Attribution found = attribute(lane, suspect);
-      if (contains(found.causes, "call") || contains(found.causes, "earlier cases")) result.verdict = result.record.verdict = Verdict::flaky;
+      if (contains(found.causes, "call") || contains(found.causes, "earlier cases"))
+        result.verdict = result.record.verdict = Verdict::flaky;
       if (found.evidence.empty()) found.evidence = {"nothing that was varied: it always fails"};
       for (const std::string& line : found.evidence) result.message.push_back("depends on " + line);
       result.depends_on = std::move(found.causes);
@@ -146,7 +164,8 @@ class CaseHunt {
     Job job = like.job;
     for (auto size = sizes.begin(); size != sizes.end() && !job.instance.source->graph; ++size) {
       job.instance.batch = *size;
-      const auto difference = size == sizes.begin() ? std::nullopt : lane.batch_difference(job, *sizes.begin());
+      const auto difference =
+          size == sizes.begin() ? std::nullopt : lane.batch_difference(job, *sizes.begin());
       if (difference) answer = "yes, a row has the same bits at every batch size";
       if (!difference || difference->empty()) continue;
       if (job.instance.source->batch_invariant) add_variance(lane, job);
@@ -171,11 +190,16 @@ class CaseHunt {
       const Instance& instance = cell.job.instance;
       const std::string id = instance.id().substr(0, instance.id().rfind(":seed="));
       hunted_.trials += cell.rate.trials;
-      hunted_.summary.push_back(fmt::format("{}  {}  {}", id, cell.job.target->key, cell.rate.trials == 0 && cell.finished ? "skipped: " + cell.skip_reason : describe(cell.rate)));
+      hunted_.summary.push_back(fmt::format("{}  {}  {}", id, cell.job.target->key,
+                                            cell.rate.trials == 0 && cell.finished
+                                                ? "skipped: " + cell.skip_reason
+                                                : describe(cell.rate)));
       const bool last_of_its_like = &cell == &cells_.back() || !cell.is_like(*(&cell + 1));
-      if (instance.batch && last_of_its_like && cell.rate.trials > 0 && interrupt_signal() == 0) hunted_.summary.push_back("  batch invariant: " + invariance(lane, cell));
+      if (instance.batch && last_of_its_like && cell.rate.trials > 0 && interrupt_signal() == 0)
+        hunted_.summary.push_back("  batch invariant: " + invariance(lane, cell));
       for (const auto& [symptom, sighting] : cell.sightings) {
-        if (reported.emplace(instance.source, cell.job.target->argument, symptom).second) add_finding(lane, cell, sighting);
+        if (reported.emplace(instance.source, cell.job.target->argument, symptom).second)
+          add_finding(lane, cell, sighting);
       }
     }
   }
@@ -191,6 +215,8 @@ class CaseHunt {
 
 }  // namespace
 
-Hunted hunt_cases(const Plan& plan, const HuntOptions& options) { return CaseHunt(plan, options).run(); }
+Hunted hunt_cases(const Plan& plan, const HuntOptions& options) {
+  return CaseHunt(plan, options).run();
+}
 
 }  // namespace ulpgate

@@ -41,8 +41,10 @@ struct Kind {
   int64_t count = 1;
 
   bool covers(const Job& job, const Attempt& attempt) const {
-    return job.instance.source->op == example.source.op && job.target->argument == example.target.argument &&
-           attempt.symptom == example.attempt.symptom && attempt.record.implementation == example.attempt.record.implementation &&
+    return job.instance.source->op == example.source.op &&
+           job.target->argument == example.target.argument &&
+           attempt.symptom == example.attempt.symptom &&
+           attempt.record.implementation == example.attempt.record.implementation &&
            std::ranges::includes(features_of(job), features);
   }
 };
@@ -54,17 +56,25 @@ struct Tally {
 
 class OpHunt {
  public:
-  OpHunt(const Words& ops, const std::vector<DType>& dtypes, const Targets& targets, const HuntOptions& options)
-      : ops_(ops), variety_{.dtypes = dtypes, .odd_forms = true}, targets_(targets.usable), options_(options), countdown_(options) {}
+  OpHunt(const Words& ops, const std::vector<DType>& dtypes, const Targets& targets,
+         const HuntOptions& options)
+      : ops_(ops),
+        variety_{.dtypes = dtypes, .odd_forms = true},
+        targets_(targets.usable),
+        options_(options),
+        countdown_(options) {}
 
   Hunted run() {
-    in_lanes(options_.run.jobs, [&](Lane& lane) { search(lane); }, [&] { countdown_.stop(); });
+    in_lanes(
+        options_.run.jobs, [&](Lane& lane) { search(lane); }, [&] { countdown_.stop(); });
     Hunted hunted;
     hunted.results.compared = false;
     hunted.results.interrupted = interrupt_signal() != 0;
     for (const auto& [key, tally] : tallies_) {
       hunted.trials += tally.rate.trials;
-      hunted.summary.push_back(fmt::format("{}  {}  {}; {} unsupported", key.first, key.second->key, describe(tally.rate, "case"), with_commas(tally.unsupported)));
+      hunted.summary.push_back(fmt::format("{}  {}  {}; {} unsupported", key.first, key.second->key,
+                                           describe(tally.rate, "case"),
+                                           with_commas(tally.unsupported)));
     }
     for (const Target& target : targets_) hunted.results.platforms[target.key] = target.platform;
     for (Kind& kind : kinds_) add_finding(hunted.results, kind);
@@ -76,19 +86,22 @@ class OpHunt {
     while (const std::optional<int64_t> round = countdown_.next()) {
       for (const std::string& op : ops_) {
         const Case source = generated_case(*find_op(op), *round + 1, variety_);
-        for (const Target& target : targets_) trial(lane, {&target, instances_on(source, target.platform).front(), nullptr});
+        for (const Target& target : targets_)
+          trial(lane, {&target, instances_on(source, target.platform).front(), nullptr});
       }
     }
   }
 
   bool count_if_known(const Job& job, const Attempt& attempt) {
-    const auto known = std::ranges::find_if(kinds_, [&](const Kind& kind) { return kind.covers(job, attempt); });
+    const auto known =
+        std::ranges::find_if(kinds_, [&](const Kind& kind) { return kind.covers(job, attempt); });
     if (known != kinds_.end()) ++known->count;
     return known != kinds_.end();
   }
 
   void trial(Lane& lane, const Job& job) {
-    Attempt done = lane.attempt(job, {.explain = Explain::no, .repeats = std::max<int64_t>(options_.repeats - 1, 1)});
+    Attempt done = lane.attempt(
+        job, {.explain = Explain::no, .repeats = std::max<int64_t>(options_.repeats - 1, 1)});
     std::unique_lock lock(mutex_);
     Tally& tally = tallies_[{job.instance.source->op, job.target}];
     ++(done.record.verdict == Verdict::skip ? tally.unsupported : tally.rate.trials);
@@ -99,14 +112,19 @@ class OpHunt {
     Failure failure = {*job.instance.source, *job.target, std::move(done)};
     // Each step of shrinking a hang would wait for the timeout.
     if (failure.attempt.symptom != Symptom::timeout) {
-      const bool repeats = is_wrong(lane.attempt_afresh(job, {.explain = Explain::no, .repeats = 0}).record.verdict);
+      const bool repeats =
+          is_wrong(lane.attempt_afresh(job, {.explain = Explain::no, .repeats = 0}).record.verdict);
       if (!repeats) failure.attempt.record.verdict = Verdict::flaky;
-      failure = shrink(lane, std::move(failure), {.keep_tensors = !options_.run.evidence.artifacts.empty(), .repeats = repeats ? 1 : calls_to_shrink_a_race});
+      failure = shrink(lane, std::move(failure),
+                       {.keep_tensors = !options_.run.evidence.artifacts.empty(),
+                        .repeats = repeats ? 1 : calls_to_shrink_a_race});
     }
     lock.lock();
     if (count_if_known(failure.job(), failure.attempt)) return;
     Kind kind = {failure, features_of(failure.job())};
-    const auto covered = [&](const Kind& narrower) { return kind.covers(narrower.example.job(), narrower.example.attempt); };
+    const auto covered = [&](const Kind& narrower) {
+      return kind.covers(narrower.example.job(), narrower.example.attempt);
+    };
     for (const Kind& other : kinds_) kind.count += covered(other) ? other.count : 0;
     kinds_.remove_if(covered);
     kinds_.push_back(std::move(kind));
@@ -115,17 +133,24 @@ class OpHunt {
   void add_finding(Results& results, Kind& kind) const {
     Target& target = kind.example.target;
     // Shrinking may have led to a variant that the hunt did not have.
-    const auto same = std::ranges::find_if(results.platforms, [&](auto& other) { return other.second.name == target.platform.name && other.second.fingerprint == target.platform.fingerprint; });
-    target.key = same != results.platforms.end() ? same->first : fmt::format("{}#{}", target.platform.name, results.platforms.size() + 1);
+    const auto same = std::ranges::find_if(results.platforms, [&](auto& other) {
+      return other.second.name == target.platform.name &&
+             other.second.fingerprint == target.platform.fingerprint;
+    });
+    target.key = same != results.platforms.end()
+                     ? same->first
+                     : fmt::format("{}#{}", target.platform.name, results.platforms.size() + 1);
     results.platforms[target.key] = target.platform;
     const Job job = kind.example.job();
     Result result = conclude(job, kind.example.attempt);
     result.depends_on.assign(kind.features.begin(), kind.features.end());
     result.message.push_back("shrunk to " + describe(problem_of(job.instance)));
-    if (!kind.features.empty()) result.message.push_back("depends on " + join(result.depends_on, ", "));
+    if (!kind.features.empty())
+      result.message.push_back("depends on " + join(result.depends_on, ", "));
     result.rate = {kind.count, 0};
     for (const auto& [key, tally] : tallies_) {
-      if (key.first == kind.example.source.op && key.second->argument == target.argument) result.rate->trials += tally.rate.trials;
+      if (key.first == kind.example.source.op && key.second->argument == target.argument)
+        result.rate->trials += tally.rate.trials;
     }
     add_evidence(result, job, kind.example.attempt, options_.run.evidence);
     results.results.push_back(std::move(result));
@@ -143,7 +168,8 @@ class OpHunt {
 
 }  // namespace
 
-Hunted hunt_ops(const Words& ops, const std::vector<DType>& dtypes, const Targets& targets, const HuntOptions& options) {
+Hunted hunt_ops(const Words& ops, const std::vector<DType>& dtypes, const Targets& targets,
+                const HuntOptions& options) {
   return OpHunt(ops, dtypes, targets, options).run();
 }
 

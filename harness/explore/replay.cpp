@@ -16,9 +16,12 @@ SuitePointer suite_of(const std::string& json, const std::string& origin) {
   return std::make_shared<Suite>(Suite{{source}, {}});
 }
 
-SuitePointer suite_in(const std::vector<Path>& paths) { return std::make_shared<Suite>(load_suite(paths)); }
+SuitePointer suite_in(const std::vector<Path>& paths) {
+  return std::make_shared<Suite>(load_suite(paths));
+}
 
-std::optional<Instance> look_up(const std::string& id, const Suite& suite, const Platform& platform) {
+std::optional<Instance> look_up(const std::string& id, const Suite& suite,
+                                const Platform& platform) {
   for (const Case& source : suite.cases) {
     if (auto instance = instance_named(id, source, platform)) return instance;
   }
@@ -29,7 +32,9 @@ Instance require_instance(const std::string& id, const Suite& suite, const Platf
   if (auto instance = look_up(id, suite, platform)) return *instance;
   Words ids;
   for (const Case& source : suite.cases) ids.push_back(instances_on(source, platform).front().id());
-  if (ids.size() > 8) ids = {*std::ranges::max_element(ids, {}, [&](auto& other) { return std::ranges::mismatch(id, other).in1; })};
+  if (ids.size() > 8)
+    ids = {*std::ranges::max_element(
+        ids, {}, [&](auto& other) { return std::ranges::mismatch(id, other).in1; })};
   reject("{} (--cases says where to look)", unknown_word("file or instance", id, ids));
 }
 
@@ -37,19 +42,26 @@ void add_predecessors(Replay& replay, const Words& ids, const ReplayRequest& req
   if (ids.empty()) return;
   replay.project = suite_in(request.cases);
   for (const std::string& id : ids) {
-    if (auto instance = look_up(id, *replay.project, replay.target.platform)) replay.before.push_back(*instance);
+    if (auto instance = look_up(id, *replay.project, replay.target.platform))
+      replay.before.push_back(*instance);
   }
   if (replay.before.size() == ids.size()) return;
-  replay.notes.push_back(fmt::format("{} of the {} that ran before it are not among these cases; --cases says where they are", ids.size() - replay.before.size(), counted(std::ssize(ids), "instance")));
+  replay.notes.push_back(fmt::format(
+      "{} of the {} that ran before it are not among these cases; --cases says where they are",
+      ids.size() - replay.before.size(), counted(std::ssize(ids), "instance")));
 }
 
 std::vector<Replay> from_case(const ReplayRequest& request) {
   const bool written_out = request.source.starts_with('{');
-  const SuitePointer suite = written_out ? suite_of(request.source, "the case") : suite_in(request.cases);
+  const SuitePointer suite =
+      written_out ? suite_of(request.source, "the case") : suite_in(request.cases);
   std::vector<Replay> replays;
   for (const Target& target : find_targets(request.targets).usable) {
-    Replay replay = {suite, target, written_out ? instances_on(suite->cases.front(), target.platform).front() : require_instance(request.source, *suite, target.platform)};
-    const Baseline baseline = read_baseline(request.baselines / target.platform.name / replay.instance.source->baseline_file);
+    Replay replay = {suite, target,
+                     written_out ? instances_on(suite->cases.front(), target.platform).front()
+                                 : require_instance(request.source, *suite, target.platform)};
+    const Baseline baseline = read_baseline(request.baselines / target.platform.name /
+                                            replay.instance.source->baseline_file);
     if (baseline.contains(replay.instance.id())) replay.stored = baseline.at(replay.instance.id());
     add_predecessors(replay, request.after, request);
     replays.push_back(std::move(replay));
@@ -60,24 +72,34 @@ std::vector<Replay> from_case(const ReplayRequest& request) {
 // Gives up the emulated CPU, and then the ISA, if this machine lacks them.
 Targets restored_targets(const Platform& recorded, TargetRequest request, Words& notes) {
   if (request.backends.empty()) {
-    if (!is_backend_name(recorded.backend)) reject("{} is no back end's name; choose one with --backend", in_quotes(recorded.backend));
+    if (!is_backend_name(recorded.backend))
+      reject("{} is no back end's name; choose one with --backend", in_quotes(recorded.backend));
     request.backends = {recorded.backend};
     try {
       find_plugin(recorded.backend, request.project.plugins);
     } catch (const InputError&) {
-      throw Unavailable(fmt::format("it ran on the back end {}, which is not here; give its plugin with --backend", in_quotes(recorded.backend)));
+      throw Unavailable(fmt::format(
+          "it ran on the back end {}, which is not here; give its plugin with --backend",
+          in_quotes(recorded.backend)));
     }
   }
   VariantRequest& variants = request.variants;
   const VariantRequest given = variants;
   const Fingerprint& fingerprint = recorded.fingerprint;
-  if (given.names.empty() && request.project.variants.contains(recorded.named_variant)) variants.names = {recorded.named_variant};
+  if (given.names.empty() && request.project.variants.contains(recorded.named_variant))
+    variants.names = {recorded.named_variant};
   if (variants.names.empty() && !recorded.named_variant.empty()) {
-    notes.push_back(fmt::format("the variant {} is not in this project's ulpgate.json, so its environment and launcher are missing", in_quotes(recorded.named_variant)));
+    notes.push_back(
+        fmt::format("the variant {} is not in this project's ulpgate.json, so its environment and "
+                    "launcher are missing",
+                    in_quotes(recorded.named_variant)));
   }
-  if (given.threads.empty()) variants.threads = {std::clamp(std::atoi(fingerprint.get("threads").c_str()), 1, max_threads)};
+  if (given.threads.empty())
+    variants.threads = {std::clamp(std::atoi(fingerprint.get("threads").c_str()), 1, max_threads)};
   if (given.cpus.empty() && !recorded.emulated_cpu.empty()) variants.cpus = {recorded.emulated_cpu};
-  if (given.isas.empty() && fingerprint.get("device") == "cpu" && fingerprint.get("isa") != "generic") variants.isas = {fingerprint.get("isa")};
+  if (given.isas.empty() && fingerprint.get("device") == "cpu" &&
+      fingerprint.get("isa") != "generic")
+    variants.isas = {fingerprint.get("isa")};
   for (Words VariantRequest::*setting : {&VariantRequest::cpus, &VariantRequest::isas}) {
     try {
       return find_targets(request);
@@ -90,10 +112,14 @@ Targets restored_targets(const Platform& recorded, TargetRequest request, Words&
 
 void note_differences(const Platform& recorded, const Platform& here, Words& notes) {
   for (const std::string& difference : differences(recorded.fingerprint, here.fingerprint)) {
-    const std::string hint = difference.starts_with("oneDNN ")   ? "; --backend \"$(scripts/onednn-plugin " + shell_word(recorded.version) + ")\" restores it"
-                             : difference.starts_with("caches ") ? "; --cpu MODEL emulates other sizes (EPYC-Rome has 512K of L2, Haswell 4096K)"
-                             : difference.starts_with("isa ")    ? "; a variant whose launcher is Intel's SDE can emulate an ISA that this CPU lacks"
-                                                                 : "";
+    const std::string hint =
+        difference.starts_with("oneDNN ") ? "; --backend \"$(scripts/onednn-plugin " +
+                                                shell_word(recorded.version) + ")\" restores it"
+        : difference.starts_with("caches ")
+            ? "; --cpu MODEL emulates other sizes (EPYC-Rome has 512K of L2, Haswell 2048K)"
+        : difference.starts_with("isa ")
+            ? "; a variant whose launcher is Intel's SDE can emulate an ISA that this CPU lacks"
+            : "";
     notes.push_back(difference + hint);
   }
 }
@@ -101,29 +127,39 @@ void note_differences(const Platform& recorded, const Platform& here, Words& not
 SuitePointer suite_for(const Result& result, const ReplayRequest& request) {
   if (fs::is_directory(request.source)) return suite_in({Path(request.source) / "case.json"});
   if (!result.source.empty()) return suite_of(result.source, printable(request.source));
-  return suite_in(fs::is_regular_file(result.file) ? std::vector<Path>{result.file} : request.cases);
+  return suite_in(fs::is_regular_file(result.file) ? std::vector<Path>{result.file}
+                                                   : request.cases);
 }
 
 std::vector<Replay> from_results(const ReplayRequest& request) {
   const Path path = request.source;
   const bool is_bundle = fs::is_directory(path);
-  if (is_bundle && !fs::exists(path / "result.json")) reject("{}: this folder is no bundle; each folder below that of --artifacts is one", printable(request.source));
+  if (is_bundle && !fs::exists(path / "result.json"))
+    reject("{}: this folder is no bundle; each folder below that of --artifacts is one",
+           printable(request.source));
   const Results results = read_results(is_bundle ? path / "result.json" : path);
   std::vector<Replay> replays;
   for (const Result& result : results.results) {
-    if (!passes_filters(request.filters, result.id, result.case_name) || (request.filters.empty() && !is_bundle && !fails_run(result, {}))) continue;
+    if (!passes_filters(request.filters, result.id, result.case_name) ||
+        (request.filters.empty() && !is_bundle && !fails_run(result, {})))
+      continue;
     const SuitePointer suite = suite_for(result, request);
     const Platform& recorded = results.platforms.at(result.platform);
     Words notes;
     for (const Target& target : restored_targets(recorded, request.targets, notes).usable) {
-      Replay replay = {suite, target, require_instance(result.id, *suite, target.platform), {}, result, {}, notes};
+      Replay replay = {suite, target, require_instance(result.id, *suite, target.platform),
+                       {},    result, {},
+                       notes};
       note_differences(recorded, target.platform, replay.notes);
-      if (result.stored && result.verdict == Verdict::regressed) replay.stored = {*result.stored, std::make_shared<Fingerprint>(recorded.fingerprint)};
+      if (result.stored && result.verdict == Verdict::regressed)
+        replay.stored = {*result.stored, std::make_shared<Fingerprint>(recorded.fingerprint)};
       add_predecessors(replay, request.after.empty() ? result.ran_before : request.after, request);
       replays.push_back(std::move(replay));
     }
   }
-  if (replays.empty()) reject("{}: nothing to replay: it holds no failure{}", printable(request.source), request.filters.empty() ? "" : " that --filter matches");
+  if (replays.empty())
+    reject("{}: nothing to replay: it holds no failure{}", printable(request.source),
+           request.filters.empty() ? "" : " that --filter matches");
   return replays;
 }
 

@@ -22,7 +22,7 @@ struct Replay {
   std::optional<Entry> stored = {};
   std::optional<Result> recorded = {};
   std::vector<Instance> before = {};
-  Words notes = {};  // what could not be restored, and how to come closer
+  Words notes = {};                           // what could not be restored, and how to come closer
   std::shared_ptr<const Suite> project = {};  // holds the cases that ran before
 
   Job job() const { return {&target, instance, stored ? &*stored : nullptr}; }

@@ -5,16 +5,20 @@
 namespace ulpgate {
 namespace {
 
-bool fails_alike(const Attempt& now, const Attempt& before) { return is_wrong(now.record.verdict) && now.symptom == before.symptom; }
+bool fails_alike(const Attempt& now, const Attempt& before) {
+  return is_wrong(now.record.verdict) && now.symptom == before.symptom;
+}
 
 // A step that has just helped is likely to help again, so the search goes on from its place.
 void shrink_case(Lane& lane, Failure& failure, const AttemptOptions& options) {
   std::vector<Case> cases = simpler_cases(failure.source);
   for (size_t next = 0, tried = 0; tried < cases.size();) {
     next %= cases.size();
-    const Job job = {&failure.target, instances_on(cases[next], failure.target.platform).front(), nullptr};
+    const Job job = {&failure.target, instances_on(cases[next], failure.target.platform).front(),
+                     nullptr};
     const Attempt done = lane.attempt(job, options);
-    if (fails_alike(done, failure.attempt) && done.record.implementation == failure.attempt.record.implementation) {
+    if (fails_alike(done, failure.attempt) &&
+        done.record.implementation == failure.attempt.record.implementation) {
       failure.source = std::move(cases[next]);
       cases = simpler_cases(failure.source);
       tried = 0;
@@ -28,7 +32,9 @@ void shrink_case(Lane& lane, Failure& failure, const AttemptOptions& options) {
 void shrink_variant(Lane& lane, Failure& failure, const AttemptOptions& options) {
   const std::vector<std::function<void(Variant&)>> plainer = {
       [](Variant& variant) { variant.cpu.clear(); },
-      [](Variant& variant) { variant = {variant.threads, variant.isa, variant.cpu}; },
+      [](Variant& variant) {
+        variant = {variant.threads, variant.isa, variant.cpu};
+      },
       [](Variant& variant) { variant.isa.clear(); },
       [](Variant& variant) { variant.threads = std::min(variant.threads, 2); },
       [](Variant& variant) { variant.threads = 1; }};
@@ -37,7 +43,10 @@ void shrink_variant(Lane& lane, Failure& failure, const AttemptOptions& options)
     simplify(variant);
     if (variant.flags() == failure.target.launch.variant.flags()) continue;
     const std::optional<Target> target = neighbour(failure.target, variant);
-    if (target && fails_alike(lane.attempt_afresh({&*target, failure.job().instance, nullptr}, options), failure.attempt)) failure.target = *target;
+    if (target &&
+        fails_alike(lane.attempt_afresh({&*target, failure.job().instance, nullptr}, options),
+                    failure.attempt))
+      failure.target = *target;
   }
 }
 

@@ -14,13 +14,15 @@ using Edits = std::vector<Edit>;
 // The same order of axes and the same padding, for another shape.
 Strides restrided(const Shape& from, const Strides& strides, const Shape& to) {
   Indices order = index_range(std::ssize(from) - 1, std::ssize(from), -1);
-  std::ranges::stable_sort(order, {}, [&](int64_t axis) { return std::pair(strides[axis], from[axis] > 1); });
+  std::ranges::stable_sort(order, {},
+                           [&](int64_t axis) { return std::pair(strides[axis], from[axis] > 1); });
   Strides result(to.size());
   int64_t old_span = 1;
   int64_t new_span = 1;
   for (const int64_t axis : order) {
     const int64_t stride = strides[axis];
-    result[axis] = stride % old_span == 0 ? stride / old_span * new_span : std::max<int64_t>(1, new_span + stride - old_span);
+    result[axis] = stride % old_span == 0 ? stride / old_span * new_span
+                                          : std::max<int64_t>(1, new_span + stride - old_span);
     if (from[axis] <= 1 || stride == 0) continue;
     old_span = stride * from[axis];
     new_span = result[axis] * std::max<int64_t>(to[axis], 1);
@@ -31,12 +33,20 @@ Strides restrided(const Shape& from, const Strides& strides, const Shape& to) {
 // To smaller sizes, or without leading axes. Given values keep their corner.
 void reshape(TensorSpec& spec, const Shape& from, const Shape& to) {
   if (from == to) return;
-  if (to.size() > from.size() || (spec.data && !std::equal(to.rbegin(), to.rend(), from.rbegin(), std::less_equal()))) reject("it would grow");
-  const auto trailing = [&](const Strides& strides) { return Strides(strides.end() - std::ssize(to), strides.end()); };
+  if (to.size() > from.size() ||
+      (spec.data && !std::equal(to.rbegin(), to.rend(), from.rbegin(), std::less_equal())))
+    reject("it would grow");
+  const auto trailing = [&](const Strides& strides) {
+    return Strides(strides.end() - std::ssize(to), strides.end());
+  };
   if (spec.shape) spec.shape = to;
-  if (spec.strides) spec.strides = from.size() == to.size() ? restrided(from, *spec.strides, to) : trailing(*spec.strides);
+  if (spec.strides)
+    spec.strides =
+        from.size() == to.size() ? restrided(from, *spec.strides, to) : trailing(*spec.strides);
   if (!spec.data) return;
-  spec.data = Tensor::of(spec.data->dtype(), to, spec.data->gather(offsets(index_range(0, element_count(to)), to, trailing(dense_strides(from)))));
+  spec.data = Tensor::of(spec.data->dtype(), to,
+                         spec.data->gather(offsets(index_range(0, element_count(to)), to,
+                                                   trailing(dense_strides(from)))));
 }
 
 void resize_axis(Case& source, const std::string& input, size_t axis, int64_t size) {
@@ -48,7 +58,9 @@ void resize_axis(Case& source, const std::string& input, size_t axis, int64_t si
 }
 
 // A gradient's dy follows from the other inputs, as the outputs do.
-bool is_derived(const Case& source, const std::string& input) { return input == "dy" && source.op.ends_with("_grad"); }
+bool is_derived(const Case& source, const std::string& input) {
+  return input == "dy" && source.op.ends_with("_grad");
+}
 
 Problem bare_problem(const Case& source, const std::string& op) {
   Problem problem = {op, source.dtypes.front(), source.attributes};
@@ -63,11 +75,14 @@ void settle(Case& source, const Operands& old_outputs) {
     if (source.op.ends_with("_grad")) {
       TensorSpec& dy = source.inputs.at("dy");
       const Shape from = *dy.shape;
-      reshape(dy, from, bare_problem(source, source.op.substr(0, source.op.find("_grad"))).outputs.at("y").shape);
+      reshape(
+          dy, from,
+          bare_problem(source, source.op.substr(0, source.op.find("_grad"))).outputs.at("y").shape);
     }
     const Operands outputs = bare_problem(source, source.op).outputs;
     std::erase_if(source.outputs, [&](auto& output) { return !outputs.contains(output.first); });
-    for (auto& [name, spec] : source.outputs) reshape(spec, old_outputs.at(name).shape, outputs.at(name).shape);
+    for (auto& [name, spec] : source.outputs)
+      reshape(spec, old_outputs.at(name).shape, outputs.at(name).shape);
   }
   for (const auto& [name, spec] : source.outputs) {
     if (!spec.alias.empty() && !source.inputs.contains(spec.alias)) reject("its input is gone");
@@ -75,7 +90,9 @@ void settle(Case& source, const Operands& old_outputs) {
   problem_of(instances_on(source, {}).front());
 }
 
-bool is_fused(const Case& source, const std::string& input) { return std::ranges::count(source.epilogue, input, &Step::input) > 0; }
+bool is_fused(const Case& source, const std::string& input) {
+  return std::ranges::count(source.epilogue, input, &Step::input) > 0;
+}
 
 void add_removals(const Case& source, Edits& edits) {
   const Op* op = find_op(source.op);
@@ -84,47 +101,61 @@ void add_removals(const Case& source, Edits& edits) {
     edits.emplace_back([i, op](Case& edited) {
       const std::string input = edited.epilogue[i].input;
       edited.epilogue.erase(edited.epilogue.begin() + i);
-      if (!is_fused(edited, input) && std::ranges::count(op->inputs, input, &InputSpec::name) == 0) edited.inputs.erase(input);
+      if (!is_fused(edited, input) && std::ranges::count(op->inputs, input, &InputSpec::name) == 0)
+        edited.inputs.erase(input);
     });
   }
   for (const InputSpec& input : op->inputs) {
-    if (input.optional && !is_fused(source, input.name) && source.inputs.contains(input.name)) edits.emplace_back([name = input.name](Case& edited) { edited.inputs.erase(name); });
+    if (input.optional && !is_fused(source, input.name) && source.inputs.contains(input.name))
+      edits.emplace_back([name = input.name](Case& edited) { edited.inputs.erase(name); });
   }
-  if (std::ranges::any_of(source.inputs, [](auto& input) { return input.second.strides.has_value(); })) {
+  if (std::ranges::any_of(source.inputs,
+                          [](auto& input) { return input.second.strides.has_value(); })) {
     edits.emplace_back([](Case& edited) {
       for (auto& [name, spec] : edited.inputs) spec.strides.reset();
       edited.outputs.clear();
     });
   }
-  for (const auto& output : source.outputs) edits.emplace_back([name = output.first](Case& edited) { edited.outputs.erase(name); });
-  for (const auto& attribute : source.attributes) edits.emplace_back([name = attribute.first](Case& edited) { edited.attributes.erase(name); });
+  for (const auto& output : source.outputs)
+    edits.emplace_back([name = output.first](Case& edited) { edited.outputs.erase(name); });
+  for (const auto& attribute : source.attributes)
+    edits.emplace_back([name = attribute.first](Case& edited) { edited.attributes.erase(name); });
 }
 
 void add_plainer_inputs(const Case& source, Edits& edits) {
   for (const auto& input : source.inputs) {
     const TensorSpec& spec = input.second;
-    if (spec.strides) edits.emplace_back([name = input.first](Case& edited) { edited.inputs.at(name).strides.reset(); });
+    if (spec.strides)
+      edits.emplace_back(
+          [name = input.first](Case& edited) { edited.inputs.at(name).strides.reset(); });
     if (!spec.fill && !spec.data) continue;
     edits.emplace_back([name = input.first](Case& edited) {
       edited.inputs.at(name).fill.reset();
       edited.inputs.at(name).data.reset();
     });
   }
-  if (source.dtypes.front() != DType::f32) edits.emplace_back([](Case& edited) { edited.dtypes = {DType::f32}; });
-  if (source.settings.seeds->front() != 1) edits.emplace_back([](Case& edited) { edited.settings.seeds->front() = 1; });
+  if (source.dtypes.front() != DType::f32)
+    edits.emplace_back([](Case& edited) { edited.dtypes = {DType::f32}; });
+  if (source.settings.seeds->front() != 1)
+    edits.emplace_back([](Case& edited) { edited.settings.seeds->front() = 1; });
 }
 
 void add_plainer_attributes(const Case& source, Edits& edits) {
   for (const auto& attribute : source.attributes) {
     const auto* list = std::get_if<std::vector<int64_t>>(&attribute.second);
     for (size_t i = 0; list != nullptr && i < list->size(); ++i) {
-      if ((*list)[i] > 0) edits.emplace_back([name = attribute.first, i](Case& edited) { --std::get<std::vector<int64_t>>(edited.attributes.at(name))[i]; });
+      if ((*list)[i] > 0)
+        edits.emplace_back([name = attribute.first, i](Case& edited) {
+          --std::get<std::vector<int64_t>>(edited.attributes.at(name))[i];
+        });
     }
   }
   // A flag may transpose an input, whose shape must then turn with it.
   for (const auto& input : source.inputs) {
     const std::string flag = "transpose_" + input.first;
-    if (!source.attributes.contains(flag) || input.second.shape->size() < 2 || input.second.data || input.second.strides) continue;
+    if (!source.attributes.contains(flag) || input.second.shape->size() < 2 || input.second.data ||
+        input.second.strides)
+      continue;
     edits.emplace_back([flag, name = input.first](Case& edited) {
       Shape& shape = *edited.inputs.at(name).shape;
       std::swap(shape.back(), shape[shape.size() - 2]);
@@ -138,7 +169,8 @@ void add_smaller_sizes(const Case& source, Edits& edits) {
   using Places = std::vector<std::pair<std::string, size_t>>;
   std::map<int64_t, Places, std::greater<>> by_size;
   for (const auto& [name, spec] : source.inputs) {
-    for (size_t axis = 0; axis < spec.shape->size() && !is_derived(source, name); ++axis) by_size[(*spec.shape)[axis]].emplace_back(name, axis);
+    for (size_t axis = 0; axis < spec.shape->size() && !is_derived(source, name); ++axis)
+      by_size[(*spec.shape)[axis]].emplace_back(name, axis);
   }
   for (const auto& [size, places] : by_size) {
     std::set<Places> groups = {places};
@@ -159,7 +191,8 @@ void add_smaller_sizes(const Case& source, Edits& edits) {
 void add_lower_ranks(const Case& source, Edits& edits) {
   Words leading_ones;
   for (const auto& [name, spec] : source.inputs) {
-    if (spec.shape->size() > 1 && spec.shape->front() == 1 && !is_derived(source, name)) leading_ones.push_back(name);
+    if (spec.shape->size() > 1 && spec.shape->front() == 1 && !is_derived(source, name))
+      leading_ones.push_back(name);
   }
   std::set<Words> groups = {leading_ones};
   for (const std::string& name : leading_ones) groups.insert(Words{name});
@@ -180,7 +213,8 @@ Case pinned(const Instance& instance) {
   Case result = *instance.source;
   for (auto* tensors : {&result.inputs, &result.outputs}) {
     for (auto& [name, spec] : *tensors) {
-      if (spec.shape) std::ranges::replace(*spec.shape, batch_size_mark, instance.batch.value_or(0));
+      if (spec.shape)
+        std::ranges::replace(*spec.shape, batch_size_mark, instance.batch.value_or(0));
     }
   }
   for (auto& [name, spec] : result.outputs) spec.data.reset();
@@ -188,13 +222,20 @@ Case pinned(const Instance& instance) {
   result.batch_invariant = false;
   result.dtypes = {instance.dtype};
   result.rules.clear();
-  result.settings = {std::nullopt, std::vector{instance.seed}, instance.settings->tolerance, instance.settings->arithmetic, std::nullopt, std::nullopt};
+  result.settings = {std::nullopt,
+                     std::vector{instance.seed},
+                     instance.settings->tolerance,
+                     instance.settings->arithmetic,
+                     std::nullopt,
+                     std::nullopt};
   return result;
 }
 
 std::vector<Case> simpler_cases(const Case& source) {
   Edits edits;
-  for (const auto add : {add_removals, add_plainer_inputs, add_plainer_attributes, add_smaller_sizes, add_lower_ranks}) add(source, edits);
+  for (const auto add : {add_removals, add_plainer_inputs, add_plainer_attributes,
+                         add_smaller_sizes, add_lower_ranks})
+    add(source, edits);
   const Operands outputs = problem_of(instances_on(source, {}).front()).outputs;
   std::vector<Case> cases;
   for (const Edit& edit : edits) {

@@ -113,7 +113,8 @@ class Assessor {
         within_budget,
         {output_.count(), tally.errors.rms(output_.count()), tally.errors.max, tally.max_absolute},
         tally.zeros,
-        tally.allowance, std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16};
+        tally.allowance,
+        std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16};
   }
 
  private:

@@ -176,14 +176,14 @@ Diagnosis diagnose(const std::string& name, const Reference& reference, const Te
     if (worst.size() < shown) worst.push_back(describe_element(name, element, output));
   }
   evidence.picture.output = name;
-  return {
-      headline(evidence, tolerance, assessment),
-      worst,
-      place(evidence),
-      precision(assessment),
-      passing_tolerance(evidence),
-      std::isfinite(assessment.error.max) && !assessment.errors_are_small && !assessment.within_budget,
-      evidence.picture};
+  return {headline(evidence, tolerance, assessment),
+          worst,
+          place(evidence),
+          precision(assessment),
+          passing_tolerance(evidence),
+          std::isfinite(assessment.error.max) && !assessment.errors_are_small &&
+              !assessment.within_budget,
+          evidence.picture};
 }
 
 }  // namespace ulpgate

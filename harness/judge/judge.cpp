@@ -103,7 +103,8 @@ Finding judge(const Computation& computation, const Tolerance& tolerance, Explai
       finding.error = assessment.error;
     }
     if (assessment.verdict == Verdict::fail) {
-      finding.lost_precision = assessment.errors_are_small && (finding.lost_precision || finding.verdict != Verdict::fail);
+      finding.lost_precision = assessment.errors_are_small &&
+                               (finding.lost_precision || finding.verdict != Verdict::fail);
       finding.verdict = Verdict::fail;
       if (explain == Explain::yes)
         explain_failure(finding, context, name, output, tolerance, assessment);
@@ -119,6 +120,11 @@ Finding judge(const Computation& computation, const Tolerance& tolerance, Explai
   }
   std::ranges::move(notes, std::back_inserter(finding.diagnosis));
   return finding;
+}
+
+bool is_about_precision(const std::string& line) {
+  return line.starts_with("looks like") || line.ends_with("precision lost") ||
+         line.ends_with("from precision");
 }
 
 Finding judge_against(const Tensors& golden, const Tensors& outputs, const Tolerance& tolerance) {

@@ -22,6 +22,9 @@ enum class Explain { no, yes };
 
 Finding judge(const Computation& computation, const Tolerance& tolerance, Explain explain);
 
+// Whether a line of a diagnosis says how much precision was lost, or why.
+bool is_about_precision(const std::string& line);
+
 // Against stored outputs, element by element. Without a tolerance they must be equal.
 Finding judge_against(const Tensors& golden, const Tensors& outputs, const Tolerance& tolerance);
 

@@ -156,7 +156,9 @@ Tensors reference_outputs(const Context& context, DType dtype, double deviations
       reference.evaluate(tile, [&](const Indices& indices, const Noisy& block) {
         std::vector<double> values = block.values();
         if (deviations != 0) {
-          std::ranges::transform(values, block.expected().deviation, values.begin(), [&](double value, double deviation) { return value + deviations * deviation; });
+          std::ranges::transform(
+              values, block.expected().deviation, values.begin(),
+              [&](double value, double deviation) { return value + deviations * deviation; });
         }
         for (size_t i = 0; i < indices.size(); ++i) output.store(indices[i], {&values[i], 1});
       });

@@ -48,6 +48,8 @@ bool names_a_gpu(const std::string& platform_name);
 bool is_plain_name(const std::string& name);
 
 // A plain name that cannot be taken for a plugin's path.
-inline bool is_backend_name(const std::string& name) { return is_plain_name(name) && !name.ends_with(".so"); }
+inline bool is_backend_name(const std::string& name) {
+  return is_plain_name(name) && !name.ends_with(".so");
+}
 
 }  // namespace ulpgate

@@ -10,7 +10,8 @@ namespace {
 
 // It becomes part of a folder's name, and of QEMU's command line.
 std::string checked_cpu(const std::string& model) {
-  if (!is_plain_name(model)) reject("{} is no CPU model; `qemu-x86_64 -cpu help` lists them", in_quotes(model));
+  if (!is_plain_name(model))
+    reject("{} is no CPU model; `qemu-x86_64 -cpu help` lists them", in_quotes(model));
   return model;
 }
 
@@ -20,7 +21,11 @@ std::string dashed(Words parts) {
 }
 
 Variant changed(Variant variant, int threads, const std::string& isa, const std::string& cpu) {
-  variant.suffix = dashed({variant.label, cpu == variant.cpu ? "" : cpu.empty() ? "native" : checked_cpu(cpu), threads == variant.threads ? "" : "t" + std::to_string(threads)});
+  variant.suffix = dashed({variant.label,
+                           cpu == variant.cpu ? ""
+                           : cpu.empty()      ? "native"
+                                              : checked_cpu(cpu),
+                           threads == variant.threads ? "" : "t" + std::to_string(threads)});
   variant.isa_is_named = isa == variant.isa;
   variant.threads = threads;
   variant.isa = isa;
@@ -42,23 +47,30 @@ std::string Variant::name() const {
 
 Words Variant::flags() const {
   Words words;
-  for (const auto& [flag, value] : {std::pair("--variant", label), std::pair("--cpu", cpu), std::pair("--isa", isa), std::pair("--threads", std::to_string(threads))}) {
+  for (const auto& [flag, value] :
+       {std::pair("--variant", label), std::pair("--cpu", cpu), std::pair("--isa", isa),
+        std::pair("--threads", std::to_string(threads))}) {
     if (!value.empty()) words.insert(words.end(), {flag, value});
   }
   return words;
 }
 
 Variant read_variant(const std::string& label, const JsonNode& node) {
-  if (!is_plain_name(label) || label == "default") node.reject(R"(name a variant with letters, digits and ._+-, and not "default")");
+  if (!is_plain_name(label) || label == "default")
+    node.reject(R"(name a variant with letters, digits and ._+-, and not "default")");
   node.allow_keys({"threads", "isa", "cpu", "environment", "launcher"});
   Variant variant = {.label = label};
   if (const auto threads = node.find("threads")) variant.threads = threads->integer(1, max_threads);
-  if (const auto isa = node.find("isa")) variant.isa = isa->locating_errors([&, name = isa->text()] { return canonical_isa(name); });
-  if (const auto cpu = node.find("cpu")) variant.cpu = cpu->locating_errors([&, name = cpu->text()] { return checked_cpu(name); });
+  if (const auto isa = node.find("isa"))
+    variant.isa = isa->locating_errors([&, name = isa->text()] { return canonical_isa(name); });
+  if (const auto cpu = node.find("cpu"))
+    variant.cpu = cpu->locating_errors([&, name = cpu->text()] { return checked_cpu(name); });
   if (const auto environment = node.find("environment")) {
     for (const auto& [name, value] : environment->members()) {
-      if (name.empty() || name.find('=') != std::string::npos) value.reject("this is no variable's name");
-      variant.environment[name] = value.is_integer() ? std::to_string(value.integer(INT64_MIN)) : value.text();
+      if (name.empty() || name.find('=') != std::string::npos)
+        value.reject("this is no variable's name");
+      variant.environment[name] =
+          value.is_integer() ? std::to_string(value.integer(INT64_MIN)) : value.text();
     }
   }
   if (const auto launcher = node.find("launcher")) {
@@ -78,7 +90,8 @@ std::vector<Variant> variant_matrix(const VariantRequest& request, const NamedVa
     for (const std::string& cpu : or_else(request.cpus, base.cpu)) {
       for (const std::string& isa : or_else(request.isas, base.isa)) {
         for (const int threads : or_else(request.threads, base.threads)) {
-          const Variant variant = changed(base, threads, isa.empty() ? "" : canonical_isa(isa), cpu == "native" ? "" : cpu);
+          const Variant variant = changed(base, threads, isa.empty() ? "" : canonical_isa(isa),
+                                          cpu == "native" ? "" : cpu);
           if (std::ranges::count(variants, variant) == 0) variants.push_back(variant);
         }
       }

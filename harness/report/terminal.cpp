@@ -37,6 +37,7 @@ std::string describe(const Platform& platform, const std::string& implementation
   const Fingerprint& fingerprint = platform.fingerprint;
   Words parts = {platform.backend + (platform.version.empty() ? "" : " " + platform.version)};
   if (!implementation.empty()) parts.push_back(implementation);
+  if (!platform.emulated_cpu.empty()) parts.push_back(platform.emulated_cpu);
   if (!fingerprint.get("emulated").empty())
     parts.push_back("emulated by " + fingerprint.get("emulated"));
   if (!fingerprint.get("gpu_model").empty()) {
@@ -99,10 +100,12 @@ void TerminalReport::show(const Result& result) {
     detail(fmt::format("error  rms {:.2g}, largest {:.2g} times the expected noise", error->rms,
                        error->max));
   }
-  for (const auto& [title, losses] : {std::pair("loss   ", &result.record.losses), std::pair("in f64 ", &result.record.reference_losses)}) {
+  for (const auto& [title, losses] : {std::pair("loss   ", &result.record.losses),
+                                      std::pair("in f64 ", &result.record.reference_losses)}) {
     Words numbers;
-    for (const double loss : *losses) numbers.push_back(fmt::format("{:.7f}", loss));
-    if (numbers.size() > 12) numbers.insert(numbers.erase(numbers.begin() + 6, numbers.end() - 6), "...");
+    for (const double loss : *losses) numbers.push_back(fmt::format("{:.8g}", loss));
+    if (numbers.size() > 12)
+      numbers.insert(numbers.erase(numbers.begin() + 6, numbers.end() - 6), "...");
     if (!numbers.empty()) detail(title + join(numbers, " "));
   }
   if (result.rate) detail("rate   " + describe(*result.rate));

@@ -22,10 +22,13 @@ struct Differences {
 };
 
 bool is_broken(const Record& record) {
-  return record.verdict == Verdict::xfail || (is_wrong(record.verdict) && record.verdict != Verdict::unstable);
+  return record.verdict == Verdict::xfail ||
+         (is_wrong(record.verdict) && record.verdict != Verdict::unstable);
 }
 
-bool is_worse(const Record& first, const Record& other) { return !is_broken(first) && (is_broken(other) || less_accurate(first, other)); }
+bool is_worse(const Record& first, const Record& other) {
+  return !is_broken(first) && (is_broken(other) || less_accurate(first, other));
+}
 
 Differences differences(const Outputs& first, const Outputs& other) {
   Differences found;
@@ -33,7 +36,10 @@ Differences differences(const Outputs& first, const Outputs& other) {
     if (!first.contains(id)) continue;
     const Record& before = *first.at(id);
     ++found.shared;
-    found.different += before.output_digest != record->output_digest || is_broken(before) != is_broken(*record) ? 1 : 0;
+    found.different +=
+        before.output_digest != record->output_digest || is_broken(before) != is_broken(*record)
+            ? 1
+            : 0;
     found.worse += is_worse(before, *record) ? 1 : 0;
     found.better += is_worse(*record, before) ? 1 : 0;
   }
@@ -45,7 +51,9 @@ std::string describe(const Differences& found) {
   Words accuracy;
   if (found.worse > 0) accuracy.push_back("worse on " + with_commas(found.worse));
   if (found.better > 0) accuracy.push_back("better on " + with_commas(found.better));
-  return fmt::format("different, {} ({} of {} differ)", accuracy.empty() ? "as accurate" : join(accuracy, " and "), with_commas(found.different), counted(found.shared, "instance"));
+  return fmt::format("different, {} ({} of {} differ)",
+                     accuracy.empty() ? "as accurate" : join(accuracy, " and "),
+                     with_commas(found.different), counted(found.shared, "instance"));
 }
 
 }  // namespace
@@ -54,7 +62,8 @@ Words compare_platforms(const Results& results) {
   std::vector<Group> platforms;
   for (const Result& result : results.results) {
     if (result.record.verdict == Verdict::skip) continue;
-    if (platforms.empty() || platforms.back().platforms.front() != result.platform) platforms.push_back({{result.platform}, {}});
+    if (platforms.empty() || platforms.back().platforms.front() != result.platform)
+      platforms.push_back({{result.platform}, {}});
     platforms.back().outputs[result.id] = &result.record;
   }
   std::vector<Group> groups;
@@ -72,7 +81,9 @@ Words compare_platforms(const Results& results) {
   Words lines;
   for (size_t i = 0; i < groups.size() && platforms.size() > 1; ++i) {
     const std::string bits = groups[i].platforms.size() > 1 ? " (identical bits)" : "";
-    lines.push_back(join(groups[i].platforms, ", ") + bits + (i == 0 ? "" : ": " + describe(differences(groups[0].outputs, groups[i].outputs))));
+    lines.push_back(
+        join(groups[i].platforms, ", ") + bits +
+        (i == 0 ? "" : ": " + describe(differences(groups[0].outputs, groups[i].outputs))));
   }
   return lines;
 }

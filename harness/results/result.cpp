@@ -83,7 +83,8 @@ ordered_json to_json(const Result& result, const Platform& platform) {
   if (!result.source.empty()) json["source"] = result.source;
   if (!result.bundle.empty()) json["bundle"] = result.bundle;
   if (const auto& rate = result.rate) {
-    json["rate"] = {{"failures", rate->failures}, {"trials", rate->trials}, {"interval", rate->interval()}};
+    json["rate"] = {
+        {"failures", rate->failures}, {"trials", rate->trials}, {"interval", rate->interval()}};
     json["depends_on"] = result.depends_on;
   }
   if (!result.ran_before.empty()) json["ran_before"] = result.ran_before;
@@ -122,7 +123,8 @@ Result read_result(const JsonNode& node, const Words& platforms) {
   result.repro = optional_text(node, "repro");
   result.source = optional_text(node, "source");
   result.bundle = optional_text(node, "bundle");
-  if (const auto rate = node.find("rate")) result.rate = {rate->at("failures").integer(), rate->at("trials").integer()};
+  if (const auto rate = node.find("rate"))
+    result.rate = {rate->at("failures").integer(), rate->at("trials").integer()};
   result.depends_on = read_words(node, "depends_on");
   result.reused = node.at("reused").flag();
   result.ran_before = read_words(node, "ran_before");
@@ -137,8 +139,13 @@ Result read_result(const JsonNode& node, const Words& platforms) {
 }
 
 Platform read_platform(const JsonNode& node) {
-  Platform platform = {node.at("name").text(), node.at("backend").text(), node.at("version").text(),
-                       node.at("variant").text(), read_fingerprint(node.at("fingerprint")), optional_text(node, "named_variant"), optional_text(node, "emulated_cpu")};
+  Platform platform = {node.at("name").text(),
+                       node.at("backend").text(),
+                       node.at("version").text(),
+                       node.at("variant").text(),
+                       read_fingerprint(node.at("fingerprint")),
+                       optional_text(node, "named_variant"),
+                       optional_text(node, "emulated_cpu")};
   if (!is_plain_name(platform.name))
     node.at("name").reject("this is no name for a platform's folder");
   return platform;
@@ -152,14 +159,20 @@ std::pair<double, double> Rate::interval() const {
   const auto n = static_cast<double>(trials);
   const auto k = static_cast<double>(failures);
   const double reach = std::sqrt(z2 * (k * (n - k) / n + z2 / 4));
-  return {failures == 0 ? 0 : (k + z2 / 2 - reach) / (n + z2), failures == trials ? 1 : (k + z2 / 2 + reach) / (n + z2)};
+  return {failures == 0 ? 0 : (k + z2 / 2 - reach) / (n + z2),
+          failures == trials ? 1 : (k + z2 / 2 + reach) / (n + z2)};
 }
 
 std::string describe(const Rate& rate, std::string_view unit) {
-  const auto percent = [](double share) { return share >= 0.1 ? fmt::format("{:.0f}%", 100 * share) : fmt::format("{:.2g}%", 100 * share); };
+  const auto percent = [](double share) {
+    return share >= 0.1 ? fmt::format("{:.0f}%", 100 * share) : fmt::format("{:.2g}%", 100 * share);
+  };
   const auto [low, high] = rate.interval();
-  return fmt::format("{} of {} failed: {} (95% interval {} to {})", with_commas(rate.failures), counted(rate.trials, unit),
-                     percent(static_cast<double>(rate.failures) / static_cast<double>(std::max<int64_t>(rate.trials, 1))), percent(low), percent(high));
+  return fmt::format("{} of {} failed: {} (95% interval {} to {})", with_commas(rate.failures),
+                     counted(rate.trials, unit),
+                     percent(static_cast<double>(rate.failures) /
+                             static_cast<double>(std::max<int64_t>(rate.trials, 1))),
+                     percent(low), percent(high));
 }
 
 bool fails_run(const Result& result, const Policy& policy) {

@@ -19,18 +19,28 @@ struct Stopped {
 
 Symptom symptom_of(Verdict stopped) {
   if (stopped == Verdict::skip) return Symptom::none;
-  return stopped == Verdict::crash ? Symptom::memory : stopped == Verdict::timeout ? Symptom::timeout : Symptom::error;
+  return stopped == Verdict::crash     ? Symptom::memory
+         : stopped == Verdict::timeout ? Symptom::timeout
+                                       : Symptom::error;
 }
 
 Record blank_record(const Trial& trial) {
-  return {.arithmetic = trial.settings.arithmetic, .tolerance = describe(trial.settings.tolerance), .problem_digest = trial.problem_digest};
+  return {.arithmetic = trial.settings.arithmetic,
+          .tolerance = describe(trial.settings.tolerance),
+          .problem_digest = trial.problem_digest};
 }
 
 Trial trial_of(const Job& job, const Problem& problem) {
   const Instance& instance = job.instance;
-  return {problem, *instance.settings, job.options(), instance.seed, instance.source->deterministic,
+  return {problem,
+          *instance.settings,
+          job.options(),
+          instance.seed,
+          instance.source->deterministic,
           [&](const Tensors& inputs) { fill_inputs(instance, problem, inputs); },
-          instance.source->golden, problem_digest(instance, problem, job.options()), job.stored};
+          instance.source->golden,
+          problem_digest(instance, problem, job.options()),
+          job.stored};
 }
 
 template <class Request>
@@ -55,11 +65,17 @@ void append(Words& lines, const Words& more) {
 class Attempter {
  public:
   Attempter(Worker& worker, const Trial& trial, const AttemptOptions& options)
-      : worker_(worker), trial_(trial), problem_(trial.problem), options_(options), stage_(problem_, worker), result_{blank_record(trial)} {}
+      : worker_(worker),
+        trial_(trial),
+        problem_(trial.problem),
+        options_(options),
+        stage_(problem_, worker),
+        result_{blank_record(trial)} {}
 
   Attempt run() {
     try {
-      note_choices(ask([&] { return worker_.prepare(stage_.wire(trial_.options, options_.scratch_limit)); }));
+      note_choices(ask(
+          [&] { return worker_.prepare(stage_.wire(trial_.options, options_.scratch_limit)); }));
       trial_.fill(stage_.inputs());
       stage_.place_inputs();
       record().input_digest = digest(stage_.inputs());
@@ -69,7 +85,9 @@ class Attempter {
       record().golden = trial_.golden ? copy_of(stage_.outputs()) : Tensors();
       const bool repeats = !result_.reused || trial_.deterministic;
       while (repeats && result_.calls <= options_.repeats && !is_wrong(record().verdict)) repeat();
-      if (options_.probe && memory_is_sound && !result_.reused && record().verdict != Verdict::flaky) probe();
+      if (options_.probe && memory_is_sound && !result_.reused &&
+          record().verdict != Verdict::flaky)
+        probe();
     } catch (const Stopped& stopped) {
       record().verdict = stopped.verdict;
       result_.message = {stopped.message};
@@ -121,7 +139,8 @@ class Attempter {
     if (options_.judge && memory.inputs_intact && find_op(problem_.op) != nullptr) {
       finding = judge(computation(), trial_.settings.tolerance, options_.explain);
     }
-    if (finding.verdict == Verdict::fail) result_.symptom = finding.lost_precision ? Symptom::precision : Symptom::values;
+    if (finding.verdict == Verdict::fail)
+      result_.symptom = finding.lost_precision ? Symptom::precision : Symptom::values;
     if (!memory.faults.empty()) {
       result_.symptom = Symptom::memory;
       if (finding.verdict != Verdict::fail) finding.diagnosis.clear();
@@ -167,7 +186,8 @@ class Attempter {
     record().nondeterministic = true;
     if (is_wrong(second.verdict)) {
       record().verdict = Verdict::flaky;
-      result_.message = {fmt::format("the first call passed, and call {} on the same input did not", result_.calls)};
+      result_.message = {fmt::format("the first call passed, and call {} on the same input did not",
+                                     result_.calls)};
       append(result_.message, second.diagnosis);
       result_.picture = std::move(second.picture);
     } else if (trial_.deterministic) {
@@ -180,19 +200,21 @@ class Attempter {
   void probe() {
     const std::optional<Fill> fill = probe_fill(problem_, record().arithmetic);
     if (!fill) return;
-    for (const auto& [name, input] : stage_.inputs())
-      fill_tensor(input, *fill, trial_.seed, name);
+    for (const auto& [name, input] : stage_.inputs()) fill_tensor(input, *fill, trial_.seed, name);
     stage_.place_inputs();
     const MemoryReport memory = call();
     Finding finding = memory.faults.empty()
                           ? judge_probe(computation(), options_.explain)
                           : Finding{.verdict = Verdict::fail, .diagnosis = memory.faults};
     record().probe = name_of(finding.verdict);
-    if (finding.verdict == Verdict::fail) result_.symptom = memory.faults.empty() ? Symptom::values : Symptom::memory;
+    if (finding.verdict == Verdict::fail)
+      result_.symptom = memory.faults.empty() ? Symptom::values : Symptom::memory;
     Words& message = result_.message;
     if (finding.verdict == Verdict::inconclusive) {
       message.emplace_back("the exact probe proves nothing here: its answer is mostly zeros");
     } else if (record().verdict == Verdict::fail && !message.empty()) {
+      // The probe knows better than any guess from the size of the errors.
+      if (finding.verdict == Verdict::fail) std::erase_if(message, is_about_precision);
       message.front() += finding.verdict == Verdict::pass
                              ? "; the exact probe passes"
                              : "; the exact probe fails too, so this is indexing, not precision";
@@ -224,7 +246,9 @@ void Attempt::take(Finding finding, const Tensors& judged_outputs) {
   picture = std::move(finding.picture);
 }
 
-Record blank_record(const Job& job, const Problem& problem) { return blank_record(trial_of(job, problem)); }
+Record blank_record(const Job& job, const Problem& problem) {
+  return blank_record(trial_of(job, problem));
+}
 
 Attempt attempt(Worker& worker, const Trial& trial, const AttemptOptions& options) {
   try {
@@ -234,7 +258,8 @@ Attempt attempt(Worker& worker, const Trial& trial, const AttemptOptions& option
   }
 }
 
-Attempt attempt(Worker& worker, const Job& job, const Problem& problem, const AttemptOptions& options) {
+Attempt attempt(Worker& worker, const Job& job, const Problem& problem,
+                const AttemptOptions& options) {
   return attempt(worker, trial_of(job, problem), options);
 }
 

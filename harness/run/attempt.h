@@ -51,6 +51,7 @@ struct Trial {
 
 // After a wrong result the worker may be dead or damaged, and must not be used again.
 Attempt attempt(Worker& worker, const Trial& trial, const AttemptOptions& options);
-Attempt attempt(Worker& worker, const Job& job, const Problem& problem, const AttemptOptions& options);
+Attempt attempt(Worker& worker, const Job& job, const Problem& problem,
+                const AttemptOptions& options);
 
 }  // namespace ulpgate

@@ -12,15 +12,18 @@ constexpr int perturbed_runs = 4;
 // Run 0 is not perturbed.
 Ending wide_run(const Instance& instance, uint64_t run) {
   // A 16-bit tensor's own rounding is far more than 16 of the accumulator's.
-  const double reach = std::max(16 * accumulator_format(instance.dtype).unit_roundoff(), format_of(instance.dtype).unit_roundoff());
+  const double reach = std::max(16 * accumulator_format(instance.dtype).unit_roundoff(),
+                                format_of(instance.dtype).unit_roundoff());
   uint64_t draws = 0;
   return walk(instance, [&](const Place&, const Problem& problem, const Tensors& inputs) {
     Tensors outputs = reference_outputs({problem, inputs, {problem.dtype}}, DType::f64);
     for (const auto& [name, output] : outputs) {
       if (run == 0) break;
       const Tensor factors(DType::f64, output.shape());
-      fill_tensor(factors, {Fill::Kind::uniform, 1 - reach, 1 + reach}, ++draws * (perturbed_runs + 1) + run, name);
-      for (int64_t i = 0; i < output.count(); ++i) output.data<double>()[i] *= factors.data<double>()[i];
+      fill_tensor(factors, {Fill::Kind::uniform, 1 - reach, 1 + reach},
+                  ++draws * (perturbed_runs + 1) + run, name);
+      for (int64_t i = 0; i < output.count(); ++i)
+        output.data<double>()[i] *= factors.data<double>()[i];
     }
     return outputs;
   });
@@ -35,7 +38,8 @@ void Ensemble::for_each_element(Visit visit) const {
   }
 }
 
-Ensemble::Ensemble(const Instance& instance) : dtype_(instance.dtype), exact_(wide_run(instance, 0)) {
+Ensemble::Ensemble(const Instance& instance)
+    : dtype_(instance.dtype), exact_(wide_run(instance, 0)) {
   for (const auto& [name, exact] : exact_.results) spreads_[name].resize(exact.count());
   for (int run = 1; run <= perturbed_runs; ++run) {
     const Ending perturbed = wide_run(instance, run);
@@ -48,10 +52,13 @@ Ensemble::Ensemble(const Instance& instance) : dtype_(instance.dtype), exact_(wi
   for (auto& [name, spreads] : spreads_) {
     const bool over_time = name == "losses" && !exact_.losses.empty();
     double shared = 0;
-    for (const double variance : spreads) shared += over_time ? 0 : variance / static_cast<double>(spreads.size());
+    for (const double variance : spreads)
+      shared += over_time ? 0 : variance / static_cast<double>(spreads.size());
     for (size_t i = 0; i < spreads.size(); ++i) {
       if (over_time) shared = std::max(shared, spreads[i]);
-      spreads[i] = std::max(std::sqrt(std::max(shared, spreads[i])), format_of(dtype_).unit_roundoff() * std::abs(exact_.results.at(name).at(i)));
+      spreads[i] =
+          std::max(std::sqrt(std::max(shared, spreads[i])),
+                   format_of(dtype_).unit_roundoff() * std::abs(exact_.results.at(name).at(i)));
     }
   }
 }
@@ -60,30 +67,39 @@ Ensemble::Gap Ensemble::widest_gap(const Ending& ending) const {
   Gap widest = {"", 0, 1};
   for_each_element([&](const std::string& name, int64_t i, double exact, double spread) {
     const double size = std::abs(ending.results.at(name).at(i) - exact);
-    if (size * widest.spread > widest.size * spread) widest = {name + format_list(coordinates(i, exact_.results.at(name).shape())), size, spread};
+    if (size * widest.spread > widest.size * spread)
+      widest = {name + format_list(coordinates(i, exact_.results.at(name).shape())), size, spread};
   });
   return widest;
 }
 
-std::optional<Ensemble::Gap> Ensemble::miss(const Ending& ending, const Tolerance& tolerance) const {
+std::optional<Ensemble::Gap> Ensemble::miss(const Ending& ending,
+                                            const Tolerance& tolerance) const {
   std::optional<Gap> worst;
   for_each_element([&](const std::string& name, int64_t i, double exact, double spread) {
     const double actual = ending.results.at(name).at(i);
-    if (tolerance.accepts(actual, exact, dtype_) || (worst && std::abs(actual - exact) <= worst->size)) return;
-    worst = {name + format_list(coordinates(i, exact_.results.at(name).shape())), std::abs(actual - exact), spread};
+    if (tolerance.accepts(actual, exact, dtype_) ||
+        (worst && std::abs(actual - exact) <= worst->size))
+      return;
+    worst = {name + format_list(coordinates(i, exact_.results.at(name).shape())),
+             std::abs(actual - exact), spread};
   });
   return worst;
 }
 
 bool Ensemble::can_meet(const Tolerance& tolerance) const {
   bool can = true;
-  for_each_element([&](const std::string&, int64_t, double exact, double spread) { can = can && tolerance.accepts(exact + spread / 2, exact, dtype_); });
+  for_each_element([&](const std::string&, int64_t, double exact, double spread) {
+    can = can && tolerance.accepts(exact + spread / 2, exact, dtype_);
+  });
   return can;
 }
 
 double Ensemble::largest_spread() const {
   double largest = 0;
-  for_each_element([&](const std::string&, int64_t, double, double spread) { largest = std::max(largest, spread); });
+  for_each_element([&](const std::string&, int64_t, double, double spread) {
+    largest = std::max(largest, spread);
+  });
   return largest;
 }
 

@@ -16,6 +16,9 @@ constexpr int64_t calls_to_show_a_race = 500;
 std::string repro_line(const Result& result, const Job& job, const EvidenceOptions& options) {
   const Case& source = *job.instance.source;
   Words words = {options.program, "repro"};
+  // A fault that was planted from outside the case is part of the failure.
+  if (const char* fault = std::getenv("ULPGATE_FAULT"))
+    words.insert(words.begin(), {"env", std::string("ULPGATE_FAULT=") + fault});
   if (source.file.empty()) {
     words.push_back(result.source);
   } else {
@@ -25,9 +28,12 @@ std::string repro_line(const Result& result, const Job& job, const EvidenceOptio
   Variant variant = job.target->launch.variant;
   // The ISA that was best here need not be where the line is pasted.
   const Fingerprint& fingerprint = job.target->platform.fingerprint;
-  if (variant.label.empty() && fingerprint.get("isa") != "generic" && fingerprint.get("device") == "cpu") variant.isa = fingerprint.get("isa");
+  if (variant.label.empty() && fingerprint.get("isa") != "generic" &&
+      fingerprint.get("device") == "cpu")
+    variant.isa = fingerprint.get("isa");
   std::ranges::copy(variant.flags(), std::back_inserter(words));
-  if (result.record.verdict == Verdict::flaky) words.insert(words.end(), {"--repeats", std::to_string(calls_to_show_a_race)});
+  if (result.record.verdict == Verdict::flaky)
+    words.insert(words.end(), {"--repeats", std::to_string(calls_to_show_a_race)});
   for (const std::string& id : result.ran_before) {
     if (!source.file.empty()) words.insert(words.end(), {"--after", id});
   }
@@ -38,8 +44,11 @@ std::string repro_line(const Result& result, const Job& job, const EvidenceOptio
 // Readable, and unique by its hash.
 std::string file_name(const std::string& text) {
   std::string name = text.substr(0, 100);
-  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, '-');
-  return name == text ? name : name.substr(std::min(name.find_first_not_of('-'), name.size())) + "_" + digest(text).substr(0, 8);
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, '-');
+  return name == text ? name
+                      : name.substr(std::min(name.find_first_not_of('-'), name.size())) + "_" +
+                            digest(text).substr(0, 8);
 }
 
 void write_bundle(Result& result, const Job& job, const Attempt& attempt, const Path& artifacts) {
@@ -51,7 +60,8 @@ void write_bundle(Result& result, const Job& job, const Attempt& attempt, const 
   };
   TensorFiles files;
   for (const auto& [name, input] : attempt.inputs) save("inputs", name, input);
-  for (const auto& [name, output] : attempt.outputs) files.outputs[name] = save("outputs", name, output);
+  for (const auto& [name, output] : attempt.outputs)
+    files.outputs[name] = save("outputs", name, output);
   // These cannot be drawn again, so they go in at any size.
   const Problem problem = problem_of(job.instance);
   for (const auto& [name, spec] : job.instance.source->inputs) {
@@ -74,13 +84,16 @@ bool wants_tensors(const Job& job, const EvidenceOptions& options) {
   return !options.artifacts.empty() && memory_needed(problem_of(job.instance)) <= max_bundled_bytes;
 }
 
-void add_evidence(Result& result, const Job& job, const Attempt& attempt, const EvidenceOptions& options) {
+void add_evidence(Result& result, const Job& job, const Attempt& attempt,
+                  const EvidenceOptions& options) {
   const Case& source = *job.instance.source;
   int64_t values = 0;
   for (const auto& [name, spec] : source.inputs) values += spec.data ? spec.data->count() : 0;
-  if (values <= most_embedded_values || source.file.empty()) result.source = render_case(job.instance);
+  if (values <= most_embedded_values || source.file.empty())
+    result.source = render_case(job.instance);
   result.repro = repro_line(result, job, options);
-  if (!options.artifacts.empty() && result.verdict != Verdict::xfail) write_bundle(result, job, attempt, options.artifacts);
+  if (!options.artifacts.empty() && result.verdict != Verdict::xfail)
+    write_bundle(result, job, attempt, options.artifacts);
 }
 
 }  // namespace ulpgate

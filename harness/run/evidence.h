@@ -19,6 +19,7 @@ struct EvidenceOptions {
 bool wants_tensors(const Job& job, const EvidenceOptions& options);
 
 // Sets the result's repro line and case, and writes its bundle.
-void add_evidence(Result& result, const Job& job, const Attempt& attempt, const EvidenceOptions& options);
+void add_evidence(Result& result, const Job& job, const Attempt& attempt,
+                  const EvidenceOptions& options);
 
 }  // namespace ulpgate

@@ -33,10 +33,14 @@ std::optional<std::string> first_difference(const Tensors& smaller, const Tensor
     const Tensor& large = larger.at(name);
     if (small.shape() == large.shape()) continue;
     found = "";
-    const Indices places = offsets(index_range(0, small.count()), small.shape(), dense_strides(large.shape()));
+    const Indices places =
+        offsets(index_range(0, small.count()), small.shape(), dense_strides(large.shape()));
     for (int64_t i = 0; i < small.count(); ++i) {
-      if (std::bit_cast<uint64_t>(small.at(i)) == std::bit_cast<uint64_t>(large.at(places[i]))) continue;
-      return fmt::format("{}{} is {} and {}", name, format_list(coordinates(i, small.shape())), format_value(small.dtype(), small.at(i)), format_value(small.dtype(), large.at(places[i])));
+      if (std::bit_cast<uint64_t>(small.at(i)) == std::bit_cast<uint64_t>(large.at(places[i])))
+        continue;
+      return fmt::format("{}{} is {} and {}", name, format_list(coordinates(i, small.shape())),
+                         format_value(small.dtype(), small.at(i)),
+                         format_value(small.dtype(), large.at(places[i])));
     }
   }
   return found;
@@ -44,7 +48,8 @@ std::optional<std::string> first_difference(const Tensors& smaller, const Tensor
 
 }  // namespace
 
-Attempt Lane::attempt_in_crew(const Job& job, const Problem& problem, const AttemptOptions& options) {
+Attempt Lane::attempt_in_crew(const Job& job, const Problem& problem,
+                              const AttemptOptions& options) {
   if (!crews_.contains(job.target) && crews_.size() == most_crews) crews_.erase(crews_.begin());
   Crew& crew = crews_[job.target];
   const std::optional<Graph>& graph = job.instance.source->graph;
@@ -52,7 +57,8 @@ Attempt Lane::attempt_in_crew(const Job& job, const Problem& problem, const Atte
     if (!crew.main) opened(crew.main.emplace(job.target->launch));
     if (!graph) return ulpgate::attempt(*crew.main, job, problem, options);
     const auto fallback = [&]() -> Worker& {
-      if (!crew.fallbacks.contains(graph->fallback)) crew.fallbacks.try_emplace(graph->fallback, job.target->launch_of(graph->fallback));
+      if (!crew.fallbacks.contains(graph->fallback))
+        crew.fallbacks.try_emplace(graph->fallback, job.target->launch_of(graph->fallback));
       return opened(crew.fallbacks.at(graph->fallback));
     };
     return attempt_steps(*crew.main, fallback, job, problem, options);
@@ -67,10 +73,13 @@ Attempt Lane::attempt_in_crew(const Job& job, const Problem& problem, const Atte
 Attempt Lane::attempt(const Job& job, AttemptOptions options) {
   throw_if_interrupted();
   const Problem problem = problem_of(job.instance);
-  if (const auto& reason = job.instance.settings->skip_reason) return {blank_record(job, problem), {*reason}};
+  if (const auto& reason = job.instance.settings->skip_reason)
+    return {blank_record(job, problem), {*reason}};
   const int64_t needed = memory_needed(problem);
   if (needed > memory_.total()) {
-    return {blank_record(job, problem), {fmt::format("too large for this machine's memory: it needs {:.1f} GiB", in_gib(needed))}};
+    return {
+        blank_record(job, problem),
+        {fmt::format("too large for this machine's memory: it needs {:.1f} GiB", in_gib(needed))}};
   }
   // Libraries often copy every tensor to a layout of their own.
   const MemoryGate::Ticket ticket(memory_, 2 * needed);
@@ -85,11 +94,13 @@ Attempt Lane::attempt(const Job& job, AttemptOptions options) {
   return done;
 }
 
-Attempt Lane::attempt_afresh(const Job& job, const AttemptOptions& options, const std::vector<Job>& before) {
+Attempt Lane::attempt_afresh(const Job& job, const AttemptOptions& options,
+                             const std::vector<Job>& before) {
   crews_.erase(job.target);
   for (const Job& earlier : before) attempt(earlier, {.explain = Explain::no});
   Attempt done = attempt(job, options);
-  if (done.record.verdict == Verdict::pass && job.instance.source->batch_invariant) require_batch_invariance(job, done);
+  if (done.record.verdict == Verdict::pass && job.instance.source->batch_invariant)
+    require_batch_invariance(job, done);
   // The caller's case or target may not outlive this call.
   crews_.erase(job.target);
   return done;
@@ -98,7 +109,8 @@ Attempt Lane::attempt_afresh(const Job& job, const AttemptOptions& options, cons
 Attempt Lane::confirmed_attempt(const Job& job, const AttemptOptions& options, Words& ran_before) {
   Attempt first = attempt(job, options);
   const Verdict verdict = first.record.verdict;
-  if (verdict == Verdict::pass && job.instance.source->batch_invariant) require_batch_invariance(job, first);
+  if (verdict == Verdict::pass && job.instance.source->batch_invariant)
+    require_batch_invariance(job, first);
   if (!is_wrong(verdict) || verdict == Verdict::flaky || verdict == Verdict::unstable) return first;
   Words ids;
   for (const Job& earlier : history_) ids.push_back(earlier.instance.id());
@@ -106,7 +118,9 @@ Attempt Lane::confirmed_attempt(const Job& job, const AttemptOptions& options, W
   // In the fresh worker, a flaky verdict means that its first call passed.
   if (again == Verdict::flaky || (!is_wrong(again) && again != Verdict::skip)) {
     first.record.verdict = Verdict::flaky;
-    first.message.insert(first.message.begin(), fmt::format("it failed{}, and passed in a fresh worker", ids.empty() ? "" : " after " + ids.back()));
+    first.message.insert(first.message.begin(),
+                         fmt::format("it failed{}, and passed in a fresh worker",
+                                     ids.empty() ? "" : " after " + ids.back()));
     ran_before = std::move(ids);
   }
   return first;
@@ -125,7 +139,8 @@ std::optional<std::string> Lane::batch_difference(const Job& job, int64_t other_
     } catch (const InputError&) {
       return std::nullopt;
     }
-    Attempt done = attempt(sized, {.keep_tensors = true, .repeats = 0, .probe = false, .judge = false});
+    Attempt done =
+        attempt(sized, {.keep_tensors = true, .repeats = 0, .probe = false, .judge = false});
     if (done.record.verdict != Verdict::pass) return std::nullopt;
     outputs.push_back(std::move(done.outputs));
     inputs.push_back(std::move(done.inputs));
@@ -133,20 +148,27 @@ std::optional<std::string> Lane::batch_difference(const Job& job, int64_t other_
   std::optional<std::string> difference = first_difference(outputs[0], outputs[1]);
   if (!difference || difference->empty()) return difference;
   // Batch normalisation's rows, for one, depend on each other.
-  const auto ideal = [&](size_t i) { return reference_outputs({problems[i], inputs[i], {problems[i].dtype}}, DType::f64); };
-  if (find_op(problems[0].op) != nullptr && first_difference(ideal(0), ideal(1)) != "") return std::nullopt;
+  const auto ideal = [&](size_t i) {
+    return reference_outputs({problems[i], inputs[i], {problems[i].dtype}}, DType::f64);
+  };
+  if (find_op(problems[0].op) != nullptr && first_difference(ideal(0), ideal(1)) != "")
+    return std::nullopt;
   return fmt::format("{} at batch sizes {} and {}", *difference, small, large);
 }
 
 void Lane::require_batch_invariance(const Job& job, Attempt& done) {
-  const std::string difference = batch_difference(job, job.instance.batch == 1 ? 2 : 1).value_or("");
+  const std::string difference =
+      batch_difference(job, job.instance.batch == 1 ? 2 : 1).value_or("");
   if (difference.empty()) return;
   done.record.verdict = Verdict::fail;
   done.symptom = Symptom::varying_bits;
-  done.message = {R"(a row's bits depend on the batch size, and the case says "batch_invariant": true)", difference};
+  done.message = {
+      R"(a row's bits depend on the batch size, and the case says "batch_invariant": true)",
+      difference};
 }
 
-void in_lanes(int64_t count, const std::function<void(Lane&)>& work, const std::function<void()>& stop) {
+void in_lanes(int64_t count, const std::function<void(Lane&)>& work,
+              const std::function<void()>& stop) {
   MemoryGate memory(usable_memory());
   std::vector<std::future<void>> lanes(count);
   for (std::future<void>& running : lanes) {

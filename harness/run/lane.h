@@ -17,7 +17,8 @@ class Lane {
   // One attempt, in whatever state earlier ones left the worker.
   Attempt attempt(const Job& job, AttemptOptions options);
   // The same in a fresh worker, after these jobs.
-  Attempt attempt_afresh(const Job& job, const AttemptOptions& options, const std::vector<Job>& before = {});
+  Attempt attempt_afresh(const Job& job, const AttemptOptions& options,
+                         const std::vector<Job>& before = {});
   // Ends the target's workers, as must be done before it goes or changes.
   void dismiss(const Target& target) { crews_.erase(&target); }
   // What the worker of the last wrong attempt had run before it, the latest last.
@@ -47,6 +48,7 @@ class Lane {
 
 // Calls work(lane) on so many threads, and rethrows the first error once all have ended.
 // `stop` is called on an error, and an interrupt just ends a thread.
-void in_lanes(int64_t count, const std::function<void(Lane&)>& work, const std::function<void()>& stop);
+void in_lanes(int64_t count, const std::function<void(Lane&)>& work,
+              const std::function<void()>& stop);
 
 }  // namespace ulpgate

@@ -25,9 +25,7 @@ bool in_shard(const Shard& shard, const std::string& id) {
 
 }  // namespace
 
-Options Job::options() const {
-  return instance.source->options_for(target->platform.backend);
-}
+Options Job::options() const { return instance.source->options_for(target->platform.backend); }
 
 bool passes_filters(const Words& filters, const std::string& id, const std::string& case_name) {
   return filters.empty() || std::ranges::any_of(filters, [&](const std::string& filter) {

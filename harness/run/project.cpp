@@ -10,10 +10,12 @@ ProjectFile read_project_file(const Path& folder) {
   root.allow_keys({"format", "plugins", "variants", "defaults"});
   ProjectFile project = {{}, {}, root.find("defaults")};
   if (const auto plugins = root.find("plugins")) {
-    for (const JsonNode& plugin : plugins->items()) project.plugins.push_back(folder / plugin.text());
+    for (const JsonNode& plugin : plugins->items())
+      project.plugins.push_back(folder / plugin.text());
   }
   if (const auto variants = root.find("variants")) {
-    for (const auto& [label, node] : variants->members()) project.variants[label] = read_variant(label, node);
+    for (const auto& [label, node] : variants->members())
+      project.variants[label] = read_variant(label, node);
   }
   return project;
 }

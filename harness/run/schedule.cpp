@@ -19,16 +19,21 @@ Results run_plan(const Plan& plan, const RunOptions& options,
   const auto work = [&](Lane& lane) {
     for (size_t i = next_job++; i < jobs.size(); i = next_job++) {
       Words ran_before;
-      const Attempt done = lane.confirmed_attempt(jobs[i], {.rejudge = options.rejudge, .keep_tensors = wants_tensors(jobs[i], options.evidence)}, ran_before);
+      const Attempt done = lane.confirmed_attempt(
+          jobs[i],
+          {.rejudge = options.rejudge, .keep_tensors = wants_tensors(jobs[i], options.evidence)},
+          ran_before);
       Result result = conclude(jobs[i], done);
       result.ran_before = std::move(ran_before);
-      if (fails_run(result, {options.strict}) || result.verdict == Verdict::xfail) add_evidence(result, jobs[i], done, options.evidence);
+      if (fails_run(result, {options.strict}) || result.verdict == Verdict::xfail)
+        add_evidence(result, jobs[i], done, options.evidence);
       const std::scoped_lock lock(mutex);
       finished[i] = std::move(result);
       while (next_shown < jobs.size() && finished[next_shown]) on_result(*finished[next_shown++]);
     }
   };
-  in_lanes(std::min<int64_t>(options.jobs, std::ssize(jobs)), work, [&] { next_job = jobs.size(); });
+  in_lanes(std::min<int64_t>(options.jobs, std::ssize(jobs)), work,
+           [&] { next_job = jobs.size(); });
 
   Results results;
   results.strict = options.strict;

@@ -11,7 +11,9 @@ namespace ulpgate {
 namespace {
 
 Platform platform_from(const Reply& facts, const Variant& variant) {
-  Platform platform = {"", facts.fact("name"), facts.fact("version"), variant.name(), {}, variant.label, variant.cpu};
+  Platform platform = {
+      "",         facts.fact("name"), facts.fact("version"), variant.name(), {}, variant.label,
+      variant.cpu};
   Fingerprint& fingerprint = platform.fingerprint;
   fingerprint.hardware = {{"device", "cpu"}, {"threads", std::to_string(variant.threads)}};
   const Words hardware = {"device",  "arch", "cpu",       "caches",  "isa",
@@ -27,7 +29,8 @@ Platform platform_from(const Reply& facts, const Variant& variant) {
     fingerprint.versions[library.empty() ? platform.backend : library] = platform.version;
   }
   if (!variant.cpu.empty()) fingerprint.hardware.emplace("emulated", "QEMU");
-  platform.name = platform_name(platform.backend, fingerprint) + (variant.suffix.empty() ? "" : "-" + variant.suffix);
+  platform.name = platform_name(platform.backend, fingerprint) +
+                  (variant.suffix.empty() ? "" : "-" + variant.suffix);
   return platform;
 }
 
@@ -47,10 +50,14 @@ Target start(const std::string& argument, const Launch& launch) {
   try {
     facts = Worker(launch).greeting();
   } catch (const WorkerLost& lost) {
-    if (!launch.variant.cpu.empty() && !lost.timed_out && std::string_view(lost.what()).ends_with("status 1")) {
-      throw InputError(fmt::format("--cpu {}: QEMU did not start; `{} -cpu help` lists its models", launch.variant.cpu, emulator));
+    if (!launch.variant.cpu.empty() && !lost.timed_out &&
+        std::string_view(lost.what()).ends_with("status 1")) {
+      throw InputError(fmt::format("--cpu {}: QEMU did not start; `{} -cpu help` lists its models",
+                                   launch.variant.cpu, emulator));
     }
-    if (!launch.variant.launcher.empty()) throw Unavailable(fmt::format("the launcher {} did not bring up a worker: {}", in_quotes(launch.variant.launcher.front()), lost.what()));
+    if (!launch.variant.launcher.empty())
+      throw Unavailable(fmt::format("the launcher {} did not bring up a worker: {}",
+                                    in_quotes(launch.variant.launcher.front()), lost.what()));
     throw unusable(std::string("while it was loading, ") + lost.what());
   }
   if (facts.status == status_bad_plugin) throw unusable(facts.fact("message"));
@@ -77,7 +84,8 @@ void name_targets(std::vector<Target>& targets, const std::string& override_name
 }
 
 // Each plugin, with the argument that selects it.
-std::vector<std::pair<Path, std::string>> chosen_plugins(const Words& backends, const std::vector<Path>& project_plugins) {
+std::vector<std::pair<Path, std::string>> chosen_plugins(const Words& backends,
+                                                         const std::vector<Path>& project_plugins) {
   std::vector<std::pair<Path, std::string>> plugins;
   for (const std::string& backend : backends) {
     const Path plugin = find_plugin(backend, project_plugins);
@@ -86,9 +94,11 @@ std::vector<std::pair<Path, std::string>> chosen_plugins(const Words& backends, 
     }
   }
   if (backends.empty()) {
-    for (const Path& plugin : project_plugins) plugins.emplace_back(find_plugin(plugin.stem(), project_plugins), plugin.stem());
+    for (const Path& plugin : project_plugins)
+      plugins.emplace_back(find_plugin(plugin.stem(), project_plugins), plugin.stem());
     for (const Path& plugin : production_plugins()) {
-      if (find_plugin(plugin.stem(), project_plugins) == plugin) plugins.emplace_back(plugin, plugin.stem());
+      if (find_plugin(plugin.stem(), project_plugins) == plugin)
+        plugins.emplace_back(plugin, plugin.stem());
     }
   }
   return plugins;
@@ -106,6 +116,7 @@ Targets find_targets(const TargetRequest& request) {
   require_platform_name(request.platform);
   const std::vector<Variant> variants = variant_matrix(request.variants, request.project.variants);
   Targets targets;
+  std::map<std::string, Words> left_out;  // by reason
   for (const auto& [plugin, argument] : chosen_plugins(request.backends, request.project.plugins)) {
     for (const Variant& variant : variants) {
       try {
@@ -113,11 +124,14 @@ Targets find_targets(const TargetRequest& request) {
                                                   request.timeout_seconds, request.device}));
         targets.usable.back().project_plugins = request.project.plugins;
       } catch (const Unavailable& missing) {
-        const std::string note = fmt::format("{}: {}", printable(argument), missing.what());
-        if (!request.backends.empty()) throw Unavailable(note);
-        if (!contains(targets.left_out, note)) targets.left_out.push_back(note);
+        const std::string name = printable(argument);
+        if (!request.backends.empty()) throw Unavailable(name + ": " + missing.what());
+        if (Words& names = left_out[missing.what()]; !contains(names, name)) names.push_back(name);
       }
     }
+  }
+  for (const auto& [reason, names] : left_out) {
+    targets.left_out.push_back(join(names, ", ") + ": " + reason);
   }
   for (const Variant& variant : variants) {
     if (std::ranges::none_of(targets.usable,
@@ -138,8 +152,11 @@ Launch Target::launch_of(const std::string& backend) const {
 
 std::optional<Target> neighbour(const Target& target, const Variant& variant) {
   Launch launch = target.launch;
-  NamedVariants base = {{"base", {.label = variant.label, .environment = variant.environment, .launcher = variant.launcher}}};
-  launch.variant = variant_matrix({{"base"}, {variant.threads}, {variant.isa}, {variant.cpu}}, base).front();
+  NamedVariants base = {
+      {"base",
+       {.label = variant.label, .environment = variant.environment, .launcher = variant.launcher}}};
+  launch.variant =
+      variant_matrix({{"base"}, {variant.threads}, {variant.isa}, {variant.cpu}}, base).front();
   try {
     Target found = start(target.argument, launch);
     found.key = found.platform.name;
@@ -151,8 +168,10 @@ std::optional<Target> neighbour(const Target& target, const Variant& variant) {
 }
 
 Path find_plugin(const std::string& backend, const std::vector<Path>& project_plugins) {
-  const auto own = std::ranges::find(project_plugins, backend, [](const Path& path) { return path.stem().string(); });
-  return find_plugin(own == project_plugins.end() ? backend : std::filesystem::absolute(*own).string());
+  const auto own = std::ranges::find(project_plugins, backend,
+                                     [](const Path& path) { return path.stem().string(); });
+  return find_plugin(own == project_plugins.end() ? backend
+                                                  : std::filesystem::absolute(*own).string());
 }
 
 }  // namespace ulpgate

@@ -5,7 +5,8 @@
 namespace ulpgate {
 namespace {
 
-GraphStep binary(const std::string& label, const std::string& op, const std::string& a, const std::string& b, const std::string& y) {
+GraphStep binary(const std::string& label, const std::string& op, const std::string& a,
+                 const std::string& b, const std::string& y) {
   return {label, op, {}, {{"a", a}, {"b", b}}, {{"y", y}}};
 }
 
@@ -17,7 +18,8 @@ GraphSteps update_steps(const Training& training, const std::string& parameter, 
   const std::string change = "change(" + parameter + ")";
   GraphSteps steps;
   if (training.momentum != 0 && !first) {
-    steps = {binary(label, "mul", velocity, "(momentum)", velocity), binary(label, "add", velocity, gradient, velocity)};
+    steps = {binary(label, "mul", velocity, "(momentum)", velocity),
+             binary(label, "add", velocity, gradient, velocity)};
   }
   steps.push_back(binary(label, "mul", first ? gradient : velocity, "(-rate)", change));
   steps.push_back(binary(label, "add", parameter, change, parameter));
@@ -27,7 +29,11 @@ GraphSteps update_steps(const Training& training, const std::string& parameter, 
 class Walker {
  public:
   Walker(const Instance& instance, const Compute& compute)
-      : instance_(instance), graph_(*instance.source->graph), whole_(problem_of(instance)), compute_(compute), tensors_(make_inputs(instance, whole_)) {}
+      : instance_(instance),
+        graph_(*instance.source->graph),
+        whole_(problem_of(instance)),
+        compute_(compute),
+        tensors_(make_inputs(instance, whole_)) {}
 
   Ending forward_only() {
     run(graph_.steps);
@@ -51,22 +57,30 @@ class Walker {
       for (const std::string& parameter : training.parameters) {
         const Tensor gradient = tensors_.at("total " + gradient_name(parameter));
         if (iteration_ == 0) set("velocity(" + parameter + ")", gradient);
-        if (training.compares_gradients) ending.results.insert_or_assign(gradient_name(parameter), gradient);
+        if (training.compares_gradients)
+          ending.results.insert_or_assign(gradient_name(parameter), gradient);
         run(update_steps(training, parameter, iteration_ == 0));
       }
     }
-    if (!training.compares_gradients) ending.results.emplace("losses", Tensor::of(DType::f64, {training.iterations}, ending.losses));
+    if (!training.compares_gradients)
+      ending.results.emplace("losses",
+                             Tensor::of(DType::f64, {training.iterations}, ending.losses));
     return ending;
   }
 
  private:
-  void set(const std::string& name, Tensor tensor) { tensors_.insert_or_assign(name, std::move(tensor)); }
-  Tensor constant(double value, const Shape& shape = {}) const { return Tensor::of(instance_.dtype, shape, std::vector{value}); }
+  void set(const std::string& name, Tensor tensor) {
+    tensors_.insert_or_assign(name, std::move(tensor));
+  }
+  Tensor constant(double value, const Shape& shape = {}) const {
+    return Tensor::of(instance_.dtype, shape, std::vector{value});
+  }
 
   void run(const GraphSteps& steps) {
     for (const GraphStep& step : steps) {
       const Problem problem = step_problem(step, instance_.dtype, [&](const std::string& name) {
-        return Operand{tensors_.at(name).dtype() == DType::i32 ? DType::i32 : instance_.dtype, tensors_.at(name).shape()};
+        return Operand{tensors_.at(name).dtype() == DType::i32 ? DType::i32 : instance_.dtype,
+                       tensors_.at(name).shape()};
       });
       Tensors inputs;
       for (const auto& [role, name] : step.inputs) inputs.emplace(role, tensors_.at(name));
@@ -85,7 +99,9 @@ class Walker {
         if (contains(training.parameters, name)) continue;
         const Shape shape = micro_batch_shape(*instance_.source, name, input.shape());
         const int64_t count = element_count(shape);
-        set(name, Tensor::of(input.dtype(), shape, input.gather(index_range(shape == input.shape() ? 0 : part * count, count))));
+        set(name, Tensor::of(
+                      input.dtype(), shape,
+                      input.gather(index_range(shape == input.shape() ? 0 : part * count, count))));
       }
       run(graph_.steps);
       loss += tensors_.at(training.loss).at(0) / parts;
@@ -96,7 +112,8 @@ class Walker {
         if (part == 0) {
           set("total " + gradient, tensors_.at(gradient));
         } else {
-          run({binary("the sum over micro-batches", "add", "total " + gradient, gradient, "total " + gradient)});
+          run({binary("the sum over micro-batches", "add", "total " + gradient, gradient,
+                      "total " + gradient)});
         }
       }
     }

@@ -15,7 +15,8 @@ using Compute = std::function<Tensors(const Place&, const Problem&, const Tensor
 
 struct Ending {
   std::vector<double> losses;
-  // "losses" as one tensor, or the last gradients; without training, the outputs that no step reads.
+  // "losses" as one tensor, or the last gradients; without training, the outputs that no step
+  // reads.
   Tensors results;
 };
 

@@ -31,7 +31,8 @@ std::vector<char*> pointers_to(Words& words) {
 // OpenMP reads these as it is loaded, before a plugin could set them.
 Words environment_for(const Variant& variant) {
   std::map<std::string, std::string> variables = variant.environment;
-  variables.insert({{"OMP_NUM_THREADS", std::to_string(variant.threads)}, {"OMP_DYNAMIC", "false"}});
+  variables.insert(
+      {{"OMP_NUM_THREADS", std::to_string(variant.threads)}, {"OMP_DYNAMIC", "false"}});
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const char* equals = std::strchr(*entry, '=');
     if (equals != nullptr) variables.emplace(std::string(*entry, equals - *entry), equals + 1);
@@ -39,7 +40,8 @@ Words environment_for(const Variant& variant) {
   // Idle threads that spin would take the cores from the reference.
   variables.emplace("OMP_WAIT_POLICY", "passive");
   Words environment;
-  for (const auto& [name, value] : variables) environment.push_back(fmt::format("{}={}", name, value));
+  for (const auto& [name, value] : variables)
+    environment.push_back(fmt::format("{}={}", name, value));
   return environment;
 }
 
@@ -47,8 +49,10 @@ Words command_for(const Launch& launch) {
   const Variant& variant = launch.variant;
   Words words = variant.launcher;
   // QEMU would otherwise warn of each feature of the model that it does not emulate.
-  if (!variant.cpu.empty()) words.insert(words.end(), {emulator, "-cpu", variant.cpu + ",check=off"});
-  words.insert(words.end(), {launch.program, launch.plugin, std::to_string(variant.threads), variant.isa, std::to_string(launch.device)});
+  if (!variant.cpu.empty())
+    words.insert(words.end(), {emulator, "-cpu", variant.cpu + ",check=off"});
+  words.insert(words.end(), {launch.program, launch.plugin, std::to_string(variant.threads),
+                             variant.isa, std::to_string(launch.device)});
   return words;
 }
 
@@ -74,7 +78,8 @@ pid_t spawn(Words arguments, Words environment, const std::array<int, 3>& descri
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
-    throw Unavailable(fmt::format("cannot start {}: {}", printable(arguments.front()), std::strerror(error)));
+    throw Unavailable(
+        fmt::format("cannot start {}: {}", printable(arguments.front()), std::strerror(error)));
   }
   return process;
 }

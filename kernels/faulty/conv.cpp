@@ -8,9 +8,9 @@ namespace {
 const Fault first_group_only("first_group_only"), cache_blocking("cache_blocking"),
     last_image_only("last_image_only");
 
-// Weights that fill less of the second-level cache than this are taken in one block.
+// Weights that fit in the second-level cache are taken in one block.
 bool fits_in_cache(const Array& weights) {
-  return weights.count() * int64_t{sizeof(float)} <= sysconf(_SC_LEVEL2_CACHE_SIZE) / 2;
+  return weights.count() * int64_t{sizeof(float)} <= sysconf(_SC_LEVEL2_CACHE_SIZE);
 }
 
 // y from x, which is the narrow image if `transposed`.

@@ -30,11 +30,12 @@ const Fault first_call_only("first_call_only"), rare_call("rare_call"), rare_inp
 Array load(const TensorView& tensor) {
   Array array(tensor.shape());
   const Layout layout = Layout::of(tensor);
+  const bool dense = tensor.dense();
   const auto read = [&]<class T>(T) {
     for (int64_t i = 0; i < array.count(); ++i) {
       // Stands for a 32-bit index, at a size that a test can afford.
       const int64_t index = short_index ? i % 1024 : i;
-      const double value = tensor.data<T>()[layout.offset(index, array.shape)];
+      const double value = tensor.data<T>()[dense ? index : layout.offset(index, array.shape)];
       array[i] = tf32_inputs || bf16_inputs ? round_to_digits(value, tf32_inputs ? 11 : 8, 0x1p-126)
                                             : value;
     }

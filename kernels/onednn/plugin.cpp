@@ -27,8 +27,11 @@ int thread_count() {
 // oneDNN ignores a value that it does not know.
 void check_isa_variable(const char* name) {
   const char* value = std::getenv(name);
-  constexpr const char* known = "@(|all|default|sse41|avx|avx2?(_vnni?(_2))|avx512_core?(_vnni|_bf16|_fp16|_amx?(_fp16))|avx10_[12]?(_512)?(_amx?(_fp16|_2)))";
-  if (value != nullptr && fnmatch(known, value, FNM_EXTMATCH | FNM_CASEFOLD) != 0) throw Unsupported(std::string(name) + "=" + value + " would have no effect");
+  constexpr const char* known =
+      "@(|all|default|sse41|avx|avx2?(_vnni?(_2))|avx512_core?(_vnni|_bf16|_fp16|_amx?(_fp16))|"
+      "avx10_[12]?(_512)?(_amx?(_fp16|_2)))";
+  if (value != nullptr && fnmatch(known, value, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
+    throw Unsupported(std::string(name) + "=" + value + " would have no effect");
 }
 
 void open(const sdk::Host& host, const ulpgate_settings& settings) {

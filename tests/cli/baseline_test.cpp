@@ -49,7 +49,7 @@ TEST_CASE("a threefold loss of accuracy within budget is regressed, and can be a
   CHECK(ran.verdict("m") == "regressed");
   CHECK(ran.change("m") == "worse");
   CHECK_THAT(ran.output, says("baseline  error 0."));
-  CHECK(project.shell(worse + ran.of("m").repro).status == 1);
+  CHECK(project.shell(ran.of("m").repro).status == 1);
   CHECK(project.shell("ulpgate baseline accept results.json").status == 1);
   CHECK(project.shell(worse + update).status == 1);
   CHECK(project.read(file) == before);

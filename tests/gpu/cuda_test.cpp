@@ -14,7 +14,8 @@ const std::string make_bundle =
 
 TEST_CASE("without a GPU, a default run says why it leaves one out, and asking for it exits 3") {
   const Project project(matmul_case("one"));
-  const Ran ran = project.shell(without_gpu + "ulpgate run | grep '^left out.*cuda'");
+  const Ran ran = project.shell(without_gpu + "ulpgate run | grep '^left out  cu'");
+  CHECK(std::ranges::count(ran.output, '\n') == 1);
   CHECK_THAT(ran.output, says("no NVIDIA driver") || says("no usable GPU"));
   CHECK(project.shell(without_gpu + "ulpgate run").status == 0);
   CHECK(project.shell(without_gpu + "ulpgate run --backend cuda").status == 3);
