@@ -6,6 +6,8 @@ option(ULPGATE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 set(ULPGATE_SANITIZERS "" CACHE STRING "A list for -fsanitize, such as address,undefined")
 
 include(cmake/settings.cmake)
+include(cmake/embed.cmake)
+include(cmake/ulpgate-functions.cmake)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -13,11 +15,13 @@ find_package(CLI11 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(pugixml REQUIRED IMPORTED_TARGET pugixml)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 add_subdirectory(harness)
 add_subdirectory(kernels)
+include(cmake/install.cmake)
 
 # The build folder has the layout of an installation.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/ulpgate)
@@ -26,5 +30,7 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/cases ${PROJECT_BINARY_DIR}/share/ulpgate
 if(ULPGATE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(kernels/example EXCLUDE_FROM_ALL)
+  add_subdirectory(tests/adoption)
   add_subdirectory(benchmarks)
 endif()

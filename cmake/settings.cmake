@@ -36,8 +36,10 @@ endforeach()
 
 find_path(ULPGATE_DLPACK_DIR dlpack/dlpack.h REQUIRED)
 add_library(ulpgate_sdk INTERFACE)
-target_include_directories(ulpgate_sdk INTERFACE ${CMAKE_CURRENT_LIST_DIR}/../harness/sdk)
-target_include_directories(ulpgate_sdk SYSTEM INTERFACE ${ULPGATE_DLPACK_DIR})
+target_compile_features(ulpgate_sdk INTERFACE cxx_std_20)
+target_include_directories(ulpgate_sdk INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_LIST_DIR}/../harness/sdk>)
+target_include_directories(ulpgate_sdk SYSTEM INTERFACE $<BUILD_INTERFACE:${ULPGATE_DLPACK_DIR}>)
 
 # ulpgate_plugin(NAME FOLDER SOURCES...) builds FOLDER/NAME.so, as the target ulpgate_NAME.
 function(ulpgate_plugin name folder)

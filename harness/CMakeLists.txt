@@ -8,9 +8,25 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(cli/[^/]*|worker/guarded.cpp|worker/protocol.cpp)$")
 add_library(ulpgate_core OBJECT ${sources})
 target_link_libraries(ulpgate_core PUBLIC ulpgate_wire fmt::fmt Threads::Threads
-  PkgConfig::highway PkgConfig::sleef PkgConfig::xxhash)
+  PkgConfig::highway PkgConfig::pugixml PkgConfig::sleef PkgConfig::xxhash)
 target_compile_options(ulpgate_core PRIVATE -fopenmp-simd
   $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+
+ulpgate_embed(report/html.cpp report/page page.html page.css page.js charts.js)
+
+# The judge for other programs. It exports embed/ulpgate/judge.hpp and nothing else.
+set_target_properties(ulpgate_wire ulpgate_core PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+add_library(ulpgate_judge SHARED)
+target_link_libraries(ulpgate_judge PRIVATE ulpgate_core PUBLIC ulpgate_sdk)
+target_include_directories(ulpgate_judge INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/embed>)
+set_target_properties(ulpgate_judge PROPERTIES OUTPUT_NAME ulpgate-judge
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+if(ULPGATE_SANITIZERS)
+  target_link_options(ulpgate_judge INTERFACE -fsanitize=${ULPGATE_SANITIZERS})
+endif()
 
 file(GLOB hot_sources CONFIGURE_DEPENDS tensor/*.cpp noise/*.cpp)
 set_source_files_properties(${hot_sources} ops/contraction.cpp judge/score.cpp judge/assess.cpp
@@ -21,6 +37,8 @@ add_executable(ulpgate ${cli_sources})
 target_link_libraries(ulpgate PRIVATE ulpgate_core CLI11::CLI11)
 target_compile_definitions(ulpgate PRIVATE ULPGATE_VERSION="${PROJECT_VERSION}")
 set_target_properties(ulpgate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+ulpgate_embed(cli/init.cpp cli/starter
+  CMakeLists.txt kernels.cpp ulpgate.json cases/softmax.json)
 
 file(GLOB worker_sources CONFIGURE_DEPENDS worker/child/*.cpp)
 add_executable(ulpgate-worker ${worker_sources})

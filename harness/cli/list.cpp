@@ -4,11 +4,23 @@
 
 #include "cli/flags.h"
 #include "report/console.h"
+#include "report/signature.h"
 
 namespace ulpgate {
 namespace {
 
+int list_ops(const Arguments& arguments) {
+  if (!arguments.paths.empty()) reject("--ops takes no PATH; choose ops with --filter");
+  Console console;
+  Words names = op_names();
+  std::erase_if(names, [&](auto& name) { return !passes_filters(arguments.filters, name, name); });
+  if (names.empty()) throw InputError(unknown_word("op", arguments.filters.front(), op_names()));
+  for (const std::string& name : names) console.line(signature(*find_op(name)));
+  return exit_status::ok;
+}
+
 int list(const Arguments& arguments) {
+  if (arguments.ops) return list_ops(arguments);
   const Plan plan(selection(arguments));
   Console console;
   std::set<std::string> listed;
@@ -25,14 +37,17 @@ int list(const Arguments& arguments) {
 }
 
 Command list_command() {
-  return {"list", "Print the id of each instance that would run",
-          "  ulpgate list cases/bert.json\n"
-          "  ulpgate list --filter '*:bf16:*' --verbose",
-          shared_flags({"PATH", "--backend", "--filter", "--threads", "--isa", "--device",
-                        "--shard", "--baselines", "--platform"}) +
-              Flags{{"--verbose", "", "One line for each platform, with the shapes",
-                     &Arguments::verbose}},
-          list};
+  return {
+      "list", "Print the id of each instance that would run",
+      "  ulpgate list cases/bert.json\n"
+      "  ulpgate list --filter '*:bf16:*' --verbose\n"
+      "  ulpgate list --ops --filter 'conv*'",
+      shared_flags({"PATH", "--backend", "--filter", "--threads", "--isa", "--device", "--shard",
+                    "--baselines", "--platform"}) +
+          Flags{
+              {"--verbose", "", "One line for each platform, with the shapes", &Arguments::verbose},
+              {"--ops", "", "Print each op's inputs and attributes instead", &Arguments::ops}},
+      list};
 }
 
 const RegisterCommand registered(list_command);

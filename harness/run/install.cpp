@@ -9,8 +9,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Path prefix() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
-
 std::vector<Path> plugins_in(const Path& folder) {
   std::vector<Path> plugins;
   std::error_code absent;
@@ -23,11 +21,13 @@ std::vector<Path> plugins_in(const Path& folder) {
 
 }  // namespace
 
-Path worker_program() { return prefix() / "lib/ulpgate/ulpgate-worker"; }
+Path install_prefix() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
 
-Path shipped_project() { return prefix() / "share/ulpgate"; }
+Path worker_program() { return install_prefix() / "lib/ulpgate/ulpgate-worker"; }
 
-std::vector<Path> production_plugins() { return plugins_in(prefix() / "lib/ulpgate"); }
+Path shipped_project() { return install_prefix() / "share/ulpgate"; }
+
+std::vector<Path> production_plugins() { return plugins_in(install_prefix() / "lib/ulpgate"); }
 
 Path find_plugin(const std::string& name_or_path) {
   if (name_or_path.find('/') != std::string::npos || name_or_path.ends_with(".so")) {
@@ -36,7 +36,8 @@ Path find_plugin(const std::string& name_or_path) {
     return fs::canonical(name_or_path);
   }
   std::vector<Path> plugins = production_plugins();
-  std::ranges::move(plugins_in(prefix() / "lib/ulpgate/on-request"), std::back_inserter(plugins));
+  std::ranges::move(plugins_in(install_prefix() / "lib/ulpgate/on-request"),
+                    std::back_inserter(plugins));
   Words names;
   for (const Path& plugin : plugins) {
     if (plugin.stem() == name_or_path) return plugin;

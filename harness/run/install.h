@@ -6,6 +6,8 @@
 
 namespace ulpgate {
 
+// Holds bin/, lib/ and share/.
+Path install_prefix();
 Path worker_program();
 // Holds the shipped cases/ and baselines/.
 Path shipped_project();

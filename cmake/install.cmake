@@ -1,0 +1,78 @@
+# The installation, the CMake package and the archive. The program finds its files relative to
+# itself, so the folders' names are fixed.
+include(CMakePackageConfigHelpers)
+
+add_executable(ulpgate::ulpgate ALIAS ulpgate)
+foreach(name sdk judge)
+  add_library(ulpgate::${name} ALIAS ulpgate_${name})
+  set_target_properties(ulpgate_${name} PROPERTIES EXPORT_NAME ${name})
+endforeach()
+
+set(runtime lib/ulpgate/runtime)
+
+# Each binary keeps its place, and looks for libraries in the runtime folder.
+function(ulpgate_install target)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL EXECUTABLE)
+    get_target_property(folder ${target} RUNTIME_OUTPUT_DIRECTORY)
+  else()
+    get_target_property(folder ${target} LIBRARY_OUTPUT_DIRECTORY)
+  endif()
+  file(RELATIVE_PATH to_runtime ${folder} ${PROJECT_BINARY_DIR}/${runtime})
+  file(RELATIVE_PATH folder ${PROJECT_BINARY_DIR} ${folder})
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${to_runtime})
+  install(TARGETS ${target} ${ARGN} DESTINATION ${folder})
+endfunction()
+
+get_property(plugins GLOBAL PROPERTY ULPGATE_PLUGINS)
+foreach(target IN LISTS plugins ITEMS ulpgate-worker)
+  ulpgate_install(${target})
+endforeach()
+ulpgate_install(ulpgate EXPORT ulpgate)
+ulpgate_install(ulpgate_judge EXPORT ulpgate)
+
+# NVIDIA's libraries are too large to copy, so the GPU back ends keep their way to the toolkit.
+foreach(target ulpgate_cublas ulpgate_cudnn)
+  if(TARGET ${target})
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  endif()
+endforeach()
+
+# Libraries that are not the system's, such as conda-forge's, travel with the installation.
+set(system_library "^(/usr)?/lib(64)?/")
+install(CODE "
+  file(GET_RUNTIME_DEPENDENCIES RESOLVED_DEPENDENCIES_VAR libraries
+    EXECUTABLES [[$<TARGET_FILE:ulpgate>]] MODULES [[$<TARGET_FILE:ulpgate_onednn>]]
+    LIBRARIES [[${ULPGATE_OPENBLAS_LIBRARY}]] POST_EXCLUDE_REGEXES [[${system_library}]])
+  list(APPEND libraries [[${ULPGATE_OPENBLAS_LIBRARY}.0]])
+  list(FILTER libraries EXCLUDE REGEX [[${system_library}]])
+  file(INSTALL \${libraries} DESTINATION \${CMAKE_INSTALL_PREFIX}/${runtime} FOLLOW_SYMLINK_CHAIN)")
+
+# DLPack has a folder of its own, so that it replaces nobody's copy.
+install(TARGETS ulpgate_sdk EXPORT ulpgate INCLUDES DESTINATION include include/ulpgate/dlpack)
+install(DIRECTORY harness/sdk/ulpgate harness/embed/ulpgate DESTINATION include)
+install(FILES ${ULPGATE_DLPACK_DIR}/dlpack/dlpack.h DESTINATION include/ulpgate/dlpack/dlpack)
+install(DIRECTORY baselines cases ci kernels/example DESTINATION share/ulpgate
+  USE_SOURCE_PERMISSIONS PATTERN build EXCLUDE)
+install(FILES cases.schema.json DESTINATION share/ulpgate)
+install(FILES README.md DESTINATION share/doc/ulpgate)
+install(DIRECTORY docs DESTINATION share/doc/ulpgate)
+
+# The build folder is a CMake package too.
+set(package lib/cmake/ulpgate)
+export(EXPORT ulpgate NAMESPACE ulpgate:: FILE ${PROJECT_BINARY_DIR}/${package}/ulpgate-targets.cmake)
+install(EXPORT ulpgate NAMESPACE ulpgate:: FILE ulpgate-targets.cmake DESTINATION ${package})
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/${package}/ulpgate-config-version.cmake
+  COMPATIBILITY SameMajorVersion)
+foreach(part config functions)
+  configure_file(cmake/ulpgate-${part}.cmake ${package}/ COPYONLY)
+endforeach()
+foreach(part config config-version functions)
+  install(FILES ${PROJECT_BINARY_DIR}/${package}/ulpgate-${part}.cmake DESTINATION ${package})
+endforeach()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_FILE_NAME ulpgate-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+  include(CPack)
+endif()

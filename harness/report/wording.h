@@ -1,0 +1,22 @@
+// What the report files say of a result. Every line is valid UTF-8 without control characters.
+#pragma once
+
+#include "results/result.h"
+
+namespace ulpgate {
+
+// Printable, with U+FFFD for whatever XML does not allow.
+std::string clean_text(const std::string& text);
+
+// "fail: 12 of 64 values are outside the rounding budget"
+std::string headline(const Result& result, const Policy& policy);
+// The message, the error, a hunt's rate, the change from the baseline, the rules and the bundle.
+Words findings(const Result& result);
+// The platform, the findings and the repro line.
+Words account(const Result& result, const Results& results);
+// Each part of the fingerprint, by name.
+std::map<std::string, std::string> fingerprint_facts(const Platform& platform);
+// "FAILED: 3 of 120 results"
+std::string outcome(const Results& results);
+
+}  // namespace ulpgate

@@ -1,0 +1,2 @@
+#define ULPGATE_CUDA_HOST
+#include "gpu.cu"
