@@ -6,8 +6,10 @@ target_link_libraries(ulpgate_wire PUBLIC ulpgate_sdk nlohmann_json::nlohmann_js
 # Objects, not an archive: ops register themselves, and nothing refers to their files.
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(cli/[^/]*|worker/guarded.cpp|worker/protocol.cpp)$")
-add_library(ulpgate_core OBJECT ${sources})
-target_link_libraries(ulpgate_core PUBLIC ulpgate_wire fmt::fmt Threads::Threads
+# `repro --in-process` needs the child's session too.
+add_library(ulpgate_core OBJECT ${sources}
+  worker/child/abi_problem.cpp worker/child/machine.cpp worker/child/session.cpp)
+target_link_libraries(ulpgate_core PUBLIC ulpgate_wire fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
   PkgConfig::highway PkgConfig::pugixml PkgConfig::sleef PkgConfig::xxhash)
 target_compile_options(ulpgate_core PRIVATE -fopenmp-simd
   $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)

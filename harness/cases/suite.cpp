@@ -55,7 +55,7 @@ class Loader {
     suite_.baseline_files.push_back(baseline_file);
     const JsonNode root = JsonNode::read(file, max_case_file_bytes);
     if (root.find("format")) root.require_format(case_format);
-    root.allow_keys({"format", "cases"});
+    root.allow_keys({"format", "cases", "$schema"});
     root.at("format");
     for (const JsonNode& node : root.at("cases").items()) {
       collecting_errors([&] { add_case(node, file, baseline_file); });

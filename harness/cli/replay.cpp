@@ -58,8 +58,22 @@ Words compare_with_record(const Replay& replay, const Result& result) {
   return lines;
 }
 
+// A library can be opened only once in a process.
+void move_in_process(std::vector<Replay>& replays) {
+  if (replays.size() > 1)
+    reject("--in-process runs one failure, and there are {}; choose with --filter and --backend",
+           replays.size());
+  Launch& launch = replays.front().target.launch;
+  if (!launch.variant.cpu.empty() || !launch.variant.launcher.empty()) {
+    reject(
+        "--in-process has no worker to emulate or launch; add --cpu native or --variant default");
+  }
+  launch.in_process = true;
+}
+
 int repro(const Arguments& arguments) {
-  const std::vector<Replay> replays = replays_of(arguments);
+  std::vector<Replay> replays = replays_of(arguments);
+  if (arguments.in_process) move_in_process(replays);
   const EvidenceOptions evidence = run_options(arguments).evidence;
   require_report_files(arguments);
   Console console;
@@ -134,7 +148,9 @@ Command repro_command() {
           replay_flags() + shared_flags({"--baselines", "--platform", "--strict", "--artifacts"}) +
               report_flags() +
               Flags{{"--after", "ID", "Run this instance first, in the same worker; repeatable",
-                     &Arguments::after}},
+                     &Arguments::after},
+                    {"--in-process", "", "Run the kernel in this process, for a debugger",
+                     &Arguments::in_process}},
           repro};
 }
 

@@ -190,6 +190,7 @@ class Attempter {
                                      result_.calls)};
       append(result_.message, second.diagnosis);
       result_.picture = std::move(second.picture);
+      if (second.error) record().error = for_record(*second.error);
     } else if (trial_.deterministic) {
       record().verdict = Verdict::fail;
       result_.symptom = Symptom::varying_bits;

@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "support/interrupt.h"
+#include "worker/child/session.h"
 
 namespace ulpgate {
 namespace {
@@ -97,6 +98,18 @@ Worker::Worker(const Launch& launch)
     : timeout_seconds_(launch.timeout_seconds),
       memory_file_(create_shared_memory()),
       memory_(memory_file_.get()) {
+  if (launch.in_process) {
+    const Variant& variant = launch.variant;
+    for (const std::string& entry : environment_for(variant)) {
+      setenv(entry.substr(0, entry.find('=')).c_str(), entry.substr(entry.find('=') + 1).c_str(),
+             1);
+    }
+    own_session_ = std::make_unique<Session>(memory_file_.get());
+    greeting_ =
+        own_session_->open(launch.plugin, {sizeof(ulpgate_settings), variant.threads, launch.device,
+                                           variant.isa.empty() ? nullptr : variant.isa.c_str()});
+    return;
+  }
   {
     std::array<int, 2> ends{};
     checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
@@ -119,11 +132,13 @@ Worker::Worker(const Launch& launch)
 Worker::~Worker() { stop(); }
 
 Reply Worker::prepare(const WireProblem& problem) {
+  if (own_session_) return own_session_->prepare(problem);
   send(socket_.get(), Request(problem));
   return await_reply(timeout_seconds_);
 }
 
 Reply Worker::execute() {
+  if (own_session_) return own_session_->execute();
   send(socket_.get(), Request());
   return await_reply(timeout_seconds_);
 }

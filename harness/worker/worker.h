@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <memory>
 #include <stdexcept>
 
 #include "platform/variant.h"
@@ -12,6 +13,8 @@
 
 namespace ulpgate {
 
+class Session;
+
 constexpr const char* emulator = "qemu-x86_64";
 
 struct Launch {
@@ -20,6 +23,7 @@ struct Launch {
   Variant variant;
   double timeout_seconds;  // for each request
   int device;
+  bool in_process = false;  // for a debugger: there is no child, and so no timeout
 };
 
 // The worker died or hung, and is gone.
@@ -54,6 +58,7 @@ class Worker {
   Descriptor socket_;
   Descriptor last_words_;
   pid_t process_ = 0;
+  std::unique_ptr<Session> own_session_;
   Reply greeting_;
 };
 

@@ -51,6 +51,19 @@ TEST_CASE("a replay runs no launcher and loads no plugin that only its source na
   CHECK_THAT(project.shell("ulpgate repro bundle").output, says("is no back end's name"));
 }
 
+TEST_CASE("in process, the same bits come out, and a crash is the program's own") {
+  const Project project(matmul_case("m", planted("tf32_inputs")) + "," +
+                        matmul_case("c", planted("crash")));
+  project.run("ulpgate run --backend faulty");
+  CHECK_THAT(project.shell("ulpgate repro results.json --filter m --in-process").output,
+             says("the same wrong bits"));
+  CHECK(project
+            .shell("ulimit -c 0; ASAN_OPTIONS=handle_segv=0 ulpgate repro results.json --filter c "
+                   "--in-process; exit $?")
+            .status == 128 + 11);
+  CHECK(project.shell("ulpgate repro results.json --in-process").status == 2);
+}
+
 TEST_CASE("an id may name a seed that its case does not list") {
   const Project project(matmul_case("m"));
   CHECK(project.run("ulpgate repro m:f32:seed=77 --backend faulty").verdict("m:f32:seed=77") ==
