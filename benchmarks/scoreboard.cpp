@@ -112,7 +112,7 @@ class Referee {
     const Peers peers(problem_, plain.inputs);
     double worst = 0;
     const auto correct = [&](const std::string& backend, const std::string& method) {
-      if (backend == "onednn" && contains(wrong_in_onednn, source.op)) return;
+      if (backend == "onednn" && is_wrong_in_onednn(source.op)) return;
       const Attempt done = run(source, backend, {{"method", method}});
       // A method that changes no bit here is no further run.
       if (done.record.verdict == Verdict::skip ||
@@ -148,11 +148,22 @@ class Referee {
   Score score;
 
  private:
+  const Target& target_of(const std::string& backend) const {
+    return *std::ranges::find(targets_.usable, backend, &Target::argument);
+  }
+
+  // oneDNN 2 also rounds inner results to bf16, in softmax and in pooling's gradients.
+  bool is_wrong_in_onednn(const std::string& op) const {
+    return contains(wrong_in_onednn, op) ||
+           (problem_.dtype == DType::bf16 &&
+            target_of("onednn").platform.version.starts_with("2."));
+  }
+
   // An output equal to `known` is not judged again.
   Attempt run(Case& source, const std::string& backend, const Options& options,
               const Record* known = nullptr, Explain explain = Explain::no) {
     source.options["faulty"] = options;
-    const Target& target = *std::ranges::find(targets_.usable, backend, &Target::argument);
+    const Target& target = target_of(backend);
     Entry stored = {known != nullptr ? *known : Record(), nullptr};
     const Job job = {&target, instances_on(source, target.platform).front(), &stored};
     stored.record.problem_digest = blank_record(job, problem_).problem_digest;

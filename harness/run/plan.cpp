@@ -43,12 +43,13 @@ Plan::Plan(const Selection& selection) : suite_(load_suite(selection.paths)) {
   for (const Target& target : targets_.usable) {
     for (const Case& source : suite_.cases) {
       check_options(source, target);
-      if (source.graph && !source.graph->fallback.empty()) target.launch_of(source.graph->fallback);
       const Path file = selection.baselines / target.platform.name / source.baseline_file;
       for (const Instance& instance : instances_on(source, target.platform)) {
         const std::string id = instance.id();
         if (!passes_filters(selection.filters, id, source.name)) continue;
         any_match = true;
+        if (source.graph && !source.graph->fallback.empty())
+          target.launch_of(source.graph->fallback);
         if (in_shard(selection.shard, id))
           jobs_.push_back({&target, instance, stored_entry(file, id)});
       }

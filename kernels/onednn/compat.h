@@ -89,6 +89,9 @@ inline void append_eltwise(dnnl::post_ops& steps, algorithm kind, float alpha = 
 
 #endif
 
+// 2.6 insists on the shift for a normalisation's gradient, which does not depend on it.
+constexpr bool gradient_takes_shift = !ULPGATE_ONEDNN_SINCE(3, 0);
+
 inline dnnl::normalization_flags rms_norm_flag() {
 #if ULPGATE_ONEDNN_SINCE(3, 9)
   return dnnl::normalization_flags::rms_norm;

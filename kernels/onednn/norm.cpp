@@ -53,7 +53,7 @@ class Normalisation {
     const Value dy = data(program_.input(call_, "dy"));
     const Value dx = data(program_.output(call_, "dx"));
     Program::Arguments reads = reads_;
-    reads.erase(DNNL_ARG_SHIFT);
+    if (!gradient_takes_shift) reads.erase(DNNL_ARG_SHIFT);
     reads.insert(statistics_.begin(), statistics_.end());
     reads.emplace(DNNL_ARG_DIFF_DST, dy);
     Program::Arguments writes = {{DNNL_ARG_DIFF_SRC, dx},
