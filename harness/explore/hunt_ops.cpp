@@ -38,6 +38,7 @@ std::set<std::string> features_of(const Job& job) {
 struct Kind {
   Failure example;
   std::set<std::string> features;
+  int64_t round;
   int64_t count = 1;
 
   bool covers(const Job& job, const Attempt& attempt) const {
@@ -77,6 +78,7 @@ class OpHunt {
                                            with_commas(tally.unsupported)));
     }
     for (const Target& target : targets_) hunted.results.platforms[target.key] = target.platform;
+    kinds_.sort([](const Kind& a, const Kind& b) { return a.round < b.round; });
     for (Kind& kind : kinds_) add_finding(hunted.results, kind);
     return hunted;
   }
@@ -87,19 +89,22 @@ class OpHunt {
       for (const std::string& op : ops_) {
         const Case source = generated_case(*find_op(op), *round + 1, variety_);
         for (const Target& target : targets_)
-          trial(lane, {&target, instances_on(source, target.platform).front(), nullptr});
+          trial(lane, {&target, instances_on(source, target.platform).front(), nullptr}, *round);
       }
     }
   }
 
-  bool count_if_known(const Job& job, const Attempt& attempt) {
-    const auto known =
-        std::ranges::find_if(kinds_, [&](const Kind& kind) { return kind.covers(job, attempt); });
+  // The earliest round gives a kind its example, whichever lane gets there first.
+  bool count_if_known(const Job& job, const Attempt& attempt, int64_t round, bool shrunk) {
+    const auto known = std::ranges::find_if(kinds_, [&](const Kind& kind) {
+      return kind.covers(job, attempt) &&
+             (kind.round <= round || (shrunk && kind.features != features_of(job)));
+    });
     if (known != kinds_.end()) ++known->count;
     return known != kinds_.end();
   }
 
-  void trial(Lane& lane, const Job& job) {
+  void trial(Lane& lane, const Job& job, int64_t round) {
     Attempt done = lane.attempt(
         job, {.explain = Explain::no, .repeats = std::max<int64_t>(options_.repeats - 1, 1)});
     std::unique_lock lock(mutex_);
@@ -107,7 +112,7 @@ class OpHunt {
     ++(done.record.verdict == Verdict::skip ? tally.unsupported : tally.rate.trials);
     if (!is_wrong(done.record.verdict)) return;
     ++tally.rate.failures;
-    if (count_if_known(job, done)) return;
+    if (count_if_known(job, done, round, false)) return;
     lock.unlock();
     Failure failure = {*job.instance.source, *job.target, std::move(done)};
     // Each step of shrinking a hang would wait for the timeout.
@@ -120,8 +125,8 @@ class OpHunt {
                         .repeats = repeats ? 1 : calls_to_shrink_a_race});
     }
     lock.lock();
-    if (count_if_known(failure.job(), failure.attempt)) return;
-    Kind kind = {failure, features_of(failure.job())};
+    if (count_if_known(failure.job(), failure.attempt, round, true)) return;
+    Kind kind = {failure, features_of(failure.job()), round};
     const auto covered = [&](const Kind& narrower) {
       return kind.covers(narrower.example.job(), narrower.example.attempt);
     };
