@@ -11,7 +11,7 @@ add_library(ulpgate_core OBJECT ${sources}
   worker/child/abi_problem.cpp worker/child/machine.cpp worker/child/session.cpp)
 target_link_libraries(ulpgate_core PUBLIC ulpgate_wire fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
   PkgConfig::highway PkgConfig::pugixml PkgConfig::sleef PkgConfig::xxhash)
-target_compile_options(ulpgate_core PRIVATE -fopenmp-simd
+target_compile_options(ulpgate_core PUBLIC -fopenmp-simd
   $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
 ulpgate_embed(report/html.cpp report/page page.html page.css page.js charts.js)
@@ -31,8 +31,9 @@ if(ULPGATE_SANITIZERS)
 endif()
 
 file(GLOB hot_sources CONFIGURE_DEPENDS tensor/*.cpp noise/*.cpp)
-set_source_files_properties(${hot_sources} ops/contraction.cpp judge/score.cpp judge/assess.cpp
-  worker/stage.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(${hot_sources} ops/nest.cpp ops/projection.cpp ops/tile.cpp
+  judge/score.cpp judge/assess.cpp worker/stage.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(ulpgate ${cli_sources})

@@ -311,8 +311,8 @@ void fill_inputs(const Instance& instance, const Problem& problem, const Tensors
                   iteration == 0 ? input.first : fmt::format("{}({})", input.first, iteration));
       continue;
     }
-    for_each_block(input.second.count(), [&](const Indices& indices) {
-      input.second.store(indices.front(), spec.data->gather(indices));
+    for_each_block(0, input.second.count(), [&](int64_t first, int64_t count) {
+      input.second.store(first, spec.data->gather(index_range(first, count)));
     });
   }
 }

@@ -28,7 +28,8 @@ const RegisterCommand registered(run_command);
 }  // namespace
 
 Results run_selected(const Arguments& arguments, Console& console, Purpose purpose) {
-  const RunOptions options = run_options(arguments);
+  RunOptions options = run_options(arguments);
+  if (purpose == Purpose::judging && !options.rejudge) options.sampling = Sampling::if_large;
   const Selection selected = selection(arguments);
   const Plan plan(selected);
   std::map<std::string, Platform> platforms;

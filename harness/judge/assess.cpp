@@ -6,6 +6,7 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "support/loops.h"
 #include "support/parallel.h"
 
 namespace ulpgate {
@@ -14,27 +15,25 @@ namespace {
 // With this many independent errors, the rms limit is within 1% of its floor.
 constexpr size_t plenty_of_values = 1 << 16;
 
-// The largest of some z scores, and the sum of their squares.
+// Of some z scores.
 struct Spread {
+  int64_t count = 0;
   double max = 0;
   double squares = 0;
 
   void add(const std::vector<double>& scores) {
-    Spread block;
-    for (const double z : scores) {
-      block.max = std::max(block.max, z);
-      block.squares += z * z;
-    }
-    merge(block);
+    merge({std::ssize(scores), max_over(scores.size(), [&](size_t i) { return scores[i]; }),
+           sum_over(scores.size(), [&](size_t i) { return square(scores[i]); })});
   }
 
   void merge(const Spread& other) {
+    count += other.count;
     max = std::max(max, other.max);
     squares += other.squares;
   }
 
-  double rms(int64_t count) const {
-    return count == 0 ? 0 : std::sqrt(squares / static_cast<double>(count));
+  double rms(int64_t values) const {
+    return values == 0 ? 0 : std::sqrt(squares / static_cast<double>(values));
   }
 };
 
@@ -42,7 +41,6 @@ struct Tally {
   Spread errors;
   WorstElements suspects;
   double max_absolute = 0;
-  int64_t zeros = 0;
   double allowance = 0;
   double largest_value = 0;
   bool misses_tolerance = false;
@@ -54,18 +52,20 @@ struct Tally {
   void add(const ScoredBlock& block, const Tolerance& tolerance) {
     const double limit = z_limit * tolerance.scale;
     errors.add(block.z);
-    double largest = max_absolute;
-    for (size_t i = 0; i < block.z.size(); ++i) {
+    const size_t count = block.z.size();
+    const Expected& expected = block.expected;
+    for (size_t i = 0; i < count && errors.max > limit; ++i) {
       if (block.z[i] > limit) suspects.add(block.element(i));
-      largest = std::max(largest, std::abs(block.actual[i] - block.expected.value[i]));
     }
-    max_absolute = largest;
-    for (size_t i = 0; i < block.z.size(); ++i) {
-      const double allowed = z_limit * block.expected.deviation[i] + block.expected.bias[i];
-      allowance += allowed < INFINITY ? allowed : 0;
-      largest_value = std::max(largest_value, std::abs(block.expected.value[i]));
-    }
-    zeros += std::ranges::count(block.expected.value, 0);
+    max_absolute = std::max(max_absolute, max_over(count, [&](size_t i) {
+                              return std::abs(block.actual[i] - expected.value[i]);
+                            }));
+    largest_value = std::max(
+        largest_value, max_over(count, [&](size_t i) { return std::abs(expected.value[i]); }));
+    allowance += sum_over(count, [&](size_t i) {
+      const double allowed = z_limit * expected.deviation[i] + expected.bias[i];
+      return allowed < INFINITY ? allowed : 0;
+    });
     for (size_t i = 0; i < block.z.size() && answer_is_zero; ++i) {
       answer_is_zero = round_to(block.dtype, block.expected.value[i]) == 0;
     }
@@ -83,7 +83,6 @@ struct Tally {
     errors.merge(other.errors);
     for (const Element& element : other.suspects.elements()) suspects.add(element);
     max_absolute = std::max(max_absolute, other.max_absolute);
-    zeros += other.zeros;
     allowance += other.allowance;
     largest_value = std::max(largest_value, other.largest_value);
     misses_tolerance = misses_tolerance || other.misses_tolerance;
@@ -100,28 +99,28 @@ class Assessor {
 
   Assessment assess() const {
     const Tally tally = first_pass();
-    const bool within_budget = within(tally.errors, output_.count()) ||
-                               (suspects_are_cleared(tally.suspects) && second_pass_succeeds());
+    const int64_t count = tally.errors.count;
+    const bool within_budget =
+        within(tally.errors, count, count) ||
+        (suspects_are_cleared(tally.suspects) && second_pass_succeeds(count));
     const bool replaced = tolerance_.kind != Tolerance::Kind::budget;
     const bool passes = replaced ? !tally.misses_tolerance : within_budget;
     const bool zeros_pass =
-        replaced ? !tally.zeros_miss_tolerance : within(tally.zero_errors, output_.count());
-    return {
-        !passes                               ? Verdict::fail
-        : zeros_pass && !tally.answer_is_zero ? Verdict::inconclusive
-                                              : Verdict::pass,
-        within_budget,
-        {output_.count(), tally.errors.rms(output_.count()), tally.errors.max, tally.max_absolute},
-        tally.zeros,
-        tally.allowance,
-        std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16};
+        replaced ? !tally.zeros_miss_tolerance : within(tally.zero_errors, count, count);
+    return {!passes                               ? Verdict::fail
+            : zeros_pass && !tally.answer_is_zero ? Verdict::inconclusive
+                                                  : Verdict::pass,
+            within_budget,
+            {count, tally.errors.rms(count), tally.errors.max, tally.max_absolute},
+            tally.allowance,
+            std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16};
   }
 
  private:
-  bool within(const Spread& spread, int64_t distinct_values) const {
+  bool within(const Spread& spread, int64_t values, int64_t distinct_values) const {
     const int64_t independent = std::min(distinct_values, reference_.independent_errors);
     return spread.max <= z_limit * tolerance_.scale &&
-           spread.rms(output_.count()) <= rms_limit(independent) * tolerance_.scale;
+           spread.rms(values) <= rms_limit(independent) * tolerance_.scale;
   }
 
   // Tiles are merged in order, so that the sums do not depend on the threads.
@@ -151,7 +150,7 @@ class Assessor {
   }
 
   // The witness for every element that needs it, and the number of distinct values.
-  bool second_pass_succeeds() const {
+  bool second_pass_succeeds(int64_t count) const {
     std::vector<Spread> tiles(reference_.tile_count);
     std::unordered_set<uint64_t> distinct;
     std::mutex mutex;
@@ -172,7 +171,7 @@ class Assessor {
         }
         tiles[tile].add(kept);
         if (!widened.empty()) tiles[tile].add(scores_with_witness(widened));
-        if (!within(tiles[tile], 1)) failed = true;
+        if (!within(tiles[tile], count, 1)) failed = true;
         const std::scoped_lock lock(mutex);
         for (const double value : block.expected.value) {
           if (distinct.size() < plenty_of_values) distinct.insert(std::bit_cast<uint64_t>(value));
@@ -181,8 +180,7 @@ class Assessor {
     });
     Spread total;
     for (const Spread& tile : tiles) total.merge(tile);
-    return within(total,
-                  distinct.size() < plenty_of_values ? std::ssize(distinct) : output_.count());
+    return within(total, count, distinct.size() < plenty_of_values ? std::ssize(distinct) : count);
   }
 
   const Reference& reference_;

@@ -11,7 +11,6 @@ struct Assessment {
   Verdict verdict;
   bool within_budget;  // as scaled, and also where a tolerance replaced it
   ErrorStats error;
-  int64_t zeros;     // among the reference values
   double allowance;  // the budget, summed over the values
   bool errors_are_small;
 };

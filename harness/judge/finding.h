@@ -41,6 +41,7 @@ struct Finding {
   std::optional<ErrorStats> error = {};
   Words diagnosis = {};  // lines, the headline first
   std::optional<ErrorPicture> picture = {};
+  bool sampled = false;         // only a part of an output was judged
   bool lost_precision = false;  // it failed, by errors that are small beside the values
 };
 

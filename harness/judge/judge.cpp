@@ -4,9 +4,41 @@
 
 #include "judge/diagnosis.h"
 #include "ops/op.h"
+#include "support/loops.h"
 
 namespace ulpgate {
 namespace {
+
+constexpr double largest_unsampled_flop = 1e11;
+constexpr double flop_of_a_sample = 2e10;
+
+using References = std::map<std::string, Reference>;
+
+References references_for(const Context& context, const Tensors& outputs) {
+  References references;
+  for (const auto& [name, output] : outputs) {
+    references[name] = reference_for(context, name);
+  }
+  return references;
+}
+
+double share_to_judge(const References& references, Sampling sampling) {
+  double flop = 0;
+  for (const auto& [name, reference] : references) flop += reference.flop;
+  return sampling == Sampling::if_large && flop > largest_unsampled_flop ? flop_of_a_sample / flop
+                                                                         : 1;
+}
+
+Reference part_of(const Reference& whole, double share) {
+  return share < 1 && whole.sample ? whole.sample(share) : whole;
+}
+
+int64_t count_zeros(const Tensor& tensor) {
+  return with_type(tensor.dtype(), [&]<class T>(T) {
+    return count_where(tensor.count(),
+                       [values = tensor.data<T>()](size_t i) { return values[i] == 0; });
+  });
+}
 
 struct Declaration {
   Arithmetic arithmetic;
@@ -34,7 +66,7 @@ bool is_plausible(const Arithmetic& arithmetic, DType dtype) {
 
 // Of the declarations under which the output passes, the one that allows the least.
 std::string passing_declaration(const Context& context, const std::string& name,
-                                const Tensor& output) {
+                                const Tensor& output, double share) {
   std::string advice;
   double least = INFINITY;
   for (const Declaration& declaration : declarations) {
@@ -42,7 +74,7 @@ std::string passing_declaration(const Context& context, const std::string& name,
     Context trial = context;
     trial.model.arithmetic = loosest(context.model.arithmetic, declaration.arithmetic);
     if (trial.model.arithmetic == context.model.arithmetic) continue;
-    const Assessment assessment = assess(reference_for(trial, name), output, {});
+    const Assessment assessment = assess(part_of(reference_for(trial, name), share), output, {});
     if (assessment.verdict != Verdict::pass || assessment.allowance >= least) continue;
     least = assessment.allowance;
     advice = fmt::format("looks like {}; if {} is intended, set \"arithmetic\": {}",
@@ -65,15 +97,16 @@ std::string budget_opinion(const Assessment& assessment) {
 }
 
 void explain_failure(Finding& finding, const Context& context, const std::string& name,
-                     const Tensor& output, const Tolerance& tolerance,
-                     const Assessment& assessment) {
-  Diagnosis diagnosis = diagnose(name, reference_for(context, name), output, tolerance, assessment);
+                     const Tensor& output, const Tolerance& tolerance, const Assessment& assessment,
+                     double share) {
+  Diagnosis diagnosis =
+      diagnose(name, part_of(reference_for(context, name), share), output, tolerance, assessment);
   Words& lines = finding.diagnosis;
   lines.push_back((name == "y" ? "" : name + ": ") + diagnosis.headline);
   add_location(lines, diagnosis);
   if (!diagnosis.precision.empty()) {
     lines.push_back(diagnosis.precision);
-    const std::string advice = passing_declaration(context, name, output);
+    const std::string advice = passing_declaration(context, name, output, share);
     if (!advice.empty()) lines.push_back(advice);
   } else if (diagnosis.gross) {
     lines.emplace_back(
@@ -96,9 +129,17 @@ Finding judge(const Computation& computation, const Tolerance& tolerance, Explai
       computation.problem, computation.inputs, {computation.problem.dtype, computation.arithmetic}};
   Finding finding;
   Words notes;
+  const References references = references_for(context, computation.outputs);
+  const double share = share_to_judge(references, computation.sampling);
   for (const auto& [name, output] : computation.outputs) {
-    const Reference reference = reference_for(context, name);
+    const Reference reference = part_of(references.at(name), share);
     Assessment assessment = assess(reference, output, tolerance);
+    if (assessment.error.values < output.count()) {
+      finding.sampled = true;
+      notes.push_back(fmt::format(
+          "sampled: {} of {} values of {} were judged, every edge among them; --rejudge judges all",
+          with_commas(assessment.error.values), with_commas(output.count()), name));
+    }
     if (!finding.error || more_telling(assessment.error, *finding.error)) {
       finding.error = assessment.error;
     }
@@ -107,7 +148,7 @@ Finding judge(const Computation& computation, const Tolerance& tolerance, Explai
                                (finding.lost_precision || finding.verdict != Verdict::fail);
       finding.verdict = Verdict::fail;
       if (explain == Explain::yes)
-        explain_failure(finding, context, name, output, tolerance, assessment);
+        explain_failure(finding, context, name, output, tolerance, assessment, share);
     } else if (assessment.verdict == Verdict::inconclusive) {
       if (finding.verdict == Verdict::pass) finding.verdict = Verdict::inconclusive;
       notes.push_back(
@@ -165,9 +206,17 @@ Finding judge_probe(const Computation& computation, Explain explain) {
                             .arithmetic = computation.arithmetic,
                             .exact_sums = true}};
   Finding finding;
+  References references = references_for(context, computation.outputs);
+  for (auto& [name, reference] : references) {
+    if (reference.suspects) reference = reference.suspects(computation.outputs.at(name));
+  }
+  const double share = share_to_judge(references, computation.sampling);
+  finding.sampled = share < 1;
   for (const auto& [name, output] : computation.outputs) {
-    const Reference reference = reference_for(context, name);
-    const Assessment assessment = assess(reference, output, {});
+    const Reference reference = part_of(references.at(name), share);
+    Assessment assessment = assess(reference, output, {});
+    // The rows that were left out are right.
+    if (!finding.sampled) assessment.error.values = output.count();
     if (assessment.verdict == Verdict::fail) {
       finding.verdict = Verdict::fail;
       if (explain == Explain::no) break;
@@ -178,7 +227,7 @@ Finding judge_probe(const Computation& computation, Explain explain) {
       break;
     }
     // A ReLU alone makes half of them zero.
-    if (4 * assessment.zeros > 3 * output.count()) finding.verdict = Verdict::inconclusive;
+    if (4 * count_zeros(output) > 3 * output.count()) finding.verdict = Verdict::inconclusive;
   }
   return finding;
 }

@@ -9,12 +9,16 @@
 
 namespace ulpgate {
 
+// Above 1e11 flop, a sample may stand for the whole.
+enum class Sampling { never, if_large };
+
 // One call of a kernel.
 struct Computation {
   const Problem& problem;
   const Tensors& inputs;
   const Tensors& outputs;
   Arithmetic arithmetic = {};
+  Sampling sampling = Sampling::never;
 };
 
 // A diagnosis costs several more references.

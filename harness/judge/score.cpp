@@ -4,18 +4,21 @@
 #include <bit>
 #include <cmath>
 
+#include "support/loops.h"
+
 namespace ulpgate {
 namespace {
 
 constexpr size_t worst_kept = 8;
 
 // From `actual` to its neighbour toward `expected`.
-double half_gap(double actual, double expected, const FloatFormat& format) {
+double half_gap(double actual, double expected, FloatFormat format) {
   // Just below a power of two, the gaps are those of the binade beneath.
-  const bool inward = actual > 0 ? expected < actual : expected > actual;
+  const bool inward = (actual > 0 ? actual - expected : expected - actual) > 0;
   const double size = std::abs(actual) * (inward ? 1 - 0x1p-53 : 1);
   const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(size) & 0x7ff0000000000000);
-  return std::max(binade, format.smallest_normal) * format.unit_roundoff();
+  return (binade > format.smallest_normal ? binade : format.smallest_normal) *
+         format.unit_roundoff();
 }
 
 double z_of(double error, double bias, double deviation) {
@@ -46,14 +49,14 @@ std::vector<double> z_scores(const std::vector<double>& actual, const Expected& 
   const FloatFormat format = format_of(dtype);
   const std::vector<double>& value = expected.value;
   std::vector<double> z(actual.size());
-  for (size_t i = 0; i < z.size(); ++i) z[i] = actual[i] - value[i];
+  for_each_index(z.size(), [&](size_t i) { z[i] = actual[i] - value[i]; });
+  const int64_t beyond_range = count_where(z.size(), [&](size_t i) { return is_not_finite(z[i]); });
   for (size_t i = 0; i < expected.low.size(); ++i) z[i] -= expected.low[i];
-#pragma omp simd
-  for (size_t i = 0; i < z.size(); ++i) {
+  for_each_index(z.size(), [&, format](size_t i) {
     const double error = std::abs(z[i]) - half_gap(actual[i], value[i], format);
     z[i] = z_of(error, expected.bias[i], expected.deviation[i]);
-  }
-  for (size_t i = 0; i < z.size(); ++i) {
+  });
+  for (size_t i = 0; i < z.size() && beyond_range > 0; ++i) {
     if (std::isfinite(actual[i] - value[i])) continue;
     z[i] = z_beyond_range(actual[i], value[i], expected.bias[i], expected.deviation[i], format);
   }

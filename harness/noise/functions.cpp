@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include "support/loops.h"
 #include "support/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -82,6 +83,64 @@ std::vector<Quad> evaluate(Function function, std::vector<Quad> values) {
       std::array{quad_exp, quad_log, quad_erf, quad_tanh}.at(static_cast<size_t>(function));
   for (Quad& value : values) value = apply(value);
   return values;
+}
+
+namespace {
+
+std::vector<double> erf_slopes(std::vector<double> x) {
+  for (double& value : x) value *= -value;
+  x = evaluate(Function::exp, std::move(x));
+  for (double& value : x) value *= M_2_SQRTPI;
+  return x;
+}
+
+}  // namespace
+
+// SLEEF's erf would be most of a GELU's cost, so it only fills a table. Taylor's series goes on
+// from the nearest entry: the n-th derivative of the slope is the slope times a Hermite polynomial.
+std::pair<std::vector<double>, std::vector<double>> erf_and_slope(const std::vector<double>& x) {
+  constexpr int steps_per_unit = 256;
+  constexpr double saturated = 6;
+  static const auto table = [] {
+    std::vector<double> nodes;
+    for (int i = 0; i <= saturated * steps_per_unit; ++i) nodes.push_back(1.0 * i / steps_per_unit);
+    std::vector<double> slopes = erf_slopes(nodes);
+    slopes.back() = 0;
+    return std::pair(evaluate(Function::erf, nodes), slopes);
+  }();
+  const size_t count = x.size();
+  std::vector<double> values(count);
+  std::vector<double> slopes(count);
+  const auto bounded = [&](size_t i) {
+    return std::abs(x[i]) < saturated ? std::abs(x[i]) : saturated;
+  };
+  const auto nearest = [&](size_t i) {
+    return static_cast<int>(bounded(i) * steps_per_unit + 0.5);
+  };
+  std::vector<int> entries(count);
+  for_each_index(count, [&](size_t i) { entries[i] = nearest(i); });
+  for (size_t i = 0; i < count; ++i) {
+    values[i] = table.first[entries[i]];
+    slopes[i] = table.second[entries[i]];
+  }
+  for_each_index(count, [&](size_t i) {
+    const double node = entries[i] * (1.0 / steps_per_unit);
+    const double h = bounded(i) - node;
+    const double t1 = -2 * h * node;
+    const double t2 = -h * (node * t1 + h);
+    const double t3 = -2.0 / 3 * h * (node * t2 + h * t1);
+    const double t4 = -0.5 * h * (node * t3 + h * t2);
+    const double rise = slopes[i] * h * (1 + (0.5 * t1 + (1.0 / 3 * t2 + (0.25 * t3 + 0.2 * t4))));
+    const double value = std::copysign(values[i] + rise, x[i]);
+    values[i] = std::isnan(x[i]) ? x[i] : value;
+    slopes[i] *= 1 + (t1 + (t2 + (t3 + t4)));
+  });
+  return {std::move(values), std::move(slopes)};
+}
+
+std::pair<std::vector<Quad>, std::vector<Quad>> erf_and_slope(const std::vector<Quad>& x) {
+  const std::vector<double> slopes = erf_slopes({x.begin(), x.end()});
+  return {evaluate(Function::erf, x), {slopes.begin(), slopes.end()}};
 }
 
 }  // namespace ulpgate

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "noise/functions.h"
+#include "support/loops.h"
 
 namespace ulpgate {
 namespace {
@@ -29,6 +30,11 @@ Triple<Real> settled(Triple<Real> result, bool open) {
   if (open) return {result.value, 0, INFINITY};
   if (!finite(square(result.value))) return {result.value * Real(INFINITY), 0, 0};
   return finite(result.variance + result.bias) ? result : Triple<Real>{result.value, 0, INFINITY};
+}
+
+template <class Real>
+bool has_finite_noise(const Triples<Real>& x) {
+  return count_where(x.size(), [&](size_t i) { return !finite(x.variance[i] + x.bias[i]); }) == 0;
 }
 
 template <class Real>
@@ -69,8 +75,7 @@ Triples<Real> combine(const Triples<Real>& a, const Triples<Real>& b, Rule rule)
   Triples<Real> result(a.size() == 1 ? b.size() : a.size());
   // The steps are 0 or 1, and known to the compiler, so that the first loop is vectorised.
   const auto loops = [&](auto a_step, auto b_step) {
-#pragma omp simd
-    for (size_t i = 0; i < result.size(); ++i) {
+    for_each_index(result.size(), [&](size_t i) {
       const size_t j = i * a_step;
       const size_t k = i * b_step;
       const auto [value, by_a, by_b, by_both] = rule(a.value[j], b.value[k]);
@@ -79,7 +84,8 @@ Triples<Real> combine(const Triples<Real>& a, const Triples<Real>& b, Rule rule)
                            by_both * a.variance[j] * b.variance[k] + rounding_variance(value);
       result.bias[i] = magnitude(by_a) * a.bias[j] + magnitude(by_b) * b.bias[k] +
                        by_both * a.bias[j] * b.bias[k] + Accumulator<Real>::tiny;
-    }
+    });
+    if (has_finite_noise(result)) return;
     for (size_t i = 0; i < result.size(); ++i) {
       if (finite(result.variance[i] + result.bias[i])) continue;
       result.set(i, combine_carefully(a.get(i * a_step), b.get(i * b_step), rule));
@@ -117,18 +123,18 @@ Triples<Real> propagate(const Triples<Real>& x, std::vector<Real> values,
   result.value = std::move(values);
   result.variance.resize(x.size());
   result.bias.resize(x.size());
-  const auto own_variance = [&](size_t i) {
+  const auto own_variance = [&result, own](size_t i) {
     return square(Kernel::roundoff * (own.relative * result.value[i] + own.absolute));
   };
   // Kernels scale a function's argument first, which rounds it once more.
   const auto argument_variance = [&](size_t i) {
     return x.variance[i] + rounding_variance(x.value[i]);
   };
-#pragma omp simd
-  for (size_t i = 0; i < x.size(); ++i) {
+  for_each_index(x.size(), [&, own_variance, flushed = own.flushed * Kernel::tiny](size_t i) {
     result.variance[i] = square(slopes[i]) * argument_variance(i) + own_variance(i);
-    result.bias[i] = magnitude(slopes[i]) * x.bias[i] + own.flushed * Kernel::tiny;
-  }
+    result.bias[i] = magnitude(slopes[i]) * x.bias[i] + flushed;
+  });
+  if (has_finite_noise(result)) return result;
   for (size_t i = 0; i < x.size(); ++i) {
     if (finite(result.variance[i] + result.bias[i])) continue;
     const Triple<Real> careful = {result.value[i],
@@ -142,7 +148,7 @@ Triples<Real> propagate(const Triples<Real>& x, std::vector<Real> values,
 
 template <class Real, class Map>
 std::vector<Real> mapped(std::vector<Real> values, Map map) {
-  for (Real& value : values) value = map(value);
+  for_each_index(values.size(), [&](size_t i) { values[i] = map(values[i]); });
   return values;
 }
 
@@ -152,10 +158,10 @@ Noisy Noisy::input(DType dtype, std::span<const double> values) {
   return with_reference_type(dtype, [&]<class Real>(Real) {
     Triples<Real> result(values.size());
     constexpr auto tiny = static_cast<double>(Accumulator<Real>::tiny);
-    for (size_t i = 0; i < values.size(); ++i) {
+    for_each_index(values.size(), [&](size_t i) {
       result.value[i] = values[i];
       result.bias[i] = std::abs(values[i]) < tiny ? std::abs(values[i]) : 0;
-    }
+    });
     return result;
   });
 }
@@ -212,9 +218,9 @@ std::vector<double> Noisy::values() const {
 Expected Noisy::expected() const {
   return visit([&]<class Real>(const Triples<Real>& x) {
     Expected result{values(), {}, std::vector<double>(x.size()), {x.bias.begin(), x.bias.end()}};
-    for (size_t i = 0; i < x.size(); ++i) {
+    for_each_index(x.size(), [&](size_t i) {
       result.deviation[i] = static_cast<double>(square_root(x.variance[i]));
-    }
+    });
     if constexpr (std::is_same_v<Real, Quad>) {
       for (size_t i = 0; i < x.size(); ++i) {
         const double high = result.value[i];
@@ -285,13 +291,8 @@ Noisy log(const Noisy& x) {
 
 Noisy erf(const Noisy& x) {
   return x.visit([]<class Real>(const Triples<Real>& in) {
-    // Slopes only scale noise, so doubles do for every precision.
-    std::vector<double> exponents(in.value.begin(), in.value.end());
-    for (double& value : exponents) value *= -value;
-    const std::vector<double> bell = evaluate(Function::exp, std::move(exponents));
-    const auto slopes = mapped<Real>({bell.begin(), bell.end()},
-                                     [](Real value) { return value * Real(M_2_SQRTPI); });
-    return Noisy(propagate(in, evaluate(Function::erf, in.value), slopes, {0, 2}));
+    auto [values, slopes] = erf_and_slope(in.value);
+    return Noisy(propagate(in, std::move(values), slopes, {0, 2}));
   });
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "noise/triples.h"
+#include "support/loops.h"
 #include "tensor/dtype.h"
 
 namespace ulpgate {
@@ -118,13 +119,19 @@ Noisy where(const Noisy& subject, Test test, const Noisy& chosen, const Noisy& o
 
 // `value`, but open where the test holds for `subject`.
 template <class Test>
-Noisy open_where(const Noisy& subject, Test test, const Noisy& value) {
+Noisy open_where(const Noisy& subject, Test test, Noisy value) {
+  const int64_t found = subject.visit([&](const auto& tested) {
+    return count_where(tested.size(),
+                       [&](size_t i) { return test(static_cast<double>(tested.value[i])); });
+  });
+  if (found == 0 && value.size() == subject.size()) return value;
   return where(subject, test, value.constant(0).open(), value);
 }
 
-inline bool is_nan(double value) { return std::isnan(value); }
-inline bool is_infinite(double value) { return std::isinf(value); }
-inline bool is_not_finite(double value) { return !std::isfinite(value); }
-inline bool is_minus_infinity(double value) { return value == -INFINITY; }
+// Objects, not functions, so that the loops above inline them.
+inline constexpr auto is_nan = [](double value) { return std::isnan(value); };
+inline constexpr auto is_infinite = [](double value) { return std::abs(value) == INFINITY; };
+inline constexpr auto is_not_finite = [](double value) { return !finite<double>(value); };
+inline constexpr auto is_minus_infinity = [](double value) { return value == -INFINITY; };
 
 }  // namespace ulpgate

@@ -2,32 +2,77 @@
 // bits on every instruction set: products are exact, and each sum has one fixed order.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "noise/sum.h"
 
 namespace ulpgate {
 
-// A block of an operand, in panels of eight lines (rows of A, or columns of B) that are stored
+// A block of an operand, in panels of a few lines (rows of A, or columns of B) that are stored
 // depth by depth, so that the kernel reads memory in order. Lines past the last are zero.
-struct Panels {
-  static constexpr int64_t width = 8;
-  // The widest kernel takes three panels of B at once.
-  static constexpr int64_t column_multiple = 3 * width;
+template <class Real>
+class PanelsOf {
+ public:
+  static constexpr int64_t width = 64 / sizeof(Real);
 
-  int64_t lines = 0;  // a multiple of the width
-  int64_t depth = 0;
-  std::vector<double> values;
+  // The values are then undefined.
+  void resize(int64_t lines, int64_t depth) {
+    lines_ = lines;
+    depth_ = depth;
+    const size_t needed = (lines + width - 1) / width * depth;
+    if (needed > capacity_) slices_.reset(new Slice[capacity_ = needed]);
+  }
+
+  int64_t lines() const { return lines_; }
+  int64_t depth() const { return depth_; }
+  // A line's values lie `width` apart.
+  Real* line(int64_t number) const {
+    return reinterpret_cast<Real*>(slices_.get() + number / width * depth_) + number % width;
+  }
+
+ private:
+  struct alignas(64) Slice {
+    std::array<Real, width> values;
+  };
+
+  int64_t lines_ = 0;
+  int64_t depth_ = 0;
+  size_t capacity_ = 0;
+  std::unique_ptr<Slice[]> slices_;  // NOLINT(modernize-avoid-c-arrays): a vector would zero them.
 };
 
-// sums[row * b.lines + column] += the products, for operands no wider than f32.
+using Panels = PanelsOf<double>;
+
+// What the numbers of lines of A and of B must be multiples of.
+constexpr int64_t row_multiple = Panels::width;
+constexpr int64_t column_multiple = PanelsOf<float>::width;
+
+// sums[row * b.lines() + column] += the products, for operands no wider than f32.
 void multiply(const Panels& a, const Panels& b, double* sums);
 // The same in double-double arithmetic, for f64 operands.
 void multiply_wide(const Panels& a, const Panels& b, double* high, double* low);
 
-// Adds to each line's count of values that are not zero, and of those that are not ordinary.
-// Then squares the values, cut to 24 bits so that their products are exact.
-void count_and_square(Panels& panels, OrdinaryRange range, double* nonzeros, double* unusual);
+// What the budget needs to know of a tile's operands, gathered block by block.
+class Census {
+ public:
+  Census(int64_t rows, int64_t columns, OrdinaryRange range);
+
+  // Spoils the panels.
+  void add(Panels& a, Panels& b);
+
+  // The sums of the squared products, laid out as the sums are: short by at most a thousandth.
+  std::vector<double> squares;
+  // For each row, then for each column: the values that are not zero, and those not ordinary.
+  std::vector<double> nonzeros;
+  std::vector<double> unusual;
+
+ private:
+  OrdinaryRange range_;
+  PanelsOf<float> narrow_a_;
+  PanelsOf<float> narrow_b_;
+};
 
 }  // namespace ulpgate

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "support/loops.h"
 #include "tensor/shape.h"
 
 namespace ulpgate {
@@ -58,18 +59,29 @@ Real running_error(std::span<const Real> terms) {
   return std::max({one.largest_error(), two.largest_error(), sixteen.largest_error()});
 }
 
-// What the kernel's own additions contribute, to a sum r of `count` terms with squares q.
+// The mean square of the partial sums, on the way to a sum r of terms with squares q.
+template <class Real>
+Real partial_square(Real r, Real q) {
+  return q * Real(0.5) + square(r) * Real(1.0 / 3);
+}
+
+// What additions that round to nearest contribute to that sum, of `count` terms.
+template <class Real>
+Triple<Real> rounding_noise(Real r, Real q, Real count) {
+  using Kernel = Accumulator<Real>;
+  return {r,
+          square(Kernel::roundoff) * Real(1.0 / 3) * (count * partial_square(r, q) + q + square(r)),
+          count * Kernel::tiny};
+}
+
+// What the kernel's own additions contribute, as it declared them.
 template <class Real>
 Triple<Real> addition_noise(Real r, Real q, Real count, const NoiseModel& model) {
-  using Kernel = Accumulator<Real>;
   if (model.exact_sums) return {r, 0, 0};
-  const Real partial_square = q * Real(0.5) + square(r) * Real(1.0 / 3);
-  Triple<Real> sum = {
-      r, square(Kernel::roundoff) * Real(1.0 / 3) * (count * partial_square + q + square(r)),
-      count * Kernel::tiny};
+  Triple<Real> sum = rounding_noise(r, q, count);
   if (const int64_t block = model.arithmetic.truncating_block; block > 0) {
     const double blocks = std::ceil(static_cast<double>(count) / static_cast<double>(block));
-    sum.bias += 4 * Kernel::roundoff * blocks * square_root(partial_square);
+    sum.bias += 4 * Accumulator<Real>::roundoff * blocks * square_root(partial_square(r, q));
   }
   return sum;
 }
@@ -180,14 +192,24 @@ Noisy sums_from_totals(const SumTotals& totals, const NoiseModel& model) {
   return with_reference_type(model.dtype, [&]<class Real>(Real) {
     const DeclaredRounding<Real> declared(model);
     Triples<Real> result(totals.high.size());
-    for (size_t i = 0; i < result.size(); ++i) {
-      Real products = totals.high[i];
-      if constexpr (std::is_same_v<Real, Quad>) products += totals.low[i];
-      const Real addend = totals.addends[i];
-      Triple<Real> sum = addition_noise<Real>(products + addend, totals.squares[i] + square(addend),
-                                              totals.terms[i] + (addend != 0 ? 1 : 0), model);
-      sum.variance += declared.variance(products, totals.squares[i]);
-      result.set(i, sum);
+    const auto fill = [&](auto noise) {
+      for_each_index(result.size(), [&, declared](size_t i) {
+        Real products = totals.high[i];
+        if constexpr (std::is_same_v<Real, Quad>) products += totals.low[i];
+        const Real addend = totals.addends[i];
+        const auto [value, variance, bias] =
+            noise(products + addend, totals.squares[i] + square(addend),
+                  Real(totals.terms[i] + (addend != 0 ? 1.0 : 0.0)));
+        result.value[i] = value;
+        result.variance[i] = variance + declared.variance(products, totals.squares[i]);
+        result.bias[i] = bias;
+      });
+    };
+    // The common case has a loop without branches.
+    if (!model.exact_sums && model.arithmetic.truncating_block == 0) {
+      fill([](Real r, Real q, Real count) { return rounding_noise(r, q, count); });
+    } else {
+      fill([&](Real r, Real q, Real count) { return addition_noise(r, q, count, model); });
     }
     return result;
   });

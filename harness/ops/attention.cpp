@@ -9,6 +9,8 @@ namespace ulpgate {
 namespace {
 
 constexpr int64_t queries_per_tile = 32;
+// Roughly what a product costs here, where one in the tiled reference costs 1.
+constexpr double slowness = 16;
 
 // A tensor seen as [batch, heads, sequence, size].
 struct Heads {
@@ -189,23 +191,37 @@ Noisy with_witness(const Context& context, const Heads& y, const Indices& indice
   return result;
 }
 
-Reference reference(const Context& context, const std::string& output) {
-  const Shape& shape = context.problem.outputs.at(output).shape;
-  if (element_count(shape) == 0) return {};
-  const Heads y = heads_of(context.problem, shape, "q_num_heads");
-  const int64_t queries = y.shape[2];
-  const int64_t tiles_per_head = divide_up(queries, queries_per_tile);
-  return {y.shape[0] * y.shape[1] * tiles_per_head,
-          [=, &context](int64_t tile, const Sink& sink) {
+// For these queries of every head.
+Reference reference_for_queries(const Context& context, const Heads& y, Indices queries) {
+  const int64_t heads = y.shape[0] * y.shape[1];
+  const int64_t count = std::ssize(queries);
+  const int64_t tiles_per_head = divide_up(count, queries_per_tile);
+  return {heads * tiles_per_head,
+          [=, &context, queries = std::move(queries)](int64_t tile, const Sink& sink) {
             const Head head(context, tile / tiles_per_head);
             const int64_t first = tile % tiles_per_head * queries_per_tile;
-            for (int64_t query = first; query < std::min(first + queries_per_tile, queries);
-                 ++query) {
-              sink(head.positions(query), head.attend(query, Witness::no));
+            for (int64_t i = first; i < std::min(first + queries_per_tile, count); ++i) {
+              sink(head.positions(queries[i]), head.attend(queries[i], Witness::no));
             }
           },
           [=, &context](const Indices& indices) { return with_witness(context, y, indices); },
-          y.shape[0] * y.shape[1] * queries};
+          heads * count};
+}
+
+Reference reference(const Context& context, const std::string& output) {
+  const Problem& problem = context.problem;
+  const Shape& shape = problem.outputs.at(output).shape;
+  if (element_count(shape) == 0) return {};
+  const Heads y = heads_of(problem, shape, "q_num_heads");
+  const Shape k = heads_of(problem, problem.shape("k"), "kv_num_heads").shape;
+  Reference whole = reference_for_queries(context, y, index_range(0, y.shape[2]));
+  const double keys_seen =
+      problem.attributes.flag("is_causal") ? std::min(y.shape[2], k[2]) / 2.0 : k[2];
+  whole.flop = 2 * keys_seen * y.shape[0] * y.shape[1] * y.shape[2] * (k[3] + y.shape[3]);
+  whole.sample = [=, &context](double share) {
+    return reference_for_queries(context, y, sampled_lines(y.shape[2], share / slowness));
+  };
+  return whole;
 }
 
 void draw(Dice& dice, Problem& problem) {

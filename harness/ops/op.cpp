@@ -143,7 +143,9 @@ std::optional<Fill> probe_fill(const Problem& problem, const Arithmetic& arithme
   if (terms == 0 || terms >= 0x1p24) return std::nullopt;
   // Typical sums stay below 256, where even bf16 holds every integer: a dropped term then shows
   // in any type, and lost precision does not pass for a wrong index.
-  const double largest = std::floor(std::sqrt(256 / std::sqrt(terms)));
+  // In bf16 itself nearly all must, for the projection clears only rows that are exact.
+  const double bound = problem.dtype == DType::bf16 ? 96 : 256;
+  const double largest = std::floor(std::sqrt(bound / std::sqrt(terms)));
   return Fill{Fill::Kind::probe, std::clamp(largest, 1.0, 8.0)};
 }
 

@@ -1,5 +1,7 @@
 #include "ops/reference.h"
 
+#include "tensor/digest.h"
+
 namespace ulpgate {
 
 Noisy Context::load(const std::string& input, const Indices& indices) const {
@@ -23,14 +25,28 @@ Noisy Context::intermediate(const Noisy& value) const {
   return type.empty() ? value : rounded(value, narrow_format(type));
 }
 
+Indices sampled_lines(int64_t count, double share) {
+  const auto wanted = round_up(std::max<int64_t>(std::llround(share * count), 1), 8);
+  if (wanted >= count) return index_range(0, count);
+  const int64_t at_each_end = wanted / 4;
+  const int64_t scattered = wanted / 2;
+  const int64_t spacing = (count - 2 * at_each_end) / scattered;
+  Indices lines = index_range(0, at_each_end);
+  // At uneven steps, so that they do not all fall on one place of a kernel's own tiles.
+  for (int64_t i = 0; i < scattered; ++i)
+    lines.push_back(at_each_end + i * spacing + static_cast<int64_t>(hash("", i) % spacing));
+  std::ranges::copy(index_range(count - at_each_end, at_each_end), std::back_inserter(lines));
+  return lines;
+}
+
 Reference blockwise_reference(int64_t count, std::function<Noisy(const Indices&)> compute,
                               int64_t terms) {
   const int64_t tile_size = divide_up(1 << 15, std::max<int64_t>(terms, 1));
   return {divide_up(count, tile_size),
           [count, tile_size, compute = std::move(compute)](int64_t tile, const Sink& sink) {
-            const int64_t first = tile * tile_size;
-            for_each_block(std::min(tile_size, count - first), [&](Indices indices) {
-              for (int64_t& index : indices) index += first;
+            const int64_t end = std::min((tile + 1) * tile_size, count);
+            for_each_block(tile * tile_size, end, [&](int64_t first, int64_t length) {
+              const Indices indices = index_range(first, length);
               sink(indices, compute(indices));
             });
           }};
@@ -42,6 +58,12 @@ Reference followed_by(Reference reference, std::function<Noisy(const Indices&, N
       return then(at, before(at));
     };
   }
+  if (reference.sample) {
+    reference.sample = [before = std::move(reference.sample), then](double share) {
+      return followed_by(before(share), then);
+    };
+  }
+  reference.suspects = {};
   reference.evaluate = [before = std::move(reference.evaluate), then = std::move(then)](
                            int64_t tile, const Sink& sink) {
     before(tile, [&](const Indices& at, const Noisy& values) { sink(at, then(at, values)); });

@@ -36,7 +36,16 @@ struct Reference {
   std::function<Noisy(const Indices&)> with_witness = {};
   // Elements that share a row's sum share its error, and count as one.
   int64_t independent_errors = std::numeric_limits<int64_t>::max();
+  // Of its sums of products.
+  double flop = 0;
+  // Optional: a reference for about this share of the work, every edge included.
+  std::function<Reference(double share)> sample = {};
+  // Optional, where sums are exact: a reference without the rows that `output` surely has right.
+  std::function<Reference(const Tensor& output)> suspects = {};
 };
+
+// About this share of [0, count), in order: some at each end, and others scattered between them.
+Indices sampled_lines(int64_t count, double share);
 
 // For an output of which any block of elements can be computed alone, each from so many `terms`.
 Reference blockwise_reference(int64_t count, std::function<Noisy(const Indices&)> compute,

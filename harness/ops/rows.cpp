@@ -8,8 +8,7 @@
 namespace ulpgate {
 namespace {
 
-// Rows are taken in blocks that fit in the first-level cache, and blocks in tiles.
-constexpr int64_t block_elements = 512;
+// Rows are taken in blocks, and blocks in tiles.
 constexpr int64_t blocks_per_tile = 32;
 
 Reference by_rows(const Context& context, const RowLayout& layout, const RowFormula& formula,

@@ -136,6 +136,7 @@ void TerminalReport::add(const Result& result) {
   const bool failing = fails_run(result, policy_);
   failing_ += failing ? 1 : 0;
   nondeterministic_ += result.record.nondeterministic ? 1 : 0;
+  sampled_ += result.record.sampled ? 1 : 0;
   if (result.verdict == Verdict::skip)
     ++skip_reasons_[platform.backend + ": " + join(result.message, "; ")];
 
@@ -194,6 +195,7 @@ void TerminalReport::finish(const Results& results) {
   for (const std::string& group : groups) console_.line("  " + printable(group));
   if (nondeterministic_ > 0)
     console_.line("nondeterministic: " + counted(nondeterministic_, "result"));
+  if (sampled_ > 0) console_.line("sampled: " + counted(sampled_, "result"));
   if (policy_.compared) summarise_baselines();
   const bool none_ran = done_ > 0 && verdicts_.size() == 1 && verdicts_.contains(Verdict::skip);
   const std::string outcome = interrupted    ? console_.paint("INTERRUPTED", Colour::yellow)

@@ -57,6 +57,7 @@ class TerminalReport {
   int64_t done_ = 0;
   int64_t failing_ = 0;
   int64_t nondeterministic_ = 0;
+  int64_t sampled_ = 0;
   int64_t notes_ = 0;
 };
 

@@ -54,6 +54,7 @@ nlohmann::ordered_json to_json(const Record& record) {
   add_text("tolerance", record.tolerance);
   add_text("probe", record.probe);
   if (record.nondeterministic) json["nondeterministic"] = true;
+  if (record.sampled) json["sampled"] = true;
   for (const auto& [key, list] : number_lists) {
     for (const double value : record.*list) json[key].push_back(json_real(value));
   }
@@ -97,6 +98,7 @@ Record read_record(const JsonNode& node, const std::string& verdict_key) {
   if (const auto arithmetic = node.find("arithmetic"))
     record.arithmetic = read_arithmetic(*arithmetic);
   if (const auto flag = node.find("nondeterministic")) record.nondeterministic = flag->flag();
+  if (const auto flag = node.find("sampled")) record.sampled = flag->flag();
   for (const auto& [key, list] : number_lists) {
     if (!node.find(key)) continue;
     for (const JsonNode& item : node.at(key).items()) (record.*list).push_back(item.real());

@@ -20,6 +20,7 @@ struct Record {
   std::string tolerance = {};
   std::string probe = {};  // "pass", "fail", "inconclusive", or empty if none was run
   bool nondeterministic = false;
+  bool sampled = false;  // only a part of an output was judged
   std::vector<double> samples = {};
   // Of a training case, at each iteration: the kernels' and the f64 run's.
   std::vector<double> losses = {};

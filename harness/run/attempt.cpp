@@ -107,7 +107,7 @@ class Attempter {
   Record& record() { return result_.record; }
 
   Computation computation() {
-    return {problem_, stage_.inputs(), stage_.outputs(), record().arithmetic};
+    return {problem_, stage_.inputs(), stage_.outputs(), record().arithmetic, options_.sampling};
   }
 
   void note_choices(const Reply& reply) {
@@ -155,7 +155,7 @@ class Attempter {
     ++result_.calls;
     const MemoryReport memory = call();
     record().output_digest = digest(stage_.outputs());
-    result_.reused = memory.faults.empty() && !options_.rejudge && trial_.stored != nullptr &&
+    result_.reused = memory.faults.empty() && options_.trusts(trial_.stored) &&
                      vouches_for(trial_.stored->record, record());
     if (result_.reused) {
       const std::string implementation = record().implementation;
@@ -211,6 +211,10 @@ class Attempter {
     if (finding.verdict == Verdict::fail)
       result_.symptom = memory.faults.empty() ? Symptom::values : Symptom::memory;
     Words& message = result_.message;
+    if (finding.sampled) {
+      record().sampled = true;
+      message.emplace_back("the exact probe was sampled: an epilogue or rounding hides its sums");
+    }
     if (finding.verdict == Verdict::inconclusive) {
       message.emplace_back("the exact probe proves nothing here: its answer is mostly zeros");
     } else if (record().verdict == Verdict::fail && !message.empty()) {
@@ -241,6 +245,7 @@ class Attempter {
 
 void Attempt::take(Finding finding, const Tensors& judged_outputs) {
   record.verdict = finding.verdict;
+  record.sampled = finding.sampled;
   record.samples = sample_values(judged_outputs);
   if (finding.error) record.error = for_record(*finding.error);
   message = std::move(finding.diagnosis);

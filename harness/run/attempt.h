@@ -14,6 +14,13 @@ struct AttemptOptions {
   int64_t repeats = 1;  // further calls on the same input, up to the first that is wrong
   bool probe = true;
   bool judge = true;  // otherwise only the memory is checked
+  Sampling sampling = Sampling::never;
+
+  // Whether this stored line may stand in for judging an equal output.
+  bool trusts(const Entry* stored) const {
+    return !rejudge && stored != nullptr &&
+           !(stored->record.sampled && sampling == Sampling::never);
+  }
 };
 
 // The way in which a result is wrong.

@@ -114,7 +114,10 @@ Attempt Lane::confirmed_attempt(const Job& job, const AttemptOptions& options, W
   if (!is_wrong(verdict) || verdict == Verdict::flaky || verdict == Verdict::unstable) return first;
   Words ids;
   for (const Job& earlier : history_) ids.push_back(earlier.instance.id());
-  const Verdict again = attempt(job, {options.rejudge, Explain::no}).record.verdict;
+  const Verdict again =
+      attempt(job,
+              {.rejudge = options.rejudge, .explain = Explain::no, .sampling = options.sampling})
+          .record.verdict;
   // In the fresh worker, a flaky verdict means that its first call passed.
   if (again == Verdict::flaky || (!is_wrong(again) && again != Verdict::skip)) {
     first.record.verdict = Verdict::flaky;

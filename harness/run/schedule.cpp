@@ -19,10 +19,12 @@ Results run_plan(const Plan& plan, const RunOptions& options,
   const auto work = [&](Lane& lane) {
     for (size_t i = next_job++; i < jobs.size(); i = next_job++) {
       Words ran_before;
-      const Attempt done = lane.confirmed_attempt(
-          jobs[i],
-          {.rejudge = options.rejudge, .keep_tensors = wants_tensors(jobs[i], options.evidence)},
-          ran_before);
+      const Attempt done =
+          lane.confirmed_attempt(jobs[i],
+                                 {.rejudge = options.rejudge,
+                                  .keep_tensors = wants_tensors(jobs[i], options.evidence),
+                                  .sampling = options.sampling},
+                                 ran_before);
       Result result = conclude(jobs[i], done);
       result.ran_before = std::move(ran_before);
       if (fails_run(result, {options.strict}) || result.verdict == Verdict::xfail)

@@ -11,6 +11,7 @@ struct RunOptions {
   bool rejudge = false;
   bool strict = false;
   EvidenceOptions evidence = {};
+  Sampling sampling = Sampling::never;
 };
 
 // The results are in the plan's order, as are the calls of `on_result`, whatever the number of

@@ -111,6 +111,7 @@ class StepRunner {
     record.output_digest = digest(record.output_digest + step.output_digest);
     record.arithmetic = loosest(record.arithmetic, step.arithmetic);
     record.nondeterministic = record.nondeterministic || step.nondeterministic;
+    record.sampled = record.sampled || step.sampled;
     const ErrorStats error = step.error.value_or(ErrorStats());
     error_ = {error_.values + error.values,
               error_.rms + error.rms * error.rms * static_cast<double>(error.values),
@@ -177,7 +178,7 @@ void judge_ending(Attempt& done, const Instance& instance, const Ending& ending,
 
 Attempt attempt_steps(Worker& worker, const std::function<Worker&()>& fallback, const Job& job,
                       const Problem& whole, const AttemptOptions& options) {
-  if (!options.rejudge && job.stored != nullptr && !job.instance.source->deterministic) {
+  if (options.trusts(job.stored) && !job.instance.source->deterministic) {
     AttemptOptions unjudged = options;
     unjudged.judge = unjudged.probe = false;
     unjudged.repeats = 0;

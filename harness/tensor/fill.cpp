@@ -138,15 +138,14 @@ void fill_tensor(const Tensor& tensor, const Fill& fill, uint64_t seed, std::str
     steps[axis] = static_cast<int64_t>(hash("axis", steps.size() - 1 - axis) | 1);
   }
   parallel_for(divide_up(tensor.count(), task_size), [&](int64_t task) {
-    const int64_t start = task * task_size;
+    const int64_t end = std::min((task + 1) * task_size, tensor.count());
     std::vector<double> values;
-    for_each_block(std::min(task_size, tensor.count() - start), [&](Indices indices) {
-      for (int64_t& index : indices) index += start;
-      const Indices counters = offsets(indices, tensor.shape(), steps);
-      values.resize(indices.size());
+    for_each_block(task * task_size, end, [&](int64_t first, int64_t count) {
+      const Indices counters = offsets_of_range(first, count, tensor.shape(), steps);
+      values.resize(count);
       HWY_DYNAMIC_DISPATCH(draw)
       (fill, tensor.dtype(), key, counters.data(), values.size(), values.data());
-      tensor.store(indices.front(), values);
+      tensor.store(first, values);
     });
   });
 }

@@ -115,9 +115,9 @@ Tensor parse_npy(std::string_view content) {
   }
   Tensor tensor(stored_type(header), header.shape);
   const int64_t size = size_of(tensor.dtype());
-  for_each_block(tensor.count(), [&](const Indices& indices) {
-    std::byte* element = tensor.data<std::byte>() + indices.front() * size;
-    for (const int64_t place : offsets(indices, header.shape, strides)) {
+  for_each_block(0, tensor.count(), [&](int64_t first, int64_t count) {
+    std::byte* element = tensor.data<std::byte>() + first * size;
+    for (const int64_t place : offsets_of_range(first, count, header.shape, strides)) {
       uint64_t bits = read_unsigned(content.substr(place * header.item_size, header.item_size),
                                     header.big_endian);
       if (tensor.dtype() == DType::i32) bits = narrow_integer(bits, header);
@@ -156,7 +156,8 @@ std::string to_npy(const Tensor& tensor) {
 Tensor convert_exactly(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
   Tensor converted(dtype, tensor.shape());
-  for_each_block(tensor.count(), [&](const Indices& indices) {
+  for_each_block(0, tensor.count(), [&](int64_t first, int64_t count) {
+    const Indices indices = index_range(first, count);
     const std::vector<double> values = tensor.gather(indices);
     for (size_t i = 0; i < values.size(); ++i) {
       const bool in_range = dtype != DType::i32 || std::abs(values[i]) <= INT32_MAX;
@@ -166,7 +167,7 @@ Tensor convert_exactly(const Tensor& tensor, DType dtype) {
                format_list(coordinates(indices[i], tensor.shape())), name_of(dtype));
       }
     }
-    converted.store(indices.front(), values);
+    converted.store(first, values);
   });
   return converted;
 }

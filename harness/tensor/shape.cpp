@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/loops.h"
 #include "support/text.h"
 
 namespace ulpgate {
@@ -93,7 +94,7 @@ Strides broadcast_strides(const Shape& from, const Shape& to) {
 
 Indices index_range(int64_t first, int64_t count, int64_t step) {
   Indices indices(count);
-  for (int64_t i = 0; i < count; ++i) indices[i] = first + i * step;
+  for_each_index(count, [=, data = indices.data()](int64_t i) { data[i] = first + i * step; });
   return indices;
 }
 
@@ -127,6 +128,25 @@ Indices offsets(const Indices& indices, const Shape& shape, const Strides& strid
     result[i] = static_cast<int64_t>(row_offset + static_cast<uint64_t>(indices[i] - row_start) *
                                                       strides[rank - 1]);
   }
+  return result;
+}
+
+Indices offsets_of_range(int64_t first, int64_t count, const Shape& shape, const Strides& strides) {
+  Indices result(count);
+  if (shape.empty() || count == 0) return result;
+  std::vector<int64_t> at = coordinates(first, shape);
+  vectorised([&] {
+    for (int64_t done = 0; done < count;) {
+      uint64_t offset = 0;
+      for (size_t axis = 0; axis < at.size(); ++axis) offset += uint64_t(at[axis]) * strides[axis];
+      const int64_t length = std::min(count - done, shape.back() - at.back());
+      const uint64_t step = strides.back();
+      for (int64_t i = 0; i < length; ++i, offset += step) result[done + i] = int64_t(offset);
+      done += length;
+      at.back() = 0;
+      for (size_t axis = at.size() - 1; axis-- > 0 && ++at[axis] == shape[axis];) at[axis] = 0;
+    }
+  });
   return result;
 }
 

@@ -34,10 +34,13 @@ Indices index_range(int64_t first, int64_t count, int64_t step = 1);
 std::vector<int64_t> coordinates(int64_t index, const Shape& shape);
 // The sum of coordinate times stride for each index, modulo 2^64.
 Indices offsets(const Indices& indices, const Shape& shape, const Strides& strides);
+// The same for index_range(first, count), but quicker.
+Indices offsets_of_range(int64_t first, int64_t count, const Shape& shape, const Strides& strides);
 
 // "[2,3]"
 std::string format_list(const std::vector<int64_t>& numbers);
 
 constexpr int64_t divide_up(int64_t count, int64_t block) { return (count + block - 1) / block; }
+constexpr int64_t round_up(int64_t count, int64_t block) { return divide_up(count, block) * block; }
 
 }  // namespace ulpgate

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/loops.h"
+
 namespace ulpgate {
 
 Tensor::Tensor(DType dtype, Shape shape) : Tensor(dtype, std::move(shape), nullptr) {
@@ -41,45 +43,53 @@ double Tensor::at(int64_t index) const {
 
 std::vector<double> Tensor::gather(const Indices& indices) const {
   std::vector<double> values(indices.size());
+  const auto jumps = [&](size_t i) { return indices[i] != indices[0] + static_cast<int64_t>(i); };
   with_type(dtype_, [&]<class T>(T) {
-    std::transform(indices.begin(), indices.end(), values.begin(),
-                   [source = data<T>()](int64_t i) { return static_cast<double>(source[i]); });
+    const T* source = data<T>();
+    if (!indices.empty() && count_where(indices.size(), jumps) == 0) {
+      source += indices[0];
+      for_each_index(values.size(), [&](size_t i) { values[i] = static_cast<double>(source[i]); });
+    } else {
+      for (size_t i = 0; i < values.size(); ++i)
+        values[i] = static_cast<double>(source[indices[i]]);
+    }
   });
   return values;
 }
 
 void Tensor::store(int64_t first, std::span<const double> values) const {
   with_type(dtype_, [&]<class T>(T) {
-    std::transform(values.begin(), values.end(), data<T>() + first,
-                   [](double value) { return static_cast<T>(value); });
+    for_each_index(values.size(), [=, target = data<T>() + first](size_t i) {
+      target[i] = static_cast<T>(values[i]);
+    });
   });
 }
 
-void for_each_block(int64_t count, const std::function<void(const Indices&)>& visit) {
-  constexpr int64_t block = 512;
-  for (int64_t first = 0; first < count; first += block) {
-    visit(index_range(first, std::min(block, count - first)));
-  }
+void for_each_block(int64_t first, int64_t end,
+                    const std::function<void(int64_t, int64_t)>& visit) {
+  for (; first < end; first += block_elements) visit(first, std::min(block_elements, end - first));
 }
 
 void scatter(const Tensor& tensor, const Strides& strides, std::byte* storage) {
-  const int64_t size = size_of(tensor.dtype());
-  for_each_block(tensor.count(), [&](Indices backwards) {
-    for (int64_t& index : backwards) index = tensor.count() - 1 - index;
-    const Indices places = offsets(backwards, tensor.shape(), strides);
-    for (size_t i = 0; i < places.size(); ++i) {
-      std::memcpy(storage + places[i] * size, tensor.data<std::byte>() + backwards[i] * size, size);
-    }
+  with_type(tensor.dtype(), [&]<class T>(T) {
+    for_each_block(0, tensor.count(), [&](int64_t from_end, int64_t count) {
+      const int64_t first = tensor.count() - from_end - count;
+      const Indices places = offsets_of_range(first, count, tensor.shape(), strides);
+      for (int64_t i = count; i-- > 0;) {
+        std::memcpy(storage + places[i] * sizeof(T), tensor.data<T>() + first + i, sizeof(T));
+      }
+    });
   });
 }
 
 void gather(const std::byte* storage, const Strides& strides, const Tensor& tensor) {
-  const int64_t size = size_of(tensor.dtype());
-  for_each_block(tensor.count(), [&](const Indices& indices) {
-    const Indices places = offsets(indices, tensor.shape(), strides);
-    for (size_t i = 0; i < places.size(); ++i) {
-      std::memcpy(tensor.data<std::byte>() + indices[i] * size, storage + places[i] * size, size);
-    }
+  with_type(tensor.dtype(), [&]<class T>(T) {
+    for_each_block(0, tensor.count(), [&](int64_t first, int64_t count) {
+      const Indices places = offsets_of_range(first, count, tensor.shape(), strides);
+      for (int64_t i = 0; i < count; ++i) {
+        std::memcpy(tensor.data<T>() + first + i, storage + places[i] * sizeof(T), sizeof(T));
+      }
+    });
   });
 }
 

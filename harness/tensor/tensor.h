@@ -53,8 +53,11 @@ using Tensors = std::map<std::string, Tensor>;
 
 Tensors copy_of(const Tensors& tensors);
 
-// Cuts [0, count) into runs that fit in the first-level cache.
-void for_each_block(int64_t count, const std::function<void(const Indices&)>& visit);
+// A few arrays of so many doubles fit in the first-level cache.
+constexpr int64_t block_elements = 512;
+
+// Cuts [first, end) into blocks, and calls visit(first, count) for each.
+void for_each_block(int64_t first, int64_t end, const std::function<void(int64_t, int64_t)>& visit);
 
 // Copies to and from strided storage. Where elements overlap, the first one's value stays.
 void scatter(const Tensor& tensor, const Strides& strides, std::byte* storage);

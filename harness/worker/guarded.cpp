@@ -9,6 +9,7 @@
 #include <new>
 
 #include "support/descriptor.h"
+#include "tensor/shape.h"
 
 namespace ulpgate {
 namespace {
@@ -20,8 +21,6 @@ constexpr int64_t most_slots = 1 << 12;
 constexpr int64_t capacity_step = 1 << 18;
 constexpr int64_t largest_surplus = 32 << 20;
 constexpr size_t pattern_bytes = 4096;
-
-int64_t round_up(int64_t size, int64_t step) { return (size + step - 1) / step * step; }
 
 // Poison that is in phase with this address.
 const std::byte* pattern_for(const std::byte* address) {

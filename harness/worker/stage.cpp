@@ -4,7 +4,10 @@
 #include <ulpgate/plugin.h>
 
 #include <algorithm>
+#include <atomic>
 
+#include "support/loops.h"
+#include "support/parallel.h"
 #include "tensor/digest.h"
 
 namespace ulpgate {
@@ -30,15 +33,28 @@ Tensor tensor_for(const Operand& operand, bool overwritten, const Buffer& buffer
              : Tensor(operand.dtype, operand.shape, buffer.data.data());
 }
 
+// The first touch of a page is the costly one, so large buffers are shared among the cores.
+void in_pieces(Bytes bytes, const std::function<void(Bytes)>& visit) {
+  constexpr int64_t piece = 4 << 20;
+  parallel_for(divide_up(std::ssize(bytes), piece), [&](int64_t i) {
+    visit(bytes.subspan(i * piece, std::min(piece, std::ssize(bytes) - i * piece)));
+  });
+}
+
 int64_t count_poisoned(Bytes bytes, int64_t element_size) {
-  const auto count = [&]<class Bits>(Bits) {
-    const auto* first = reinterpret_cast<const Bits*>(bytes.data());
-    return std::count(first, first + bytes.size() / sizeof(Bits),
-                      static_cast<Bits>(poison_word * 0x0001000100010001));
-  };
-  return element_size == 8   ? count(uint64_t{})
-         : element_size == 4 ? count(uint32_t{})
-                             : count(uint16_t{});
+  std::atomic<int64_t> total = 0;
+  in_pieces(bytes, [&](Bytes piece) {
+    const auto count = [&]<class Bits>(Bits) {
+      return count_where(piece.size() / sizeof(Bits),
+                         [values = reinterpret_cast<const Bits*>(piece.data())](size_t i) {
+                           return values[i] == static_cast<Bits>(poison_word * 0x0001000100010001);
+                         });
+    };
+    total += element_size == 8   ? count(uint64_t{})
+             : element_size == 4 ? count(uint32_t{})
+                                 : count(uint16_t{});
+  });
+  return total;
 }
 
 WireTensor wire_tensor(const std::string& name, const Operand& operand, const Seat& seat) {
@@ -153,7 +169,7 @@ void Stage::arm() const {
   for (const auto& [name, placed] : placed_inputs_) placed.buffer.poison_canaries();
   for (const auto& [name, output] : problem_.outputs) {
     if (output.alias.empty()) {
-      poison(placed_outputs_.at(name).buffer.whole());
+      in_pieces(placed_outputs_.at(name).buffer.whole(), poison);
     } else {
       copy_in(output.alias);
     }

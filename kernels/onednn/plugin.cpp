@@ -37,6 +37,9 @@ void check_isa_variable(const char* name) {
 void open(const sdk::Host& host, const ulpgate_settings& settings) {
   for (const char* name : {"ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA"}) check_isa_variable(name);
   if (settings.isa != nullptr) limit_isa(settings.isa);
+  // The default of 1,024 primitives grows to hundreds of megabytes in each worker.
+  if (std::getenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY") == nullptr)
+    dnnl_set_primitive_cache_capacity(128);
   const dnnl_version_t* version = dnnl_version();
   host.report("library", "oneDNN");
   host.report("version", std::to_string(version->major) + "." + std::to_string(version->minor) +

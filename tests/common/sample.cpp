@@ -50,6 +50,15 @@ Finding Sample::judged(const std::vector<double>& values) const {
   return judged_outputs({{"y", Tensor::of(problem.dtype, problem.outputs.at("y").shape, values)}});
 }
 
+std::multiset<int64_t> positions_in(const Reference& reference) {
+  std::multiset<int64_t> positions;
+  for (int64_t tile = 0; tile < reference.tile_count; ++tile) {
+    reference.evaluate(
+        tile, [&](const Indices& at, const Noisy&) { positions.insert(at.begin(), at.end()); });
+  }
+  return positions;
+}
+
 void on_each_simd_target(const std::function<void()>& check) {
   for (const auto target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);

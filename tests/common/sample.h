@@ -1,6 +1,8 @@
 // One instance with its inputs, for tests that need no worker.
 #pragma once
 
+#include <set>
+
 #include "cases/instance.h"
 #include "judge/judge.h"
 #include "ops/op.h"
@@ -25,6 +27,9 @@ class Sample {
   Problem problem;
   Tensors inputs;
 };
+
+// Of the values that it computes.
+std::multiset<int64_t> positions_in(const Reference& reference);
 
 // Calls `check` with Highway held to each instruction set of this CPU in turn.
 void on_each_simd_target(const std::function<void()>& check);

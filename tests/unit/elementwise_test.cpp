@@ -4,6 +4,7 @@
 #include "common/catch.h"
 #include "common/exact.h"
 #include "common/sample.h"
+#include "noise/functions.h"
 
 namespace ulpgate::test {
 namespace {
@@ -36,6 +37,23 @@ TEST_CASE("both forms of gelu") {
     const Exact inner = (2 / pi).apply(mpfr_sqrt) * (x + Exact("0.044715") * x * x * x);
     return x / 2 * (1 + inner.apply(mpfr_tanh));
   });
+}
+
+TEST_CASE("erf holds between the entries of its table, and beyond its end") {
+  std::vector<double> x = {0, 1e-300, 0x1p-9, 6 - 0x1p-9, 1e300, -INFINITY};
+  for (int i = -7000; i <= 7000; ++i) x.push_back(i * 0.001);
+  const auto [values, slopes] = erf_and_slope(x);
+  double worst_value = 0;
+  double worst_slope = 0;
+  for (size_t i = 0; i < x.size(); ++i) {
+    const double error = (Exact(x[i]).apply(mpfr_erf) - values[i]).to_double();
+    worst_value = std::max(std::abs(error), worst_value);
+    worst_slope = std::max(std::abs(M_2_SQRTPI * std::exp(-x[i] * x[i]) - slopes[i]), worst_slope);
+    REQUIRE(std::isfinite(values[i] + slopes[i]));
+  }
+  CHECK(worst_value < 1e-15);
+  CHECK(worst_slope < 1e-12);
+  CHECK(std::isnan(erf_and_slope(std::vector<double>{NAN}).first.front()));
 }
 
 TEST_CASE("the other activations") {

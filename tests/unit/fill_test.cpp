@@ -22,6 +22,18 @@ std::vector<double> values_of(const Tensor& tensor) {
   return tensor.gather(index_range(0, tensor.count()));
 }
 
+TEST_CASE("the offsets of a range are those of its indices, wherever it starts and ends") {
+  for (const Shape& shape : std::vector<Shape>{{}, {7}, {3, 1}, {2, 3, 4}, {3, 1, 2, 1}}) {
+    const Strides strides = index_range(1000, std::ssize(shape), -333);
+    for (int64_t first = 0; first < element_count(shape); ++first) {
+      for (int64_t count = 1; first + count <= element_count(shape); ++count) {
+        CHECK(offsets_of_range(first, count, shape, strides) ==
+              offsets(index_range(first, count), shape, strides));
+      }
+    }
+  }
+}
+
 // Stored baselines and repro lines rest on these: they can never change.
 TEST_CASE("a seed gives the same bits with every compiler and instruction set") {
   const std::vector<std::pair<Fill, std::string>> pinned = {

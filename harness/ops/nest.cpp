@@ -1,0 +1,158 @@
+#include "ops/nest.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace ulpgate {
+namespace {
+
+// Any offset plus this, once for each window, is negative.
+constexpr int64_t outside = -(int64_t{1} << 60);
+
+// Where the lines of one panel begin.
+struct Starts {
+  std::array<int64_t, Panels::width> offsets;
+  bool adjacent;
+};
+
+// The lines' starts depend on a term only through its tap: its shifts along the windows.
+struct Term {
+  int64_t offset;
+  size_t tap;  // the index of its first Starts
+};
+
+template <class Locate>
+void add_starts(const Positions& lines, int64_t padded_lines, Locate locate,
+                std::vector<Starts>& all) {
+  for (int64_t first = 0; first < padded_lines; first += Panels::width) {
+    Starts& starts = all.emplace_back(Starts{{}, true});
+    for (int64_t i = 0; i < Panels::width; ++i) {
+      const int64_t offset = first + i < std::ssize(lines) ? locate(lines[first + i]) : outside;
+      starts.offsets[i] = offset;
+      starts.adjacent = starts.adjacent && offset >= 0 && offset == starts.offsets[0] + i;
+    }
+  }
+}
+
+template <class T>
+void copy_slice(const T* source, const Starts& starts, double* slice) {
+  if (starts.adjacent) {
+    std::copy_n(source + starts.offsets[0], Panels::width, slice);
+    return;
+  }
+  for (int64_t i = 0; i < Panels::width; ++i) {
+    slice[i] = starts.offsets[i] < 0 ? 0 : static_cast<double>(source[starts.offsets[i]]);
+  }
+}
+
+void copy_panels(const Tensor& tensor, const std::vector<Starts>& starts,
+                 const std::vector<Term>& terms, Panels& panels) {
+  // Follow the tensor's own order: a few terms of every line at once, where terms lie far apart.
+  const bool far_apart = terms.size() > 1 && terms[1].offset - terms[0].offset > 64;
+  const size_t chunk = far_apart ? 8 : terms.size();
+  with_type(tensor.dtype(), [&]<class T>(T) {
+    for (size_t first = 0; first < terms.size(); first += chunk) {
+      const size_t end = std::min(first + chunk, terms.size());
+      for (int64_t panel = 0; panel < panels.lines() / Panels::width; ++panel) {
+        double* packed = panels.line(panel * Panels::width);
+        for (size_t k = first; k < end; ++k) {
+          copy_slice(tensor.data<T>() + terms[k].offset, starts[terms[k].tap + panel],
+                     packed + k * Panels::width);
+        }
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void Position::move(const Loop& loop, int64_t turns) {
+  a += turns * loop.a;
+  b += turns * loop.b;
+  y += turns * loop.y;
+  bias += turns * loop.bias;
+  shifts[loop.window] += turns * loop.shift;
+}
+
+int64_t turns_of(const std::vector<Loop>& loops) {
+  int64_t turns = 1;
+  for (const Loop& loop : loops) turns *= loop.size;
+  return turns;
+}
+
+Positions walk(const std::vector<Loop>& loops, int64_t first, int64_t limit, Position start) {
+  Positions positions(std::min(limit, turns_of(loops) - first));
+  if (positions.empty()) return positions;
+  std::vector<int64_t> counters(loops.size());
+  for (size_t i = loops.size(); i-- > 0; first /= loops[i].size) {
+    counters[i] = first % loops[i].size;
+    start.move(loops[i], counters[i]);
+  }
+  for (Position& position : positions) {
+    position = start;
+    for (size_t i = loops.size(); i-- > 0;) {
+      start.move(loops[i], 1);
+      if (++counters[i] < loops[i].size) break;
+      start.move(loops[i], -std::exchange(counters[i], 0));
+    }
+  }
+  return positions;
+}
+
+void pack(const Tensor& tensor, int64_t Position::*offset, const Positions& lines,
+          const Positions& depth, Panels& panels) {
+  panels.resize(round_up(std::ssize(lines), row_multiple), std::ssize(depth));
+  std::vector<Starts> starts;
+  add_starts(
+      lines, panels.lines(), [&](const Position& line) { return line.*offset; }, starts);
+  std::vector<Term> terms;
+  terms.reserve(depth.size());
+  for (const Position& term : depth) terms.push_back({term.*offset, 0});
+  copy_panels(tensor, starts, terms, panels);
+}
+
+Nest::Nest(Contraction contraction) : Contraction(std::move(contraction)) {
+  if (turns_of(batch) * turns_of(rows) * turns_of(columns) == 0 || turns_of(depth) == 0) return;
+  for (const Window& window : windows) {
+    WindowTable table;
+    int64_t highest = 0;
+    for (const std::vector<Loop>* loops : {&columns, &depth}) {
+      for (const Loop& loop : *loops) {
+        if (loop.window == tables_.size())
+          (loop.shift < 0 ? table.lowest_shift : highest) += loop.shift * (loop.size - 1);
+      }
+    }
+    for (int64_t at = window.origin + table.lowest_shift; at <= window.origin + highest; ++at) {
+      const bool inside = at >= 0 && at % window.divisor == 0 && at / window.divisor < window.size;
+      table.offsets.push_back(inside ? at / window.divisor * window.step : outside);
+    }
+    tables_.push_back(std::move(table));
+  }
+}
+
+int64_t Nest::locate_b(const Position& column, const Position& term) const {
+  int64_t offset = column.b + term.b;
+  for (size_t i = 0; i < tables_.size(); ++i) {
+    offset += tables_[i].offsets[column.shifts[i] + term.shifts[i] - tables_[i].lowest_shift];
+  }
+  return offset;
+}
+
+void Nest::pack_b(const Positions& column_positions, const Positions& terms, Panels& panels) const {
+  panels.resize(round_up(std::ssize(column_positions), column_multiple), std::ssize(terms));
+  std::vector<Starts> starts;
+  std::map<std::array<int64_t, max_windows>, size_t> taps;
+  std::vector<Term> placed;
+  placed.reserve(terms.size());
+  for (const Position& term : terms) {
+    const auto [tap, is_new] = taps.try_emplace(term.shifts, starts.size());
+    if (is_new) {
+      const auto locate = [&](const Position& at) { return locate_b(at, {.shifts = term.shifts}); };
+      add_starts(column_positions, panels.lines(), locate, starts);
+    }
+    placed.push_back({term.b, tap->second});
+  }
+  copy_panels(b, starts, placed, panels);
+}
+
+}  // namespace ulpgate

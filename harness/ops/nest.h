@@ -1,0 +1,57 @@
+// Finds and packs the operands of a contraction.
+#pragma once
+
+#include <array>
+
+#include "noise/panels.h"
+#include "ops/contraction.h"
+
+namespace ulpgate {
+
+// Large enough to repay the packing, and fixed, for they decide the order of each sum.
+constexpr int64_t tile_rows = 512;
+constexpr int64_t tile_columns = 33 * column_multiple;
+constexpr int64_t tile_depth = 192;
+
+// Where some loops have got to, in each tensor.
+struct Position {
+  int64_t a = 0;
+  int64_t b = 0;
+  int64_t y = 0;
+  int64_t bias = 0;
+  std::array<int64_t, max_windows> shifts = {};
+
+  void move(const Loop& loop, int64_t turns);
+};
+
+using Positions = std::vector<Position>;
+
+int64_t turns_of(const std::vector<Loop>& loops);
+// At most `limit` positions of a nest, from its turn `first`, each added to `start`.
+Positions walk(const std::vector<Loop>& loops, int64_t first, int64_t limit, Position start = {});
+
+// For any tensor but b, whose `offset` in a position this is.
+void pack(const Tensor& tensor, int64_t Position::*offset, const Positions& lines,
+          const Positions& depth, Panels& panels);
+
+// The rows' positions carry the batch's offsets in a, y and the bias, and the columns' its offset
+// in b.
+class Nest : public Contraction {
+ public:
+  explicit Nest(Contraction contraction);
+
+  // Negative where there is no term.
+  int64_t locate_b(const Position& column, const Position& term) const;
+  void pack_b(const Positions& column_positions, const Positions& terms, Panels& panels) const;
+
+ private:
+  // A window's offset in b for every sum of shifts, so that packing never divides.
+  struct WindowTable {
+    int64_t lowest_shift = 0;
+    Indices offsets = {};
+  };
+
+  std::vector<WindowTable> tables_;
+};
+
+}  // namespace ulpgate
