@@ -8,5 +8,9 @@ add_executable(ulpgate-scoreboard EXCLUDE_FROM_ALL scoreboard.cpp peers.cpp)
 target_link_libraries(ulpgate-scoreboard PRIVATE ulpgate_core)
 add_dependencies(ulpgate-scoreboard ulpgate-worker ulpgate_faulty ulpgate_onednn ulpgate_openblas)
 
-add_dependencies(tests ulpgate-gemm-benchmark ulpgate-scoreboard)
+add_executable(ulpgate-kernel-alone EXCLUDE_FROM_ALL speed/kernel_alone.cpp)
+target_link_libraries(ulpgate-kernel-alone PRIVATE ulpgate_core)
+add_dependencies(ulpgate-kernel-alone ulpgate ulpgate_onednn)
+
+add_dependencies(tests ulpgate-gemm-benchmark ulpgate-kernel-alone ulpgate-scoreboard)
 add_test(NAME scoreboard COMMAND ulpgate-scoreboard 4)

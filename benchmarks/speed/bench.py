@@ -1,0 +1,105 @@
+"""Runs ulpgate and its peers in turn on each workload, and prints medians and their ratios."""
+
+import argparse
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from measure import Cost, measure
+
+HERE = Path(__file__).resolve().parent
+
+
+class Target(NamedTuple):
+    """The most CPU time that ulpgate should take, as a share of a peer's."""
+
+    peer: str
+    first_run: float
+    unchanged_run: float
+
+
+TARGETS = {
+    "matmul-2048": Target("warm PyTorch", 1.6, 0.4),
+    "resnet50": Target("warm PyTorch", 1.0, 0.3),
+    "gelu-64m": Target("warm PyTorch", 0.4, 0.22),
+    "small-1000": Target("pytest", 0.2, 0.12),
+    "one-tiny": Target("pytest", 0.015, 0.015),
+}
+
+
+def whole(command: list[str], expected: str, **environment: str) -> Cost:
+    cost, printed = measure(command, environment)
+    if expected not in printed:
+        raise SystemExit(f'{printed}\nexpected "{expected}" from: {" ".join(command)}')
+    return cost
+
+
+def self_timed(command: list[str]) -> Cost:
+    cost, printed = measure(command, {})
+    cpu, wall = map(float, printed.split())
+    return cost._replace(cpu=cpu, wall=wall)
+
+
+def medians(programs: Path, workload: str, rounds: int, folder: str) -> dict[str, Cost]:
+    cases = str(HERE / "workloads" / f"{workload}.json")
+    ulpgate = str(programs / "ulpgate")
+    flags = [cases, "--backend", "onednn", "--baselines"]
+    whole([ulpgate, "baseline", "update", *flags, folder], "added")
+    pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    contenders: dict[str, Callable[[], Cost]] = {
+        "first run": lambda: whole([ulpgate, "run", *flags, f"{folder}/none"], " new"),
+        "unchanged run": lambda: whole([ulpgate, "run", *flags, folder, "--strict"], " same"),
+        "warm PyTorch": lambda: self_timed([sys.executable, str(HERE / "torch_check.py"), cases]),
+        "pytest": lambda: whole([*pytest, str(HERE / "torch_pytest.py")], "passed", WORKLOAD=cases),
+        "kernel alone": lambda: self_timed([str(programs / "ulpgate-kernel-alone"), cases]),
+    }
+    costs = [{name: run() for name, run in contenders.items()} for _ in range(rounds)]
+    return {
+        name: Cost(*map(statistics.median, zip(*(cost[name] for cost in costs), strict=True)))
+        for name in contenders
+    }
+
+
+def print_costs(results: dict[str, dict[str, Cost]]) -> None:
+    names = list(next(iter(results.values())))
+    print(f"| CPU s / wall s / peak MB | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
+    for workload, costs in results.items():
+        cells = (f"{c.cpu:.3g} / {c.wall:.3g} / {c.megabytes:,.0f}" for c in costs.values())
+        print(f"| {workload} | {' | '.join(cells)} |")
+
+
+def print_ratios(results: dict[str, dict[str, Cost]]) -> None:
+    print("| workload | run | peer | CPU | target | wall | memory | CPU, of the kernel alone |")
+    print("|---|---|---|--:|--:|--:|--:|--:|")
+    for workload, costs in results.items():
+        peer, *limits = TARGETS[workload]
+        for run, limit in zip(("first run", "unchanged run"), limits, strict=True):
+            cpu, wall, memory = (a / b for a, b in zip(costs[run], costs[peer], strict=True))
+            print(
+                f"| {workload} | {run} | {peer} | {cpu:.3g} "
+                f"| {limit}{', missed' if cpu > limit else ''} | {wall:.2g} | {memory:.2g} "
+                f"| {costs[run].cpu / costs['kernel alone'].cpu:.1f} |"
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--rounds", type=int, choices=range(1, 100), default=5, metavar="N")
+    parser.add_argument("workloads", nargs="*", choices=list(TARGETS), help="default: all")
+    arguments = parser.parse_args()
+    results = {}
+    for workload in arguments.workloads or TARGETS:
+        print(f"measuring {workload}", file=sys.stderr)
+        with tempfile.TemporaryDirectory() as folder:
+            results[workload] = medians(arguments.programs, workload, arguments.rounds, folder)
+    print_costs(results)
+    print()
+    print_ratios(results)
+
+
+if __name__ == "__main__":
+    main()

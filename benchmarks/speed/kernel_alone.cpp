@@ -1,0 +1,55 @@
+// ulpgate-kernel-alone CASES: the floor under any check. It prints the CPU and wall seconds that
+// oneDNN takes in this process to create each case's primitive and call it once, on warm memory.
+#include <fmt/format.h>
+
+#include <chrono>
+#include <ctime>
+
+#include "run/plan.h"
+#include "support/error.h"
+#include "worker/stage.h"
+
+namespace ulpgate {
+namespace {
+
+struct Stopwatch {
+  double cpu = 0;
+  std::chrono::duration<double> wall = {};
+
+  void time(const std::function<Reply()>& request) {
+    const auto wall_start = std::chrono::steady_clock::now();
+    const std::clock_t cpu_start = std::clock();
+    const Reply reply = request();
+    cpu += static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC;
+    wall += std::chrono::steady_clock::now() - wall_start;
+    if (reply.status != 0) reject("the kernel did not run: {}", reply.fact("message"));
+  }
+};
+
+void measure(const Path& cases) {
+  Selection selection;
+  selection.paths = {cases};
+  selection.targets.backends = {"onednn"};
+  const Plan plan(selection);
+  Launch launch = plan.targets().usable.front().launch;
+  launch.in_process = true;
+  Worker worker(launch);
+  Stopwatch watch;
+  for (const Job& job : plan.jobs()) {
+    const Problem problem = problem_of(job.instance);
+    const Stage stage(problem, worker);
+    watch.time([&] { return worker.prepare(stage.wire({}, INT64_MAX)); });
+    fill_inputs(job.instance, problem, stage.inputs());
+    worker.execute();
+    watch.time([&] { return worker.execute(); });
+  }
+  fmt::print("{} {}\n", watch.cpu, watch.wall.count());
+}
+
+}  // namespace
+}  // namespace ulpgate
+
+int main(int argc, char** argv) {
+  if (argc != 2) return 2;
+  ulpgate::measure(argv[1]);
+}
