@@ -36,7 +36,9 @@ class MemoryWatch(threading.Thread):
         strangers: set[int] = set()
         while not self.ended.wait(0.004):
             total = 0
-            for process in {int(name) for name in os.listdir("/proc") if name.isdigit()} - strangers:
+            for process in {
+                int(name) for name in os.listdir("/proc") if name.isdigit()
+            } - strangers:
                 status = status_of(process)
                 if self.root not in (process, int(status.get("PPid", 0))):
                     strangers.add(process)

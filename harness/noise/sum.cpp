@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <optional>
 
 #include "support/loops.h"
@@ -158,22 +159,38 @@ Triple<Real> add_run(const Triples<Real>& terms, size_t first, size_t length,
 template <class Real>
 std::optional<Triple<Real>> weigh_run(const Triples<Real>& terms, size_t first,
                                       const Triples<Real>& weights, const NoiseModel& model) {
-  Triple<Real> passed_on = {0, 0, 0};
-  Real squares = 0;
-  int64_t count = 0;
-  for (size_t k = 0; k < weights.size(); ++k) {
-    const Triple<Real> term = terms.get(first + k);
-    const Triple<Real> weight = weights.get(k);
-    passed_on.value += term.value * weight.value;
-    passed_on.variance +=
-        square(term.value) * weight.variance + square(weight.value) * term.variance;
-    passed_on.bias += magnitude(term.value) * weight.bias + magnitude(weight.value) * term.bias;
-    squares += square(term.value * weight.value);
-    count += term.value * weight.value != 0 ? 1 : 0;
-  }
+  constexpr size_t lanes = 8;
+  struct {
+    std::array<Real, lanes> value, variance, bias, squares, count;
+  } parts = {};
+  const auto add = [&](size_t k, size_t lane) {
+    const Real term = terms.value[first + k];
+    const Real weight = weights.value[k];
+    parts.value[lane] += term * weight;
+    parts.variance[lane] +=
+        square(term) * weights.variance[k] + square(weight) * terms.variance[first + k];
+    parts.bias[lane] +=
+        magnitude(term) * weights.bias[k] + magnitude(weight) * terms.bias[first + k];
+    parts.squares[lane] += square(term * weight);
+    parts.count[lane] += term * weight != 0 ? 1.0 : 0.0;
+  };
+  vectorised([&] {
+    size_t k = 0;
+    for (; k + lanes <= weights.size(); k += lanes) {
+#pragma omp simd
+      for (size_t lane = 0; lane < lanes; ++lane) add(k + lane, lane);
+    }
+    for (; k < weights.size(); ++k) add(k, k % lanes);
+  });
+  const auto total = [](const auto& list) {
+    return std::accumulate(list.begin(), list.end(), Real(0));
+  };
+  const Triple<Real> passed_on = {total(parts.value), total(parts.variance), total(parts.bias)};
+  const Real squares = total(parts.squares);
   if (!finite(passed_on.variance + passed_on.bias) || !(squares < Accumulator<Real>::largest))
     return std::nullopt;
-  const Triple<Real> own = addition_noise<Real>(passed_on.value, squares, count, model);
+  const Triple<Real> own =
+      addition_noise<Real>(passed_on.value, squares, total(parts.count), model);
   return Triple<Real>{own.value, own.variance + passed_on.variance, own.bias + passed_on.bias};
 }
 

@@ -38,6 +38,7 @@ Results run_plan(const Plan& plan, const RunOptions& options,
            [&] { next_job = jobs.size(); });
 
   Results results;
+  results.results.reserve(jobs.size());
   results.strict = options.strict;
   results.interrupted = next_shown < jobs.size();
   for (const Target& target : plan.targets().usable)
