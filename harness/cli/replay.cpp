@@ -7,6 +7,7 @@
 #include "explore/shrink.h"
 #include "explore/simpler.h"
 #include "report/terminal.h"
+#include "report/wording.h"
 #include "run/conclude.h"
 #include "run/memory_gate.h"
 

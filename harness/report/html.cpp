@@ -4,7 +4,6 @@
 #include "embedded.h"
 #include "judge/score.h"
 #include "report/formats.h"
-#include "report/terminal.h"
 #include "report/wording.h"
 
 namespace ulpgate {

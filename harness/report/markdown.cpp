@@ -2,7 +2,6 @@
 #include <set>
 
 #include "report/formats.h"
-#include "report/terminal.h"
 #include "report/wording.h"
 
 namespace ulpgate {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "report/variants.h"
+#include "report/wording.h"
 
 namespace ulpgate {
 namespace {
@@ -33,23 +34,6 @@ bool is_notable(const Result& result) {
 
 }  // namespace
 
-std::string describe(const Platform& platform, const std::string& implementation) {
-  const Fingerprint& fingerprint = platform.fingerprint;
-  Words parts = {platform.backend + (platform.version.empty() ? "" : " " + platform.version)};
-  if (!implementation.empty()) parts.push_back(implementation);
-  if (!platform.emulated_cpu.empty()) parts.push_back(platform.emulated_cpu);
-  if (!fingerprint.get("emulated").empty())
-    parts.push_back("emulated by " + fingerprint.get("emulated"));
-  if (!fingerprint.get("gpu_model").empty()) {
-    parts.push_back(fingerprint.get("gpu_model"));
-  } else if (!fingerprint.hardware.empty()) {
-    if (implementation.empty()) parts.push_back(fingerprint.get("isa"));
-    const std::string threads = fingerprint.get("threads");
-    parts.push_back(threads + (threads == "1" ? " thread" : " threads"));
-  }
-  return printable(join(parts, ", "));
-}
-
 void TerminalReport::start(const Policy& policy, std::map<std::string, Platform> platforms,
                            int64_t total) {
   policy_ = policy;
@@ -60,6 +44,7 @@ void TerminalReport::start(const Policy& policy, std::map<std::string, Platform>
 
 void TerminalReport::show_all(const Results& results) {
   start(results, results.platforms, std::ssize(results.results));
+  start_.reset();
   for (const Result& result : results.results) add(result);
   finish(results);
 }
@@ -80,9 +65,7 @@ void TerminalReport::end_file() {
 }
 
 void TerminalReport::show(const Result& result) {
-  const auto detail = [&](const std::string& text) {
-    console_.line(std::string(indent) + printable(text));
-  };
+  const auto detail = [&](const std::string& text) { console_.line(std::string(indent) + text); };
   const bool failing = fails_run(result, policy_);
   const bool only_changed = result.verdict == Verdict::pass && result.change != Change::same &&
                             (failing || result.change != Change::added);
@@ -95,29 +78,13 @@ void TerminalReport::show(const Result& result) {
                   console_.paint(fmt::format("{:4}", failing ? in_capitals(label) : label), colour),
                   console_.paint(printable(result.id), Colour::bold),
                   describe(platforms_.at(result.platform), result.record.implementation)));
-  for (const std::string& line : result.message) detail(line);
-  if (const auto& error = result.record.error; error && options_.verbose && !failing) {
-    detail(fmt::format("error  rms {:.2g}, largest {:.2g} times the expected noise", error->rms,
-                       error->max));
-  }
-  for (const auto& [title, losses] : {std::pair("loss   ", &result.record.losses),
-                                      std::pair("in f64 ", &result.record.reference_losses)}) {
-    Words numbers;
-    for (const double loss : *losses) numbers.push_back(fmt::format("{:.8g}", loss));
-    if (numbers.size() > 12)
-      numbers.insert(numbers.erase(numbers.begin() + 6, numbers.end() - 6), "...");
-    if (!numbers.empty()) detail(title + join(numbers, " "));
-  }
-  if (result.rate) detail("rate   " + describe(*result.rate));
-  if (!result.explanation.empty()) detail("baseline  " + result.explanation);
+  for (const std::string& line :
+       findings(result, options_.verbose && !failing ? WithError::yes : WithError::no))
+    detail(line);
   if (failing && result.change == Change::added && !fails_run(result, {policy_.strict, false})) {
     detail("baseline  there is none, and --strict requires one");
   }
-  for (const std::string& rule : result.rules) {
-    detail(fmt::format("{}:{}, {}", result.file, result.line, rule));
-  }
-  if (!result.bundle.empty()) detail("bundle " + result.bundle);
-  if (failing && !result.repro.empty()) detail("repro  " + result.repro);
+  if (failing && !result.repro.empty()) detail("repro  " + printable(result.repro));
 }
 
 void TerminalReport::add(const Result& result) {
@@ -202,11 +169,13 @@ void TerminalReport::finish(const Results& results) {
                               : failing_ > 0 ? console_.paint("FAILED", Colour::red)
                               : none_ran     ? console_.paint("NOTHING RAN", Colour::yellow)
                                              : console_.paint("OK", Colour::green);
-  const std::chrono::duration<double> elapsed = Clock::now() - start_;
-  console_.line(fmt::format("{}  {}{} in {:.1f} s{}{}", outcome,
-                            interrupted ? with_commas(done_) + " of " : "",
-                            counted(total_, "result"), elapsed.count(), done_ > 0 ? ": " : "",
-                            describe_counts(verdicts_)));
+  const std::string elapsed =
+      start_ ? fmt::format(" in {:.1f} s",
+                           std::chrono::duration<double>(Clock::now() - *start_).count())
+             : "";
+  console_.line(fmt::format(
+      "{}  {}{}{}{}{}", outcome, interrupted ? with_commas(done_) + " of " : "",
+      counted(total_, "result"), elapsed, done_ > 0 ? ": " : "", describe_counts(verdicts_)));
 }
 
 }  // namespace ulpgate

@@ -9,9 +9,6 @@
 
 namespace ulpgate {
 
-// "oneDNN 3.13.4, avx2, 2 threads"
-std::string describe(const Platform& platform, const std::string& implementation = "");
-
 class TerminalReport {
  public:
   struct Options {
@@ -25,7 +22,7 @@ class TerminalReport {
   // Results come platform by platform, and file by file.
   void add(const Result& result);
   void finish(const Results& results);
-  // All three.
+  // All three, for results that are at hand, so no time is shown.
   void show_all(const Results& results);
 
   // One result in full, and nothing else.
@@ -45,7 +42,7 @@ class TerminalReport {
   Policy policy_;
   std::map<std::string, Platform> platforms_;
   int64_t total_ = 0;
-  Clock::time_point start_ = Clock::now();
+  std::optional<Clock::time_point> start_ = Clock::now();
   Clock::time_point last_status_;
 
   std::string platform_;

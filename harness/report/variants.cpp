@@ -51,7 +51,7 @@ std::string describe(const Differences& found) {
   Words accuracy;
   if (found.worse > 0) accuracy.push_back("worse on " + with_commas(found.worse));
   if (found.better > 0) accuracy.push_back("better on " + with_commas(found.better));
-  return fmt::format("different, {} ({} of {} differ)",
+  return fmt::format("different, {} ({} of {} with other bits)",
                      accuracy.empty() ? "as accurate" : join(accuracy, " and "),
                      with_commas(found.different), counted(found.shared, "instance"));
 }

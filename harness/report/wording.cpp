@@ -1,9 +1,9 @@
 #include "report/wording.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
-
-#include "report/terminal.h"
 
 namespace ulpgate {
 
@@ -17,6 +17,23 @@ std::string clean_text(const std::string& text) {
   return clean;
 }
 
+std::string describe(const Platform& platform, const std::string& implementation) {
+  const Fingerprint& fingerprint = platform.fingerprint;
+  Words parts = {platform.backend + (platform.version.empty() ? "" : " " + platform.version)};
+  if (!implementation.empty()) parts.push_back(implementation);
+  if (!platform.emulated_cpu.empty()) parts.push_back(platform.emulated_cpu);
+  if (!fingerprint.get("emulated").empty())
+    parts.push_back("emulated by " + fingerprint.get("emulated"));
+  if (!fingerprint.get("gpu_model").empty()) {
+    parts.push_back(fingerprint.get("gpu_model"));
+  } else if (!fingerprint.hardware.empty()) {
+    if (implementation.empty()) parts.push_back(fingerprint.get("isa"));
+    const std::string threads = fingerprint.get("threads");
+    parts.push_back(threads + (threads == "1" ? " thread" : " threads"));
+  }
+  return printable(join(parts, ", "));
+}
+
 std::string headline(const Result& result, const Policy& policy) {
   if (fails_run(result, policy) && !fails_run(result, {policy.strict, false})) {
     return fmt::format("baseline {}: --strict requires the same bits as a stored baseline",
@@ -26,17 +43,25 @@ std::string headline(const Result& result, const Policy& policy) {
          (result.message.empty() ? "" : ": " + clean_text(result.message.front()));
 }
 
-Words findings(const Result& result) {
+Words findings(const Result& result, WithError with_error) {
   Words lines = result.message;
-  if (const auto& error = result.record.error) {
+  if (const auto& error = result.record.error; error && with_error == WithError::yes) {
     lines.push_back(fmt::format("error  rms {:g}, largest {:g} times the expected noise",
                                 error->rms, error->max));
   }
-  if (result.rate) lines.push_back("rate  " + describe(*result.rate));
+  for (const auto& [title, losses] : {std::pair("loss   ", &result.record.losses),
+                                      std::pair("in f64 ", &result.record.reference_losses)}) {
+    Words numbers;
+    for (const double loss : *losses) numbers.push_back(fmt::format("{:.8g}", loss));
+    if (numbers.size() > 12)
+      numbers.insert(numbers.erase(numbers.begin() + 6, numbers.end() - 6), "...");
+    if (!numbers.empty()) lines.push_back(title + join(numbers, " "));
+  }
+  if (result.rate) lines.push_back("rate   " + describe(*result.rate));
   if (!result.explanation.empty()) lines.push_back("baseline  " + result.explanation);
   for (const std::string& rule : result.rules)
     lines.push_back(fmt::format("{}:{}, {}", result.file, result.line, rule));
-  if (!result.bundle.empty()) lines.push_back("bundle  " + result.bundle);
+  if (!result.bundle.empty()) lines.push_back("bundle " + result.bundle);
   std::ranges::transform(lines, lines.begin(), clean_text);
   return lines;
 }

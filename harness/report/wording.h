@@ -1,4 +1,4 @@
-// What the report files say of a result. Every line is valid UTF-8 without control characters.
+// What the reports say of a result. Every line is valid UTF-8 without control characters.
 #pragma once
 
 #include "results/result.h"
@@ -8,10 +8,15 @@ namespace ulpgate {
 // Printable, with U+FFFD for whatever XML does not allow.
 std::string clean_text(const std::string& text);
 
+// "oneDNN 3.13.4, avx2, 2 threads"
+std::string describe(const Platform& platform, const std::string& implementation = "");
+
+enum class WithError { no, yes };
+
 // "fail: 12 of 64 values are outside the rounding budget"
 std::string headline(const Result& result, const Policy& policy);
-// The message, the error, a hunt's rate, the change from the baseline, the rules and the bundle.
-Words findings(const Result& result);
+// The message, the error, losses, a hunt's rate, the change from the baseline, rules and bundle.
+Words findings(const Result& result, WithError with_error = WithError::yes);
 // The platform, the findings and the repro line.
 Words account(const Result& result, const Results& results);
 // Each part of the fingerprint, by name.
