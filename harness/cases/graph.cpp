@@ -46,7 +46,8 @@ GraphSteps backward_steps(const Graph& graph) {
     for (const auto& [role, tensor] : forward->inputs) {
       if (!trained.contains(tensor)) continue;
       const std::string whole = gradient_name(tensor);
-      const std::string part = reached.insert(tensor).second ? whole : whole + " by " + role;
+      const bool first = reached.insert(tensor).second;
+      const std::string part = first ? whole : fmt::format("{} by {}", whole, role);
       step.outputs["d" + role] = part;
       if (part != whole)
         sums.push_back(

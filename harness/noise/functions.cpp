@@ -115,6 +115,7 @@ std::pair<std::vector<double>, std::vector<double>> erf_and_slope(const std::vec
     return std::abs(x[i]) < saturated ? std::abs(x[i]) : saturated;
   };
   const auto nearest = [&](size_t i) {
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative, and lround is not vectorised
     return static_cast<int>(bounded(i) * steps_per_unit + 0.5);
   };
   std::vector<int> entries(count);

@@ -39,7 +39,7 @@ HWY_NOINLINE void kernel(const PanelsOf<Real>& a, int64_t row, const PanelsOf<Re
   for (int64_t j = 0; j < Vectors; ++j) {
     right[j] = b.line(column + j * lanes);
 #pragma GCC unroll 8
-    for (int64_t i = 0; i < kernel_rows; ++i) totals[i][j] = hn::Zero(tag);
+    for (auto& of_row : totals) of_row[j] = hn::Zero(tag);
   }
   for (int64_t i = 0; i < kernel_rows; ++i) {
     for (int64_t j = 0; j <= Vectors * lanes; j += width)

@@ -26,7 +26,8 @@ Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSp
            .shape_rule = {},
            .reference = elementwise_reference(inputs, formula),
            .draw = {},
-           .formula = std::move(formula)};
+           .formula = {}};
+  op.formula = std::move(formula);
   for (const std::string& input : inputs) op.inputs.push_back({input});
   op.shape_rule = [inputs](const Problem& problem) {
     Shape shape;

@@ -77,7 +77,7 @@ class Loss {
     const RowFormula each = [self = *this](const Rows& rows) { return self.losses(rows); };
     if (reduction_ == "none") return per_row(context_, layout_, each);
     const Noisy total = reduced(sums(of_each_row(context_, layout_, each), 1, context_.model));
-    return blockwise_reference(1, [total](const Indices&) { return total; });
+    return blockwise_reference(1, [total](const Indices&) { return Noisy(total); });
   }
 
   Reference gradient() const {
