@@ -53,18 +53,16 @@ TEST_CASE("batch invariance fails only a case that asks for it") {
 
 TEST_CASE("generated failures of one kind are merged and shrunk") {
   const Project project;
-  const std::string planting = "ULPGATE_FAULT=tail_without_bias ";
-  const Ran ran = project.run(planting + hunt + "--op matmul --dtype f32 --seeds 60");
+  const std::string command =
+      "ULPGATE_FAULT=tail_without_bias " + hunt + "--op matmul --dtype f32 --seeds 60";
+  const Ran ran = project.run(command);
   INFO(ran.output);
   REQUIRE(ran.results.size() == 1);
   CHECK(ran.results[0].depends_on == Words{"a bias"});
   CHECK(ran.results[0].rate.value().failures > 5);
   CHECK_THAT(ran.output, says("a:f32[1] b:f32[1,1] bias:f32[1]"));
-  for (const std::string jobs : {"1", "8"}) {
-    const Ran again =
-        project.run(planting + hunt + "--op matmul --dtype f32 --seeds 60 --jobs " + jobs);
-    CHECK(again.results.at(0).repro == ran.results[0].repro);
-  }
+  for (const char* jobs : {" --jobs 1", " --jobs 8"})
+    CHECK(project.run(command + jobs).results.at(0).repro == ran.results[0].repro);
   CHECK(project.shell(ran.results[0].repro).status == 1);
 }
 
