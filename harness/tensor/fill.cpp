@@ -62,10 +62,13 @@ HWY_INLINE double exponential(double x) {
 }
 
 // Box and Muller's transform, 32 bits for the radius and 32 for the angle.
-HWY_INLINE double standard_normal(uint64_t bits) {
-  const double radius = std::sqrt(-2 * logarithm((to_double(bits >> 32) + 0.5) * 0x1p-32));
+HWY_INLINE double radius_squared(uint64_t bits) {
+  return -2 * logarithm((to_double(bits >> 32) + 0.5) * 0x1p-32);
+}
+
+HWY_INLINE double standard_normal(uint64_t bits, double square) {
   const double turn = (to_double(bits & 0xffffffff) + 0.5) * 0x1p-32 - 0.5;
-  return radius * sine(turn * std::numbers::pi);
+  return std::sqrt(square) * sine(turn * std::numbers::pi);
 }
 
 HWY_INLINE double special_value(uint64_t bits, const FloatFormat& format) {
@@ -77,29 +80,32 @@ HWY_INLINE double special_value(uint64_t bits, const FloatFormat& format) {
   return (bits & 1) != 0 && !std::isnan(magnitude) ? -magnitude : magnitude;
 }
 
-void draw(const Fill& fill, DType dtype, uint64_t key, const int64_t* HWY_RESTRICT counters,
-          size_t count, double* HWY_RESTRICT values) {
+// The counters are overwritten.
+void draw(const Fill& fill, DType dtype, uint64_t key, int64_t* HWY_RESTRICT counters, size_t count,
+          double* HWY_RESTRICT values) {
+  auto* const bits = reinterpret_cast<uint64_t*>(counters);
+  for (size_t i = 0; i < count; ++i) bits[i] = mix(key + bits[i]);
   const double first = fill.first;
   const double second = fill.second;
   switch (fill.kind) {
     case Fill::Kind::normal:
     case Fill::Kind::lognormal:
-      for (size_t i = 0; i < count; ++i) {
-        values[i] = first + second * standard_normal(mix(key + counters[i]));
-      }
+      // In one loop, the chain of dependent steps is too long for the CPU to overlap.
+      for (size_t i = 0; i < count; ++i) values[i] = radius_squared(bits[i]);
+      for (size_t i = 0; i < count; ++i)
+        values[i] = first + second * standard_normal(bits[i], values[i]);
       if (fill.kind == Fill::Kind::normal) return;
       for (size_t i = 0; i < count; ++i) values[i] = exponential(values[i]);
       return;
     case Fill::Kind::uniform:
       for (size_t i = 0; i < count; ++i) {
-        const double share = unit_interval(mix(key + counters[i]));
+        const double share = unit_interval(bits[i]);
         values[i] = std::min(std::max(first * (1 - share) + second * share, first), second);
       }
       return;
     case Fill::Kind::integers:
       for (size_t i = 0; i < count; ++i) {
-        values[i] =
-            first + std::floor(unit_interval(mix(key + counters[i])) * (second - first + 1));
+        values[i] = first + std::floor(unit_interval(bits[i]) * (second - first + 1));
       }
       return;
     case Fill::Kind::constant:
@@ -107,14 +113,14 @@ void draw(const Fill& fill, DType dtype, uint64_t key, const int64_t* HWY_RESTRI
       return;
     case Fill::Kind::special:
       for (size_t i = 0; i < count; ++i) {
-        const uint64_t bits = mix(key + counters[i]);
-        values[i] = unit_interval(mix(bits)) < first ? special_value(bits, format_of(dtype))
-                                                     : standard_normal(bits);
+        values[i] = unit_interval(mix(bits[i])) < first
+                        ? special_value(bits[i], format_of(dtype))
+                        : standard_normal(bits[i], radius_squared(bits[i]));
       }
       return;
     case Fill::Kind::probe:
       for (size_t i = 0; i < count; ++i) {
-        const double whole = std::floor(unit_interval(mix(key + counters[i])) * 2 * first) - first;
+        const double whole = std::floor(unit_interval(bits[i]) * 2 * first) - first;
         values[i] = whole < 0 ? whole : whole + 1;
       }
       return;
@@ -141,7 +147,7 @@ void fill_tensor(const Tensor& tensor, const Fill& fill, uint64_t seed, std::str
     const int64_t end = std::min((task + 1) * task_size, tensor.count());
     std::vector<double> values;
     for_each_block(task * task_size, end, [&](int64_t first, int64_t count) {
-      const Indices counters = offsets_of_range(first, count, tensor.shape(), steps);
+      Indices counters = offsets_of_range(first, count, tensor.shape(), steps);
       values.resize(count);
       HWY_DYNAMIC_DISPATCH(draw)
       (fill, tensor.dtype(), key, counters.data(), values.size(), values.data());

@@ -134,17 +134,23 @@ Indices offsets(const Indices& indices, const Shape& shape, const Strides& strid
 Indices offsets_of_range(int64_t first, int64_t count, const Shape& shape, const Strides& strides) {
   Indices result(count);
   if (shape.empty() || count == 0) return result;
+  size_t last = shape.size() - 1;
+  while (last > 0 && shape[last] == 1) --last;
   std::vector<int64_t> at = coordinates(first, shape);
-  vectorised([&] {
-    for (int64_t done = 0; done < count;) {
-      uint64_t offset = 0;
-      for (size_t axis = 0; axis < at.size(); ++axis) offset += uint64_t(at[axis]) * strides[axis];
-      const int64_t length = std::min(count - done, shape.back() - at.back());
-      const uint64_t step = strides.back();
-      for (int64_t i = 0; i < length; ++i, offset += step) result[done + i] = int64_t(offset);
-      done += length;
-      at.back() = 0;
-      for (size_t axis = at.size() - 1; axis-- > 0 && ++at[axis] == shape[axis];) at[axis] = 0;
+  vectorised([&, row_length = shape[last], step = uint64_t(strides[last])] {
+    // Rows may be as short as a filter's, so each one's offset follows from the one before.
+    uint64_t row = 0;
+    for (size_t axis = 0; axis < last; ++axis) row += uint64_t(at[axis]) * strides[axis];
+    for (int64_t done = 0, column = at[last]; done < count; column = 0) {
+      const int64_t end = std::min(count, done + row_length - column);
+      for (uint64_t offset = row + column * step; done < end; offset += step)
+        result[done++] = int64_t(offset);
+      for (size_t axis = last; axis-- > 0;) {
+        row += strides[axis];
+        if (++at[axis] < shape[axis]) break;
+        row -= uint64_t(shape[axis]) * strides[axis];
+        at[axis] = 0;
+      }
     }
   });
   return result;

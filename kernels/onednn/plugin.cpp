@@ -39,7 +39,7 @@ void open(const sdk::Host& host, const ulpgate_settings& settings) {
   if (settings.isa != nullptr) limit_isa(settings.isa);
   // The default of 1,024 primitives grows to hundreds of megabytes in each worker.
   if (std::getenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY") == nullptr)
-    dnnl_set_primitive_cache_capacity(128);
+    dnnl_set_primitive_cache_capacity(64);
   const dnnl_version_t* version = dnnl_version();
   host.report("library", "oneDNN");
   host.report("version", std::to_string(version->major) + "." + std::to_string(version->minor) +

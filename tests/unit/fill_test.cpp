@@ -23,7 +23,7 @@ std::vector<double> values_of(const Tensor& tensor) {
 }
 
 TEST_CASE("the offsets of a range are those of its indices, wherever it starts and ends") {
-  for (const Shape& shape : std::vector<Shape>{{}, {7}, {3, 1}, {2, 3, 4}, {3, 1, 2, 1}}) {
+  for (const Shape& shape : std::vector<Shape>{{}, {7}, {3, 1}, {2, 3, 4}, {3, 1, 2, 1}, {1, 1}}) {
     const Strides strides = index_range(1000, std::ssize(shape), -333);
     for (int64_t first = 0; first < element_count(shape); ++first) {
       for (int64_t count = 1; first + count <= element_count(shape); ++count) {
