@@ -343,6 +343,15 @@ Noisy within_range(const Noisy& x) {
   });
 }
 
+Noisy open_with(const Noisy& x, const Noisy& other) {
+  return x.visit([&]<class Real>(Triples<Real> result) {
+    for (size_t i = 0; i < result.size(); ++i) {
+      if (!finite(other.as<Real>().bias[i])) result.bias[i] = INFINITY;
+    }
+    return Noisy(std::move(result));
+  });
+}
+
 Noisy open_if_flushed(const Noisy& x) {
   return x.visit([](auto result) {
     for (size_t i = 0; i < result.size(); ++i) {

@@ -94,6 +94,8 @@ Noisy maxima(const Noisy& x, size_t runs);
 
 // For an inner result: open where it is finite, but overflows in the kernel.
 Noisy within_range(const Noisy& x);
+// `x`, but open wherever `other` is: another way to compute it, of the same size.
+Noisy open_with(const Noisy& x, const Noisy& other);
 // For a function that jumps at zero: open where the kernel may have flushed x.
 Noisy open_if_flushed(const Noisy& x);
 // Allows for one more rounding, where kernels scale a value before they use it.

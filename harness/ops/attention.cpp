@@ -161,12 +161,14 @@ class Head {
     return scores;
   }
 
-  // A row with no key to see is zero, unless multiplying its inputs by zero would give NaN.
+  // A row with no key to see is zero, unless multiplying its inputs by zero, or masking a score
+  // that has overflowed, would give NaN.
   Noisy unless_spoilt(const Noisy& zeros, int64_t query) const {
     for (const Noisy& input : {keys_, values_, context_.load("q", row_of(q_, query))}) {
       if (std::ranges::any_of(input.values(), is_not_finite)) return zeros.open();
     }
-    return zeros;
+    const Expected scores = within_range(scores_of(query, Witness::no)).expected();
+    return std::ranges::any_of(scores.bias, is_not_finite) ? zeros.open() : zeros;
   }
 
   const Context& context_;

@@ -1,5 +1,7 @@
 // ONNX's LayerNormalization, RMSNormalization and BatchNormalization, and their gradients. They
 // differ in their rows, and in where the mean and the variance come from.
+#include <algorithm>
+
 #include "ops/dice.h"
 #include "ops/op.h"
 #include "ops/rows.h"
@@ -18,7 +20,9 @@ struct Moments {
         mean(rows.context.intermediate(mean_of(rows, statistics))),
         centred(prescaled(x) - mean),
         scale(rows.context.intermediate(1 / sqrt(rows.context.problem.attributes.real("epsilon") +
-                                                 variance_of(rows, statistics)))) {}
+                                                 variance_of(rows, statistics)))) {
+    scale = open_with(scale, within_range(mean * scale));
+  }
 
   Noisy mean_of(const Rows& rows, Statistics statistics) const {
     if (statistics == Statistics::measured) return rows.mean(x);
@@ -34,7 +38,9 @@ struct Moments {
 
   // The sum of `weights` times the normalised x, to all of whose terms the mean's error adds alike.
   Noisy projection(const Rows& rows, const Noisy& weights) const {
-    return scale * (rows.sum(weights * centred) + mean.error() * rows.sum(weights));
+    const Noisy scaled_last =
+        scale * (rows.sum(weights * centred) + mean.error() * rows.sum(weights));
+    return open_with(scaled_last, rows.sum(weights * within_range(centred * scale)));
   }
 
   Noisy x;
@@ -42,6 +48,19 @@ struct Moments {
   Noisy centred;
   Noisy scale;
 };
+
+// The sums of dy times the normalised x, given the moments of each term's row.
+Noisy sum_across_rows(const Rows& columns, const Noisy& means, const Noisy& scales) {
+  const Noisy dy = columns.load("dy");
+  const Noisy centred = prescaled(columns.load("x")) - means;
+  const Noisy sums = columns.sum(dy * columns.context.intermediate(centred * scales));
+  // Equal rows, or a rounded 1/length, put every row's mean out in the same direction.
+  Expected mean = means.expected();
+  std::ranges::transform(mean.deviation, mean.value, mean.deviation.begin(),
+                         [](double error, double value) { return std::copysign(error, value); });
+  const Noisy shifts = Noisy::input(columns.context.model.dtype, mean.deviation) * scales;
+  return with_more_noise(sums, squared(columns.sum(dy * shifts)).values());
+}
 
 class Norm {
  public:
@@ -90,8 +109,10 @@ class Norm {
 
   Noisy input_gradient(const Rows& rows) const {
     const Moments moments(rows, statistics_);
-    const Noisy scaled = prescaled(rows.load("dy") * parameter(rows, "scale"));
-    if (statistics_ == Statistics::given) return scaled * moments.scale;
+    const Noisy dy = rows.load("dy");
+    const Noisy scaled = prescaled(within_range(dy * parameter(rows, "scale")));
+    if (statistics_ == Statistics::given)
+      return open_with(scaled * moments.scale, within_range(dy * moments.scale));
     const Noisy along_x =
         moments.centred * moments.scale * (1.0L / rows.length * moments.projection(rows, scaled));
     const Noisy rest = scaled - along_x;
@@ -113,14 +134,16 @@ class Norm {
                                     of_moments([](auto&, const Moments& of) { return of.mean; }));
     const Noisy scales = of_each_row(context_, layout_,
                                      of_moments([](auto&, const Moments& of) { return of.scale; }));
-    return per_row(context_, {layout_.shape, parameter_axes("scale")},
-                   [means, scales, length = element_count(layout_.along)](const Rows& columns) {
-                     Indices rows = columns.positions;
-                     for (int64_t& position : rows) position /= length;
-                     const Noisy centred = prescaled(columns.load("x")) - means.gather(rows);
-                     return columns.sum(columns.load("dy") * columns.context.intermediate(
-                                                                 centred * scales.gather(rows)));
-                   });
+    Reference sums =
+        per_row(context_, {layout_.shape, parameter_axes("scale")},
+                [means, scales, length = element_count(layout_.along)](const Rows& columns) {
+                  Indices rows = columns.positions;
+                  for (int64_t& position : rows) position /= length;
+                  return sum_across_rows(columns, means.gather(rows), scales.gather(rows));
+                });
+    // Every sum has the errors of the same rows' moments.
+    sums.independent_errors = std::min(sums.independent_errors, std::ssize(means));
+    return sums;
   }
 
   const Context& context_;

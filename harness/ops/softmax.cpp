@@ -112,16 +112,24 @@ class Loss {
   Noisy gradients(const Rows& rows) const {
     std::vector<double> one_hot(rows.positions.size());
     std::vector<double> weights(rows.numbers.size());
+    std::vector<double> ignored(rows.positions.size());
     for (int64_t i = 0; i < std::ssize(rows.numbers); ++i) {
       const int64_t row = rows.numbers[i];
-      if (is_ignored(row)) continue;
+      if (is_ignored(row)) {
+        std::fill_n(ignored.begin() + i * rows.length, rows.length, 1);
+        continue;
+      }
       one_hot[i * rows.length + label(row)] = 1;
       weights[i] = context_.inputs.at("dy").at(reduction_ == "none" ? row : 0);
     }
-    const Noisy weight = context_.intermediate(
-        reduced(context_.operand(Noisy::input(context_.model.dtype, weights))));
-    return exp(context_.intermediate(logarithms(rows))) * weight -
-           Noisy::input(context_.model.dtype, one_hot) * weight;
+    const DType dtype = context_.model.dtype;
+    const Noisy dy = context_.operand(Noisy::input(dtype, weights));
+    // An infinite dy gives infinities or NaN, as a kernel subtracts first or last.
+    const Noisy weight = context_.intermediate(reduced(open_where(dy, is_infinite, dy)));
+    const Noisy dx = exp(context_.intermediate(logarithms(rows))) * weight -
+                     Noisy::input(dtype, one_hot) * weight;
+    // Kernels skip an ignored row or multiply it by zero.
+    return where(Noisy::input(dtype, ignored), std::identity(), open_where(dx, is_nan, dx), dx);
   }
 
   const Context& context_;

@@ -74,6 +74,61 @@ TEST_CASE("norms") {
                {10, 38, 8, 12.5});
 }
 
+TEST_CASE("a value is open where one correct order of operations overflows") {
+  const std::string norm = R"("op": "layer_norm", "inputs": {"scale": {"values": [1]}, "x": )";
+  CHECK(verdict(norm + R"({"values": [3e38]}})", {NAN}) == "pass");
+  CHECK(verdict(norm + R"({"values": [3e30]}})", {NAN}) == "fail");
+
+  const std::string masked = R"("op": "attention", "inputs": {"mask": {"values": ["-inf"]},
+      "q": {"values": [[1e20]]}, "v": {"values": [[1]]}, "k": )";
+  CHECK(verdict(masked + R"({"values": [[1e20]]}})", {NAN}) == "pass");
+  CHECK(verdict(masked + R"({"values": [[1]]}})", {NAN}) == "fail");
+
+  const Sample gradient(R"("op": "batch_norm_grad", "inputs": {
+      "x": {"values": [[3e38, 1, 1]]}, "dy": {"values": [[0.01, 3e38, 1]]}, "scale": {"values": [1, 2, 1]},
+      "mean": {"values": [0, 0, 0]}, "variance": {"values": [0.01, 100, 1]}})");
+  CHECK(std::isinf(gradient.expected("dscale").bias[0]));
+  CHECK(std::isinf(gradient.expected("dx").bias[1]));
+  CHECK(gradient.expected("dscale").bias[2] < 1e-30);
+  CHECK(gradient.expected("dx").bias[2] < 1e-30);
+}
+
+TEST_CASE("the loss's gradient is open at an infinite dy, and at a NaN in an ignored row") {
+  const std::string keys = R"("op": "softmax_cross_entropy_grad",
+      "attrs": {"reduction": "none", "ignore_index": 1}, "inputs": {"labels": {"values": [0, 1, 0, 1]},
+      "x": {"values": [[0, 0], ["nan", 0], ["nan", 0], [0, 0]]}, "dy": {"values": ["inf", 1, 1, 1]}})";
+  CHECK(verdict(keys, {-INFINITY, INFINITY, 0, 0, NAN, NAN, 0, 0}) == "pass");
+  CHECK(verdict(keys, {NAN, NAN, NAN, NAN, NAN, NAN, 0, 0}) == "pass");
+  CHECK(verdict(keys, {NAN, NAN, 0, 0, 0, 0, 0, 0}) == "fail");
+  CHECK(verdict(keys, {NAN, NAN, 0, 0, NAN, NAN, NAN, NAN}) == "fail");
+}
+
+TEST_CASE("a norm's dscale shares the errors of its rows' moments") {
+  // As if the scale of the only row were out by so many deviations.
+  const Sample one_row(R"("op": "rms_norm_grad", "inputs": {
+      "x": {"shape": [2000]}, "dy": {"shape": [2000]}, "scale": {"shape": [2000]}})");
+  const auto shifted = [&](double deviations) {
+    Expected dscale = one_row.expected("dscale");
+    for (size_t i = 0; i < dscale.value.size(); ++i)
+      dscale.value[i] += std::copysign(deviations * dscale.deviation[i], dscale.value[i]);
+    Tensors outputs = one_row.ideal_outputs();
+    outputs.at("dscale").store(0, dscale.value);
+    return one_row.judged_outputs(outputs).verdict;
+  };
+  CHECK(shifted(3) == Verdict::pass);
+  CHECK(shifted(7) == Verdict::fail);
+
+  // The errors of 400 equal rows add up to 400 times one row's, not 20 times.
+  const auto deviation = [](const std::string& rows) {
+    const std::string equal = R"({"fill": {"constant": 0.1}, "shape": [)" + rows + ", 3]}";
+    return Sample(R"("op": "layer_norm_grad", "inputs": {"scale": {"shape": [3]}, "x": )" + equal +
+                  R"(, "dy": )" + equal + "}")
+        .expected("dscale")
+        .deviation[0];
+  };
+  CHECK(deviation("400") > 200 * deviation("1"));
+}
+
 TEST_CASE("a budget that all zeros would meet is inconclusive") {
   const Sample sample(
       R"("op": "layer_norm", "inputs": {"x": {"shape": [4, 4096], "fill": {"normal": [1e6, 1]}},
