@@ -19,8 +19,7 @@ struct Moments {
       : x(rows.load("x")),
         mean(rows.context.intermediate(mean_of(rows, statistics))),
         centred(prescaled(x) - mean),
-        scale(rows.context.intermediate(1 / sqrt(rows.context.problem.attributes.real("epsilon") +
-                                                 variance_of(rows, statistics)))) {
+        scale(rows.context.intermediate(1 / sqrt(variance_and_epsilon(rows, statistics)))) {
     scale = open_with(scale, within_range(mean * scale));
   }
 
@@ -31,9 +30,11 @@ struct Moments {
     return Noisy::zeros(rows.context.model.dtype, rows.numbers.size());
   }
 
-  Noisy variance_of(const Rows& rows, Statistics statistics) const {
-    return statistics == Statistics::given ? rows.load_per_row("variance")
-                                           : rows.mean(squared(centred));
+  Noisy variance_and_epsilon(const Rows& rows, Statistics statistics) const {
+    const double epsilon = rows.context.problem.attributes.real("epsilon");
+    if (statistics == Statistics::given) return epsilon + rows.load_per_row("variance");
+    // The mean's error is in every term, so its square does not average out.
+    return epsilon + squared(mean.error()) + rows.mean(squared(centred));
   }
 
   // The sum of `weights` times the normalised x, to all of whose terms the mean's error adds alike.

@@ -129,6 +129,21 @@ TEST_CASE("a norm's dscale shares the errors of its rows' moments") {
   CHECK(deviation("400") > 200 * deviation("1"));
 }
 
+TEST_CASE("the square of a mean's error is part of the variance") {
+  // Summed in order, these values have a mean that is 8e-7 short: nearly the root of epsilon.
+  const Sample sample(R"("op": "layer_norm_grad", "attrs": {"epsilon": 1e-12}, "inputs": {
+      "x": {"shape": [881], "fill": {"constant": 0.1}}, "dy": {"shape": [881]},
+      "scale": {"shape": [881]}})");
+  float sum = 0;
+  for (int i = 0; i < 881; ++i) sum += 0.1F;
+  const double error = sum / 881 - 0.1F;
+  Expected dx = sample.expected("dx");
+  for (double& value : dx.value) value /= std::sqrt(1 + error * error / 1e-12);
+  Tensors outputs = sample.ideal_outputs();
+  outputs.at("dx").store(0, dx.value);
+  CHECK_FALSE(is_wrong(sample.judged_outputs(outputs).verdict));
+}
+
 TEST_CASE("a budget that all zeros would meet is inconclusive") {
   const Sample sample(
       R"("op": "layer_norm", "inputs": {"x": {"shape": [4, 4096], "fill": {"normal": [1e6, 1]}},
