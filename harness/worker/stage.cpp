@@ -186,8 +186,9 @@ void Stage::inspect_output(const std::string& name, Words& faults) const {
   const int64_t unwritten = count_poisoned(tensor.bytes(), size);
   if (unwritten > 0) {
     faults.push_back(fmt::format(
-        "{} of {} of {} still hold the poison: never written, or computed from unwritten memory",
-        with_commas(unwritten), counted(tensor.count(), "value"), name));
+        "{} of {} of {} still {} the poison: never written, or computed from unwritten memory",
+        with_commas(unwritten), counted(tensor.count(), "value"), name,
+        unwritten == 1 ? "holds" : "hold"));
   }
   const int64_t gaps = std::ssize(buffer.data) / size - tensor.count();
   const int64_t written_gaps =

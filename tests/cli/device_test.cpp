@@ -19,7 +19,7 @@ TEST_CASE("a device's buffers are poisoned and guarded, and its errors cost one 
             sum("large", "", 1 << 20), sum("sound", "")},
            ","));
   const Ran ran = project.run("ulpgate run --jobs 1 --backend " + test_plugin("far_memory"));
-  CHECK_THAT(ran.message("unwritten"), says("1 of 100 values of y still hold the poison"));
+  CHECK_THAT(ran.message("unwritten"), says("1 of 100 values of y still holds the poison"));
   CHECK_THAT(ran.message("overrun"), says("past the end of y"));
   CHECK_THAT(ran.message("empty"), says("an illegal address"));
   CHECK(ran.count(Verdict::fail) == 3);
