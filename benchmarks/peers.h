@@ -1,7 +1,7 @@
 // The checks that people use today, against the same wide reference as ulpgate's.
 #pragma once
 
-#include "ops/problem.h"
+#include "problem/problem.h"
 #include "tensor/tensor.h"
 
 namespace ulpgate {

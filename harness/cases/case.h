@@ -10,8 +10,8 @@
 #include "judge/tolerance.h"
 #include "judge/verdict.h"
 #include "noise/arithmetic.h"
-#include "ops/problem.h"
 #include "platform/condition.h"
+#include "problem/problem.h"
 #include "tensor/fill.h"
 
 namespace ulpgate {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cases/instance.h"
-#include "ops/dice.h"
+#include "problem/dice.h"
 #include "support/error.h"
 #include "tensor/digest.h"
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "ops/problem.h"
+#include "problem/problem.h"
 #include "tensor/tensor.h"
 
 namespace ulpgate {

@@ -3,7 +3,7 @@
 
 #include "judge/finding.h"
 #include "judge/score.h"
-#include "ops/reference.h"
+#include "reference/reference.h"
 
 namespace ulpgate {
 

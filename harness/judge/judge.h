@@ -4,7 +4,7 @@
 #include "judge/finding.h"
 #include "judge/tolerance.h"
 #include "noise/arithmetic.h"
-#include "ops/problem.h"
+#include "problem/problem.h"
 #include "tensor/tensor.h"
 
 namespace ulpgate {

@@ -1,8 +1,8 @@
 // ONNX's Attention without a cache: softmax(scale q k' + mask) v, with grouped heads.
 #include <algorithm>
 
-#include "ops/dice.h"
 #include "ops/op.h"
+#include "problem/dice.h"
 #include "support/error.h"
 
 namespace ulpgate {

@@ -1,6 +1,6 @@
 // add and mul, with NumPy's broadcasting.
 #include "ops/elementwise.h"
-#include "ops/rows.h"
+#include "reference/rows.h"
 
 namespace ulpgate {
 namespace {

@@ -3,10 +3,10 @@
 // Both relate three tensors: a wide image [batch, channels, ...], a narrow one with a value for
 // each window over it, and weights [narrow channels, wide channels / groups, taps...].
 // A convolution makes the narrow one; its transpose makes the wide one.
-#include "ops/contraction.h"
-#include "ops/rows.h"
 #include "ops/window.h"
 #include "ops/winograd.h"
+#include "reference/contraction.h"
+#include "reference/rows.h"
 #include "support/error.h"
 
 namespace ulpgate {

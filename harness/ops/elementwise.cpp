@@ -1,6 +1,6 @@
 #include "ops/elementwise.h"
 
-#include "ops/dice.h"
+#include "problem/dice.h"
 
 namespace ulpgate {
 

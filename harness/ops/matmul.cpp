@@ -1,8 +1,8 @@
 // NumPy's matmul, with optional transposes and a bias that broadcasts to the output.
-#include "ops/contraction.h"
-#include "ops/dice.h"
 #include "ops/op.h"
-#include "ops/rows.h"
+#include "problem/dice.h"
+#include "reference/contraction.h"
+#include "reference/rows.h"
 #include "support/error.h"
 
 namespace ulpgate {

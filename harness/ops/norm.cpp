@@ -2,9 +2,9 @@
 // differ in their rows, and in where the mean and the variance come from.
 #include <algorithm>
 
-#include "ops/dice.h"
 #include "ops/op.h"
-#include "ops/rows.h"
+#include "problem/dice.h"
+#include "reference/rows.h"
 #include "support/error.h"
 
 namespace ulpgate {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "ops/reference.h"
+#include "reference/reference.h"
 #include "tensor/fill.h"
 
 namespace ulpgate {

@@ -1,9 +1,9 @@
 // ONNX's ReduceSum, ReduceMean and ReduceMax, with `axes` as an attribute.
 #include <algorithm>
 
-#include "ops/dice.h"
 #include "ops/op.h"
-#include "ops/rows.h"
+#include "problem/dice.h"
+#include "reference/rows.h"
 #include "support/error.h"
 
 namespace ulpgate {

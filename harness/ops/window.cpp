@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/contraction.h"
+#include "reference/contraction.h"
 #include "support/error.h"
 
 namespace ulpgate {

@@ -1,8 +1,8 @@
 // ONNX's sliding windows, as convolutions and pools share them.
 #pragma once
 
-#include "ops/dice.h"
 #include "ops/op.h"
+#include "problem/dice.h"
 
 namespace ulpgate {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/reference.h"
+#include "reference/reference.h"
 
 namespace ulpgate {
 

@@ -1,7 +1,7 @@
 #include "tensor/npy.h"
 
 #include "common/catch.h"
-#include "ops/dice.h"
+#include "problem/dice.h"
 #include "support/error.h"
 #include "tensor/digest.h"
 #include "tensor/fill.h"

@@ -6,7 +6,7 @@
 #include "cases/generate.h"
 #include "common/catch.h"
 #include "common/sample.h"
-#include "ops/dice.h"
+#include "problem/dice.h"
 
 namespace ulpgate::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/problem.h"
+#include "problem/problem.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

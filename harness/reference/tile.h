@@ -1,7 +1,7 @@
 // The sums of a contraction, with their noise.
 #pragma once
 
-#include "ops/nest.h"
+#include "reference/nest.h"
 
 namespace ulpgate {
 

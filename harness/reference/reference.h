@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "noise/sum.h"
-#include "ops/problem.h"
+#include "problem/problem.h"
 #include "tensor/tensor.h"
 
 namespace ulpgate {

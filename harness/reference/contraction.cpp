@@ -1,9 +1,9 @@
-#include "ops/contraction.h"
+#include "reference/contraction.h"
 
 #include <algorithm>
 
-#include "ops/projection.h"
-#include "ops/tile.h"
+#include "reference/projection.h"
+#include "reference/tile.h"
 #include "support/parallel.h"
 
 namespace ulpgate {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "noise/panels.h"
-#include "ops/contraction.h"
+#include "reference/contraction.h"
 
 namespace ulpgate {
 

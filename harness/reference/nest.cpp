@@ -1,4 +1,4 @@
-#include "ops/nest.h"
+#include "reference/nest.h"
 
 #include <algorithm>
 #include <utility>

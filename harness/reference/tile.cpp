@@ -1,4 +1,4 @@
-#include "ops/tile.h"
+#include "reference/tile.h"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
-#include "ops/rows.h"
+#include "reference/rows.h"
 
 #include <algorithm>
 
-#include "ops/contraction.h"
+#include "reference/contraction.h"
 #include "support/parallel.h"
 
 namespace ulpgate {

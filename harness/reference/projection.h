@@ -2,7 +2,7 @@
 // It reads each operand once, and multiplies no matrices.
 #pragma once
 
-#include "ops/nest.h"
+#include "reference/nest.h"
 
 namespace ulpgate {
 

@@ -1,7 +1,7 @@
 // References that sum or compare along some axes. A row is the elements that differ only on those.
 #pragma once
 
-#include "ops/reference.h"
+#include "reference/reference.h"
 
 namespace ulpgate {
 

@@ -1,4 +1,4 @@
-#include "ops/reference.h"
+#include "reference/reference.h"
 
 #include "tensor/digest.h"
 

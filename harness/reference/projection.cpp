@@ -1,4 +1,4 @@
-#include "ops/projection.h"
+#include "reference/projection.h"
 
 #include <atomic>
 #include <bit>

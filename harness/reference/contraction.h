@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "ops/reference.h"
+#include "reference/reference.h"
 
 namespace ulpgate {
 

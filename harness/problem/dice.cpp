@@ -1,4 +1,4 @@
-#include "ops/dice.h"
+#include "problem/dice.h"
 
 #include <algorithm>
 
