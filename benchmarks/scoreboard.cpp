@@ -7,9 +7,9 @@
 #include <future>
 #include <set>
 
+#include "call/attempt.h"
 #include "cases/generate.h"
 #include "peers.h"
-#include "run/attempt.h"
 #include "support/parallel.h"
 
 namespace ulpgate {

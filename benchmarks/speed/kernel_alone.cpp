@@ -5,7 +5,7 @@
 #include <chrono>
 #include <ctime>
 
-#include "run/plan.h"
+#include "schedule/plan.h"
 #include "support/error.h"
 #include "worker/stage.h"
 

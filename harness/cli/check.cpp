@@ -1,4 +1,4 @@
-#include "run/check.h"
+#include "conclude/check.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "run/schedule.h"
+#include "schedule/schedule.h"
 
 namespace ulpgate {
 

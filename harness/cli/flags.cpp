@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "run/install.h"
+#include "discovery/install.h"
 #include "support/error.h"
 #include "support/parallel.h"
 

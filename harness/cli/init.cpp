@@ -1,8 +1,8 @@
 // The starter project's files are in starter/.
 #include "cli/command.h"
+#include "discovery/install.h"
 #include "embedded.h"
 #include "report/console.h"
-#include "run/install.h"
 
 namespace ulpgate {
 namespace {

@@ -4,12 +4,12 @@
 #include "cases/write_case.h"
 #include "cli/flags.h"
 #include "cli/run.h"
+#include "conclude/conclude.h"
 #include "explore/shrink.h"
 #include "explore/simpler.h"
 #include "report/terminal.h"
 #include "report/wording.h"
-#include "run/conclude.h"
-#include "run/memory_gate.h"
+#include "schedule/memory_gate.h"
 
 namespace ulpgate {
 namespace {

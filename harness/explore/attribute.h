@@ -1,7 +1,7 @@
 // Finds what a failure depends on, by changing one thing at a time in fresh workers.
 #pragma once
 
-#include "run/lane.h"
+#include "schedule/lane.h"
 
 namespace ulpgate {
 

@@ -8,7 +8,7 @@
 
 #include "judge/score.h"
 #include "ops/op.h"
-#include "run/lane.h"
+#include "schedule/lane.h"
 
 namespace ulpgate {
 namespace {

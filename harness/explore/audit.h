@@ -1,7 +1,7 @@
 // Finds tolerances and expected failures that are not needed, or that test the wrong thing.
 #pragma once
 
-#include "run/plan.h"
+#include "schedule/plan.h"
 
 namespace ulpgate {
 

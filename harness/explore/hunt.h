@@ -4,7 +4,7 @@
 #include <atomic>
 #include <chrono>
 
-#include "run/schedule.h"
+#include "schedule/schedule.h"
 
 namespace ulpgate {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "conclude/conclude.h"
 #include "explore/attribute.h"
 #include "explore/hunt.h"
-#include "run/conclude.h"
 #include "support/interrupt.h"
 
 namespace ulpgate {

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "cases/generate.h"
+#include "conclude/conclude.h"
 #include "explore/hunt.h"
 #include "explore/shrink.h"
-#include "run/conclude.h"
 #include "support/interrupt.h"
 
 namespace ulpgate {

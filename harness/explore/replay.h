@@ -2,7 +2,7 @@
 // they choose a back end and a variant only by name, among those that this project has.
 #pragma once
 
-#include "run/plan.h"
+#include "schedule/plan.h"
 
 namespace ulpgate {
 

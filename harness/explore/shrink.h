@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/lane.h"
+#include "schedule/lane.h"
 
 namespace ulpgate {
 

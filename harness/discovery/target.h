@@ -1,8 +1,8 @@
 // A back end in one variant, which has been started once to see what it really is.
 #pragma once
 
+#include "discovery/project.h"
 #include "platform/fingerprint.h"
-#include "run/project.h"
 #include "worker/worker.h"
 
 namespace ulpgate {

@@ -1,7 +1,7 @@
-#include "run/check.h"
+#include "conclude/check.h"
 
+#include "conclude/conclude.h"
 #include "ops/op.h"
-#include "run/conclude.h"
 #include "support/error.h"
 #include "tensor/digest.h"
 #include "tensor/npy.h"

@@ -1,4 +1,4 @@
-#include "run/memory_gate.h"
+#include "schedule/memory_gate.h"
 
 #include <unistd.h>
 

@@ -1,12 +1,12 @@
-#include "run/lane.h"
+#include "schedule/lane.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <future>
 
+#include "call/steps.h"
 #include "ops/op.h"
-#include "run/steps.h"
 #include "support/interrupt.h"
 #include "worker/stage.h"
 

@@ -1,7 +1,7 @@
 // Judges outputs that another program wrote, with no back end and no baseline.
 #pragma once
 
-#include "run/plan.h"
+#include "schedule/plan.h"
 
 namespace ulpgate {
 

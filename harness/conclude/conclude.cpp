@@ -1,4 +1,4 @@
-#include "run/conclude.h"
+#include "conclude/conclude.h"
 
 #include <fmt/format.h>
 

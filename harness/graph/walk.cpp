@@ -1,4 +1,4 @@
-#include "run/walk.h"
+#include "graph/walk.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "run/install.h"
+#include "discovery/install.h"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#include "run/target.h"
+#include "discovery/target.h"
 
 #include <ulpgate/plugin.h>
 
 #include <algorithm>
 
-#include "run/install.h"
+#include "discovery/install.h"
 #include "support/error.h"
 
 namespace ulpgate {

@@ -1,10 +1,10 @@
-#include "run/schedule.h"
+#include "schedule/schedule.h"
 
 #include <algorithm>
 #include <atomic>
 
-#include "run/conclude.h"
-#include "run/lane.h"
+#include "conclude/conclude.h"
+#include "schedule/lane.h"
 
 namespace ulpgate {
 

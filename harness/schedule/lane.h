@@ -3,8 +3,8 @@
 #include <deque>
 #include <optional>
 
-#include "run/attempt.h"
-#include "run/memory_gate.h"
+#include "call/attempt.h"
+#include "schedule/memory_gate.h"
 
 namespace ulpgate {
 

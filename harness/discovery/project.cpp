@@ -1,4 +1,4 @@
-#include "run/project.h"
+#include "discovery/project.h"
 
 namespace ulpgate {
 

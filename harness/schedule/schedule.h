@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "run/evidence.h"
+#include "bundle/evidence.h"
 
 namespace ulpgate {
 

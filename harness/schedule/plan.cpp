@@ -1,4 +1,4 @@
-#include "run/plan.h"
+#include "schedule/plan.h"
 
 #include <algorithm>
 

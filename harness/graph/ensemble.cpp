@@ -1,4 +1,4 @@
-#include "run/ensemble.h"
+#include "graph/ensemble.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "run/evidence.h"
+#include "bundle/evidence.h"
 
 #include <algorithm>
 

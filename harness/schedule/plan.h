@@ -6,8 +6,8 @@
 #include "baseline/store.h"
 #include "cases/instance.h"
 #include "cases/suite.h"
+#include "discovery/target.h"
 #include "results/result.h"
-#include "run/target.h"
 
 namespace ulpgate {
 

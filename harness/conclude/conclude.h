@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/attempt.h"
+#include "call/attempt.h"
 
 namespace ulpgate {
 

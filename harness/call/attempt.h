@@ -2,7 +2,7 @@
 #pragma once
 
 #include "judge/judge.h"
-#include "run/plan.h"
+#include "schedule/plan.h"
 
 namespace ulpgate {
 

@@ -1,9 +1,9 @@
-#include "run/steps.h"
+#include "call/steps.h"
 
 #include <algorithm>
 
 #include "baseline/compare.h"
-#include "run/ensemble.h"
+#include "graph/ensemble.h"
 #include "tensor/digest.h"
 
 namespace ulpgate {

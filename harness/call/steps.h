@@ -2,7 +2,7 @@
 // received.
 #pragma once
 
-#include "run/attempt.h"
+#include "call/attempt.h"
 
 namespace ulpgate {
 

@@ -1,7 +1,7 @@
 // What a failure leaves for whoever must repeat it: a command, its case, and perhaps a bundle.
 #pragma once
 
-#include "run/attempt.h"
+#include "call/attempt.h"
 
 namespace ulpgate {
 

@@ -1,4 +1,4 @@
-#include "run/attempt.h"
+#include "call/attempt.h"
 
 #include <ulpgate/plugin.h>
 
