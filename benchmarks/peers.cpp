@@ -18,7 +18,7 @@ Peers::Peers(const Problem& problem, const Tensors& inputs)
       reference.evaluate(tile, [&](const Indices& indices, const Noisy& block) {
         const Expected expected = block.expected();
         for (size_t i = 0; i < indices.size(); ++i) {
-          if (expected.bias[i] == INFINITY) continue;
+          if (expected.error_bound[i] == INFINITY) continue;
           values_.push_back({output.first, indices[i], expected.value[i],
                              expected.low.empty() ? 0 : expected.low[i]});
         }

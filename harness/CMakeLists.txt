@@ -31,7 +31,7 @@ if(ULPGATE_SANITIZERS)
 endif()
 
 file(GLOB hot_sources CONFIGURE_DEPENDS tensor/*.cpp noise/*.cpp)
-set_source_files_properties(${hot_sources} reference/nest.cpp reference/projection.cpp reference/tile.cpp
+set_source_files_properties(${hot_sources} reference/loop_nest.cpp reference/projection.cpp reference/tile.cpp
   judge/score.cpp judge/assess.cpp worker/stage.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 

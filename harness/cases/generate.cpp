@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cases/instance.h"
-#include "problem/dice.h"
+#include "problem/case_rng.h"
 #include "support/error.h"
 #include "tensor/digest.h"
 
@@ -18,71 +18,71 @@ const std::vector<Fill> hard_fills = {
     {Kind::lognormal, 0, 2}, {Kind::integers, -3, 3}, {Kind::constant, 0.1, 0}};
 
 // Padding hides a run of keys at either end: sometimes a whole block, or all of them.
-Tensor padding_mask(Dice& dice, const Shape& shape) {
+Tensor padding_mask(CaseRng& rng, const Shape& shape) {
   const int64_t keys = shape.empty() ? 1 : shape.back();
   std::vector<double> values(element_count(shape));
   for (auto row = values.begin(); row != values.end(); row += keys) {
-    const int64_t hidden = dice.between(0, keys);
-    std::fill_n(dice.one_in(2) ? row : row + keys - hidden, hidden, -INFINITY);
+    const int64_t hidden = rng.between(0, keys);
+    std::fill_n(rng.one_in(2) ? row : row + keys - hidden, hidden, -INFINITY);
   }
   return Tensor::of(DType::f32, shape, values);
 }
 
-void draw_fills(Dice& dice, const Op& op, const Variety& variety, Case& result) {
-  const Fill shared = variety.special_values && dice.one_in(8) ? Fill{Kind::special, 0.01, 0}
-                      : variety.hard_fills && !dice.one_in(3)  ? dice.pick(hard_fills)
-                                                               : Fill();
+void draw_fills(CaseRng& rng, const Op& op, const Variety& variety, Case& result) {
+  const Fill shared = variety.special_values && rng.one_in(8) ? Fill{Kind::special, 0.01, 0}
+                      : variety.hard_fills && !rng.one_in(3)  ? rng.pick(hard_fills)
+                                                              : Fill();
   for (auto& [name, input] : result.inputs) {
     const InputSpec::Kind kind = op.kind_of(name);
-    if (kind == InputSpec::Kind::mask && !dice.one_in(3)) {
-      input.data = padding_mask(dice, *input.shape);
+    if (kind == InputSpec::Kind::mask && !rng.one_in(3)) {
+      input.data = padding_mask(rng, *input.shape);
     } else if (kind == InputSpec::Kind::positive) {
       input.fill = {Kind::lognormal, 0, 1};
     } else if (kind == InputSpec::Kind::real && shared != Fill() &&
-               (name == op.inputs.front().name || dice.one_in(2))) {
+               (name == op.inputs.front().name || rng.one_in(2))) {
       input.fill = shared;
     }
   }
 }
 
 // Permuted or padded, with any stride on an axis of size 1.
-Strides draw_strides(Dice& dice, const Shape& shape) {
+Strides draw_strides(CaseRng& rng, const Shape& shape) {
   Indices order = index_range(std::ssize(shape) - 1, std::ssize(shape), -1);
-  if (shape.size() > 1 && dice.one_in(2)) {
-    const int64_t first = dice.between(0, std::ssize(shape) - 2);
-    std::swap(order[first], order[dice.between(first + 1, std::ssize(shape) - 1)]);
+  if (shape.size() > 1 && rng.one_in(2)) {
+    const int64_t first = rng.between(0, std::ssize(shape) - 2);
+    std::swap(order[first], order[rng.between(first + 1, std::ssize(shape) - 1)]);
   }
   Strides strides(shape.size());
   int64_t stride = 1;
   for (const int64_t axis : order) {
-    if (axis != order.front() && dice.one_in(4))
-      stride = dice.one_in(2) ? 2 * stride : stride + dice.between(1, 8);
+    if (axis != order.front() && rng.one_in(4))
+      stride = rng.one_in(2) ? 2 * stride : stride + rng.between(1, 8);
     strides[axis] = stride;
     stride *= std::max<int64_t>(shape[axis], 1);
   }
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1 && dice.one_in(3)) strides[axis] = dice.pick(strides);
+    if (shape[axis] == 1 && rng.one_in(3)) strides[axis] = rng.pick(strides);
   }
   return strides;
 }
 
-void draw_epilogue(Dice& dice, const Shape& output, Case& result) {
-  for (int64_t steps = dice.between(1, 2); steps > 0; --steps) {
-    const auto op = dice.pick<std::string>({"add", "add", "mul", "relu", "gelu", "tanh"});
+void draw_epilogue(CaseRng& rng, const Shape& output, Case& result) {
+  for (int64_t steps = rng.between(1, 2); steps > 0; --steps) {
+    const auto op = rng.pick<std::string>({"add", "add", "mul", "relu", "gelu", "tanh"});
     const std::string input = op == "add" || op == "mul" ? "fused" + std::to_string(steps) : "";
     result.epilogue.push_back({op, {}, input});
-    if (!input.empty()) result.inputs[input].shape = dice.broadcasting_to(output);
+    if (!input.empty()) result.inputs[input].shape = rng.broadcasting_to(output);
   }
 }
 
-void draw_forms(Dice& dice, const Operands& outputs, Case& result) {
-  if (outputs.contains("y") && dice.one_in(6)) draw_epilogue(dice, outputs.at("y").shape, result);
-  if (dice.one_in(2)) {
+void draw_forms(CaseRng& rng, const Operands& outputs, Case& result) {
+  if (outputs.contains("y") && rng.one_in(6)) draw_epilogue(rng, outputs.at("y").shape, result);
+  if (rng.one_in(2)) {
     // Libraries often want tensors of one shape in one layout.
     std::map<Shape, Strides> layouts;
     const auto lay_out = [&](const Shape& shape) {
-      if (!layouts.contains(shape) || dice.one_in(4))
-        layouts[shape] = dice.one_in(3) ? dense_strides(shape) : draw_strides(dice, shape);
+      if (!layouts.contains(shape) || rng.one_in(4))
+        layouts[shape] = rng.one_in(3) ? dense_strides(shape) : draw_strides(rng, shape);
       return layouts[shape];
     };
     for (auto& [name, input] : result.inputs) input.strides = lay_out(*input.shape);
@@ -91,23 +91,23 @@ void draw_forms(Dice& dice, const Operands& outputs, Case& result) {
   const auto& [name, output] = *outputs.begin();
   for (const auto& [input, spec] : result.inputs) {
     const bool elementwise = find_op(result.op)->formula || input.starts_with("fused");
-    if (elementwise && spec.shape == output.shape && dice.one_in(8))
+    if (elementwise && spec.shape == output.shape && rng.one_in(8))
       result.outputs[name] = {.shape = {}, .strides = {}, .fill = {}, .data = {}, .alias = input};
   }
 }
 
-Case draw_case(Dice& dice, const Op& op, const Variety& variety) {
+Case draw_case(CaseRng& rng, const Op& op, const Variety& variety) {
   Problem problem = {op.name};
-  op.draw(dice, problem);
+  op.draw(rng, problem);
   Case result;
   result.op = op.name;
   result.attributes = problem.attributes;
-  result.dtypes = {dice.pick(variety.dtypes)};
-  result.settings.seeds = std::vector<int64_t>{dice.between(1, 1'000'000)};
+  result.dtypes = {rng.pick(variety.dtypes)};
+  result.settings.seeds = std::vector<int64_t>{rng.between(1, 1'000'000)};
   for (const auto& [name, input] : problem.inputs) result.inputs[name].shape = input.shape;
   complete(problem);
-  draw_fills(dice, op, variety, result);
-  if (variety.odd_forms) draw_forms(dice, problem.outputs, result);
+  draw_fills(rng, op, variety, result);
+  if (variety.odd_forms) draw_forms(rng, problem.outputs, result);
   problem_of({&result, result.dtypes.front(), std::nullopt, 0});
   return result;
 }
@@ -115,10 +115,11 @@ Case draw_case(Dice& dice, const Op& op, const Variety& variety) {
 }  // namespace
 
 Case generated_case(const Op& op, uint64_t seed, const Variety& variety) {
-  Dice dice(hash(op.name, seed), variety.odd_forms ? Dice::Empty::sometimes : Dice::Empty::never);
+  CaseRng rng(hash(op.name, seed),
+              variety.odd_forms ? CaseRng::Empty::sometimes : CaseRng::Empty::never);
   while (true) {
     try {
-      Case result = draw_case(dice, op, variety);
+      Case result = draw_case(rng, op, variety);
       result.name = fmt::format("generated/{}/{}", op.name, seed);
       result.baseline_file = "generated.json";
       return result;

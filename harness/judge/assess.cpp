@@ -63,7 +63,7 @@ struct Tally {
     largest_value = std::max(
         largest_value, max_over(count, [&](size_t i) { return std::abs(expected.value[i]); }));
     allowance += sum_over(count, [&](size_t i) {
-      const double allowed = z_limit * expected.deviation[i] + expected.bias[i];
+      const double allowed = z_limit * expected.deviation[i] + expected.error_bound[i];
       return allowed < INFINITY ? allowed : 0;
     });
     for (size_t i = 0; i < block.z.size() && answer_is_zero; ++i) {

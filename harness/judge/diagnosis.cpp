@@ -74,7 +74,7 @@ Evidence gather_evidence(const Reference& reference, const Tensor& output,
       for (size_t i = 0; i < indices.size(); ++i) {
         const bool wrong = replaced ? block.misses(tolerance, i, block.actual[i])
                                     : block.z[i] > z_limit * tolerance.scale;
-        if (block.expected.bias[i] != INFINITY) evidence.add(block.element(i));
+        if (block.expected.error_bound[i] != INFINITY) evidence.add(block.element(i));
         if (wrong) evidence.add_wrong(block.element(i));
         if (wrong || (!replaced && block.z[i] > 0)) evidence.worst.add(block.element(i));
       }

@@ -21,13 +21,13 @@ double half_gap(double actual, double expected, FloatFormat format) {
          format.unit_roundoff();
 }
 
-double z_of(double error, double bias, double deviation) {
-  return error > bias ? (error - bias) / deviation : 0;
+double z_of(double error, double error_bound, double deviation) {
+  return error > error_bound ? (error - error_bound) / deviation : 0;
 }
 
-double z_beyond_range(double actual, double expected, double bias, double deviation,
+double z_beyond_range(double actual, double expected, double error_bound, double deviation,
                       const FloatFormat& format) {
-  if (bias == INFINITY || actual == expected || (std::isnan(actual) && std::isnan(expected)))
+  if (error_bound == INFINITY || actual == expected || (std::isnan(actual) && std::isnan(expected)))
     return 0;
   if (!std::isinf(actual) || !std::isfinite(expected) || (actual < 0) != (expected < 0)) {
     return INFINITY;
@@ -35,7 +35,7 @@ double z_beyond_range(double actual, double expected, double bias, double deviat
   // An infinity stands for everything that rounds to it.
   const double shortfall =
       format.largest - std::abs(expected) + half_gap(format.largest, 0, format);
-  return z_of(shortfall, bias, deviation);
+  return z_of(shortfall, error_bound, deviation);
 }
 
 }  // namespace
@@ -54,11 +54,12 @@ std::vector<double> z_scores(const std::vector<double>& actual, const Expected& 
   for (size_t i = 0; i < expected.low.size(); ++i) z[i] -= expected.low[i];
   for_each_index(z.size(), [&, format](size_t i) {
     const double error = std::abs(z[i]) - half_gap(actual[i], value[i], format);
-    z[i] = z_of(error, expected.bias[i], expected.deviation[i]);
+    z[i] = z_of(error, expected.error_bound[i], expected.deviation[i]);
   });
   for (size_t i = 0; i < z.size() && beyond_range > 0; ++i) {
     if (std::isfinite(actual[i] - value[i])) continue;
-    z[i] = z_beyond_range(actual[i], value[i], expected.bias[i], expected.deviation[i], format);
+    z[i] =
+        z_beyond_range(actual[i], value[i], expected.error_bound[i], expected.deviation[i], format);
   }
   return z;
 }
@@ -80,7 +81,7 @@ ScoredBlock::ScoredBlock(const Tensor& output, const Indices& positions, const N
       z(z_scores(actual, expected, dtype)) {}
 
 bool ScoredBlock::misses(const Tolerance& tolerance, size_t i, double value) const {
-  return expected.bias[i] != INFINITY && !tolerance.accepts(value, expected.value[i], dtype);
+  return expected.error_bound[i] != INFINITY && !tolerance.accepts(value, expected.value[i], dtype);
 }
 
 }  // namespace ulpgate

@@ -15,7 +15,7 @@ constexpr double z_limit = 10;
 // The limit of the rms over `count` independent errors.
 double rms_limit(int64_t count);
 
-// Each error beyond the output's own rounding and the bias, over the expected deviation.
+// Each error beyond the output's own rounding and the error bound, over the expected deviation.
 std::vector<double> z_scores(const std::vector<double>& actual, const Expected& expected,
                              DType dtype);
 

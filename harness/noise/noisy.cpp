@@ -26,33 +26,38 @@ Real scaled(Real factor, Real noise) {
 // Infinities and NaN have no noise. Nor has a value whose variance is beyond the reference's
 // range: it is infinite to any kernel.
 template <class Real>
-Triple<Real> settled(Triple<Real> result, bool open) {
-  if (open) return {result.value, 0, INFINITY};
+Triple<Real> settled(Triple<Real> result, bool unspecified) {
+  if (unspecified) return {result.value, 0, INFINITY};
   if (!finite(square(result.value))) return {result.value * Real(INFINITY), 0, 0};
-  return finite(result.variance + result.bias) ? result : Triple<Real>{result.value, 0, INFINITY};
+  return finite(result.variance + result.error_bound) ? result
+                                                      : Triple<Real>{result.value, 0, INFINITY};
 }
 
 template <class Real>
 bool has_finite_noise(const Triples<Real>& x) {
-  return count_where(x.size(), [&](size_t i) { return !finite(x.variance[i] + x.bias[i]); }) == 0;
+  return count_where(x.size(),
+                     [&](size_t i) { return !finite(x.variance[i] + x.error_bound[i]); }) == 0;
 }
 
 template <class Real>
 bool may_be_flushed(const Triple<Real>& x) {
-  return subnormal(x.value) && x.bias > 0;
+  return subnormal(x.value) && x.error_bound > 0;
 }
 
 template <class Real, class Rule>
 Triple<Real> combine_carefully(const Triple<Real>& a, const Triple<Real>& b, Rule rule) {
   const Slopes<Real> at = rule(a.value, b.value);
   const Real variance = scaled(square(at.by_a), a.variance) + scaled(square(at.by_b), b.variance);
-  const Real bias = scaled(magnitude(at.by_a), a.bias) + scaled(magnitude(at.by_b), b.bias);
+  const Real error_bound =
+      scaled(magnitude(at.by_a), a.error_bound) + scaled(magnitude(at.by_b), b.error_bound);
   // A subnormal times an infinity is infinite, or NaN once flushed.
-  const bool open = !finite(a.bias + b.bias) || (at.by_both != 0 && !finite(at.value) &&
-                                                 (may_be_flushed(a) || may_be_flushed(b)));
-  if (!open && at.value == 0 && !finite(b.value)) return {0, 0, Accumulator<Real>::tiny};
+  const bool unspecified =
+      !finite(a.error_bound + b.error_bound) ||
+      (at.by_both != 0 && !finite(at.value) && (may_be_flushed(a) || may_be_flushed(b)));
+  if (!unspecified && at.value == 0 && !finite(b.value)) return {0, 0, Accumulator<Real>::tiny};
   return settled<Real>(
-      {at.value, variance + rounding_variance(at.value), bias + Accumulator<Real>::tiny}, open);
+      {at.value, variance + rounding_variance(at.value), error_bound + Accumulator<Real>::tiny},
+      unspecified);
 }
 
 template <class Real>
@@ -82,12 +87,13 @@ Triples<Real> combine(const Triples<Real>& a, const Triples<Real>& b, Rule rule)
       result.value[i] = value;
       result.variance[i] = square(by_a) * a.variance[j] + square(by_b) * b.variance[k] +
                            by_both * a.variance[j] * b.variance[k] + rounding_variance(value);
-      result.bias[i] = magnitude(by_a) * a.bias[j] + magnitude(by_b) * b.bias[k] +
-                       by_both * a.bias[j] * b.bias[k] + Accumulator<Real>::tiny;
+      result.error_bound[i] =
+          magnitude(by_a) * a.error_bound[j] + magnitude(by_b) * b.error_bound[k] +
+          by_both * a.error_bound[j] * b.error_bound[k] + Accumulator<Real>::tiny;
     });
     if (has_finite_noise(result)) return;
     for (size_t i = 0; i < result.size(); ++i) {
-      if (finite(result.variance[i] + result.bias[i])) continue;
+      if (finite(result.variance[i] + result.error_bound[i])) continue;
       result.set(i, combine_carefully(a.get(i * a_step), b.get(i * b_step), rule));
     }
   };
@@ -122,7 +128,7 @@ Triples<Real> propagate(const Triples<Real>& x, std::vector<Real> values,
   Triples<Real> result(0);
   result.value = std::move(values);
   result.variance.resize(x.size());
-  result.bias.resize(x.size());
+  result.error_bound.resize(x.size());
   const auto own_variance = [&result, own](size_t i) {
     return square(Kernel::roundoff * (own.relative * result.value[i] + own.absolute));
   };
@@ -132,16 +138,17 @@ Triples<Real> propagate(const Triples<Real>& x, std::vector<Real> values,
   };
   for_each_index(x.size(), [&, own_variance, flushed = own.flushed * Kernel::tiny](size_t i) {
     result.variance[i] = square(slopes[i]) * argument_variance(i) + own_variance(i);
-    result.bias[i] = magnitude(slopes[i]) * x.bias[i] + flushed;
+    result.error_bound[i] = magnitude(slopes[i]) * x.error_bound[i] + flushed;
   });
   if (has_finite_noise(result)) return result;
   for (size_t i = 0; i < x.size(); ++i) {
-    if (finite(result.variance[i] + result.bias[i])) continue;
+    if (finite(result.variance[i] + result.error_bound[i])) continue;
     const Triple<Real> careful = {result.value[i],
                                   scaled(square(slopes[i]), argument_variance(i)) + own_variance(i),
-                                  scaled(magnitude(slopes[i]), x.bias[i]) + Kernel::tiny};
-    const bool open = !finite(x.bias[i]) || (!finite(result.value[i]) && may_be_flushed(x.get(i)));
-    result.set(i, settled(careful, open));
+                                  scaled(magnitude(slopes[i]), x.error_bound[i]) + Kernel::tiny};
+    const bool unspecified =
+        !finite(x.error_bound[i]) || (!finite(result.value[i]) && may_be_flushed(x.get(i)));
+    result.set(i, settled(careful, unspecified));
   }
   return result;
 }
@@ -160,7 +167,7 @@ Noisy Noisy::input(DType dtype, std::span<const double> values) {
     constexpr auto tiny = static_cast<double>(Accumulator<Real>::tiny);
     for_each_index(values.size(), [&](size_t i) {
       result.value[i] = values[i];
-      result.bias[i] = std::abs(values[i]) < tiny ? std::abs(values[i]) : 0;
+      result.error_bound[i] = std::abs(values[i]) < tiny ? std::abs(values[i]) : 0;
     });
     return result;
   });
@@ -176,10 +183,10 @@ Noisy Noisy::constant(long double value) const {
   });
 }
 
-Noisy Noisy::open() const {
+Noisy Noisy::unspecified() const {
   return visit([](auto result) {
     std::ranges::fill(result.variance, 0);
-    std::ranges::fill(result.bias, INFINITY);
+    std::ranges::fill(result.error_bound, INFINITY);
     return Noisy(std::move(result));
   });
 }
@@ -194,7 +201,7 @@ Noisy Noisy::error() const {
 Noisy Noisy::without_noise() const {
   return visit([](auto result) {
     std::ranges::fill(result.variance, 0);
-    std::ranges::fill(result.bias, 0);
+    std::ranges::fill(result.error_bound, 0);
     return Noisy(std::move(result));
   });
 }
@@ -217,7 +224,8 @@ std::vector<double> Noisy::values() const {
 
 Expected Noisy::expected() const {
   return visit([&]<class Real>(const Triples<Real>& x) {
-    Expected result{values(), {}, std::vector<double>(x.size()), {x.bias.begin(), x.bias.end()}};
+    Expected result{
+        values(), {}, std::vector<double>(x.size()), {x.error_bound.begin(), x.error_bound.end()}};
     for_each_index(x.size(), [&](size_t i) {
       result.deviation[i] = static_cast<double>(square_root(x.variance[i]));
     });
@@ -308,11 +316,11 @@ Noisy rectified(const Noisy& x) {
   return x.visit([]<class Real>(Triples<Real> result) {
     for (size_t i = 0; i < result.size(); ++i) {
       if (!(result.value[i] < 0)) continue;
-      const Real margin = -result.value[i] - result.bias[i];
+      const Real margin = -result.value[i] - result.error_bound[i];
       // No error that passes is twelve deviations wide.
       const bool surely_negative = margin > 0 && square(margin) > 144 * result.variance[i];
       result.set(i, surely_negative ? Triple<Real>{0, 0, 0}
-                                    : Triple<Real>{0, result.variance[i], result.bias[i]});
+                                    : Triple<Real>{0, result.variance[i], result.error_bound[i]});
     }
     return Noisy(std::move(result));
   });
@@ -337,25 +345,25 @@ Noisy within_range(const Noisy& x) {
   return x.visit([]<class Real>(Triples<Real> result) {
     for (size_t i = 0; i < result.size(); ++i) {
       const Real size = magnitude(result.value[i]);
-      if (finite(size) && size > Accumulator<Real>::largest) result.bias[i] = INFINITY;
+      if (finite(size) && size > Accumulator<Real>::largest) result.error_bound[i] = INFINITY;
     }
     return Noisy(std::move(result));
   });
 }
 
-Noisy open_with(const Noisy& x, const Noisy& other) {
+Noisy unspecified_with(const Noisy& x, const Noisy& other) {
   return x.visit([&]<class Real>(Triples<Real> result) {
     for (size_t i = 0; i < result.size(); ++i) {
-      if (!finite(other.as<Real>().bias[i])) result.bias[i] = INFINITY;
+      if (!finite(other.as<Real>().error_bound[i])) result.error_bound[i] = INFINITY;
     }
     return Noisy(std::move(result));
   });
 }
 
-Noisy open_if_flushed(const Noisy& x) {
+Noisy unspecified_if_flushed(const Noisy& x) {
   return x.visit([](auto result) {
     for (size_t i = 0; i < result.size(); ++i) {
-      if (may_be_flushed(result.get(i))) result.bias[i] = INFINITY;
+      if (may_be_flushed(result.get(i))) result.error_bound[i] = INFINITY;
     }
     return Noisy(std::move(result));
   });
@@ -367,7 +375,7 @@ Noisy with_more_noise(const Noisy& x, const std::vector<double>& variances) {
       if (finite(variances[i])) {
         result.variance[i] += variances[i];
       } else {
-        result.bias[i] = INFINITY;
+        result.error_bound[i] = INFINITY;
       }
     }
     return Noisy(std::move(result));
@@ -382,8 +390,8 @@ Noisy rounded(const Noisy& x, const FloatFormat& format) {
       const Real size = magnitude(result.value[i]);
       if (!finite(size) || size == 0) continue;
       result.variance[i] += rounding_variance(size, roundoff);
-      if (size < format.smallest_normal) result.bias[i] += roundoff * format.smallest_normal;
-      if (size > format.largest) result.bias[i] = INFINITY;
+      if (size < format.smallest_normal) result.error_bound[i] += roundoff * format.smallest_normal;
+      if (size > format.largest) result.error_bound[i] = INFINITY;
     }
     return Noisy(std::move(result));
   });

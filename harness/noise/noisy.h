@@ -1,5 +1,5 @@
 // The number type that references are written in: an array of exact values, each with the
-// variance of a correct kernel's rounding error and a worst-case allowance, the bias.
+// variance of a correct kernel's rounding error and a worst-case allowance, the error bound.
 // A formula written over it yields its own budget. See docs/judging.md.
 #pragma once
 
@@ -18,7 +18,7 @@ struct Expected {
   std::vector<double> value;
   std::vector<double> low;  // what `value` lacks of a wider reference; empty if it lacks nothing
   std::vector<double> deviation;
-  std::vector<double> bias;
+  std::vector<double> error_bound;
 };
 
 // The shorter of two operands has one element for each run of the longer, such as a row's sum.
@@ -34,7 +34,7 @@ class Noisy {
   // A literal in this array's precision, which the kernel holds rounded.
   Noisy constant(long double value) const;
   // A result about which correct kernels disagree: anything passes.
-  Noisy open() const;
+  Noisy unspecified() const;
 
   // The same noise around zero.
   Noisy error() const;
@@ -92,15 +92,15 @@ Noisy rectified(const Noisy& x);
 // The largest of each of `runs` equal runs: NaN if it holds one, and -inf if it is empty.
 Noisy maxima(const Noisy& x, size_t runs);
 
-// For an inner result: open where it is finite, but overflows in the kernel.
+// For an inner result: unspecified where it is finite, but overflows in the kernel.
 Noisy within_range(const Noisy& x);
-// `x`, but open wherever `other` is: another way to compute it, of the same size.
-Noisy open_with(const Noisy& x, const Noisy& other);
-// For a function that jumps at zero: open where the kernel may have flushed x.
-Noisy open_if_flushed(const Noisy& x);
+// `x`, but unspecified wherever `other` is: another way to compute it, of the same size.
+Noisy unspecified_with(const Noisy& x, const Noisy& other);
+// For a function that jumps at zero: unspecified where the kernel may have flushed x.
+Noisy unspecified_if_flushed(const Noisy& x);
 // Allows for one more rounding, where kernels scale a value before they use it.
 inline Noisy prescaled(const Noisy& x) { return 1 * x; }
-// Open where a variance is not finite.
+// Unspecified where a variance is not finite.
 Noisy with_more_noise(const Noisy& x, const std::vector<double>& variances);
 // Allows for one rounding to a narrower format.
 Noisy rounded(const Noisy& x, const FloatFormat& format);
@@ -119,15 +119,15 @@ Noisy where(const Noisy& subject, Test test, const Noisy& chosen, const Noisy& o
   });
 }
 
-// `value`, but open where the test holds for `subject`.
+// `value`, but unspecified where the test holds for `subject`.
 template <class Test>
-Noisy open_where(const Noisy& subject, Test test, Noisy value) {
+Noisy unspecified_where(const Noisy& subject, Test test, Noisy value) {
   const int64_t found = subject.visit([&](const auto& tested) {
     return count_where(tested.size(),
                        [&](size_t i) { return test(static_cast<double>(tested.value[i])); });
   });
   if (found == 0 && value.size() == subject.size()) return value;
-  return where(subject, test, value.constant(0).open(), value);
+  return where(subject, test, value.constant(0).unspecified(), value);
 }
 
 // Objects, not functions, so that the loops above inline them.

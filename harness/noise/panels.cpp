@@ -187,10 +187,10 @@ void multiply_wide(const Panels& a, const Panels& b, double* high, double* low) 
   HWY_DYNAMIC_DISPATCH(multiply_panels_wide)(a, b, high, low);
 }
 
-Census::Census(int64_t rows, int64_t columns, OrdinaryRange range)
+OperandStats::OperandStats(int64_t rows, int64_t columns, OrdinaryRange range)
     : squares(rows * columns), nonzeros(rows + columns), unusual(rows + columns), range_(range) {}
 
-void Census::add(Panels& a, Panels& b) {
+void OperandStats::add(Panels& a, Panels& b) {
   const bool a_fits = HWY_DYNAMIC_DISPATCH(count_and_square)(a, nonzeros.data(), narrow_a_);
   const bool b_fits = HWY_DYNAMIC_DISPATCH(count_and_square)(b, &nonzeros[a.lines()], narrow_b_);
   if (a_fits && b_fits) {

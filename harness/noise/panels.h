@@ -56,9 +56,9 @@ void multiply(const Panels& a, const Panels& b, double* sums);
 void multiply_wide(const Panels& a, const Panels& b, double* high, double* low);
 
 // What the budget needs to know of a tile's operands, gathered block by block.
-class Census {
+class OperandStats {
  public:
-  Census(int64_t rows, int64_t columns, OrdinaryRange range);
+  OperandStats(int64_t rows, int64_t columns, OrdinaryRange range);
 
   // Spoils the panels.
   void add(Panels& a, Panels& b);

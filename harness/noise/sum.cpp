@@ -82,7 +82,7 @@ Triple<Real> addition_noise(Real r, Real q, Real count, const NoiseModel& model)
   Triple<Real> sum = rounding_noise(r, q, count);
   if (const int64_t block = model.arithmetic.truncating_block; block > 0) {
     const double blocks = std::ceil(static_cast<double>(count) / static_cast<double>(block));
-    sum.bias += 4 * Accumulator<Real>::roundoff * blocks * square_root(partial_square(r, q));
+    sum.error_bound += 4 * Accumulator<Real>::roundoff * blocks * square_root(partial_square(r, q));
   }
   return sum;
 }
@@ -150,18 +150,18 @@ Triple<Real> add_run(const Triples<Real>& terms, size_t first, size_t length,
   Triple<Real> sum = add_terms(std::span(terms.value).subspan(first, length), model, Witness::yes);
   for (size_t i = first; i < first + length; ++i) {
     sum.variance += terms.variance[i];
-    sum.bias += terms.bias[i];
+    sum.error_bound += terms.error_bound[i];
   }
   return sum;
 }
 
-// Valid only where nothing is infinite, open or near overflow.
+// Valid only where nothing is infinite, unspecified or near overflow.
 template <class Real>
 std::optional<Triple<Real>> weigh_run(const Triples<Real>& terms, size_t first,
                                       const Triples<Real>& weights, const NoiseModel& model) {
   constexpr size_t lanes = 8;
   struct {
-    std::array<Real, lanes> value, variance, bias, squares, count;
+    std::array<Real, lanes> value, variance, error_bound, squares, count;
   } parts = {};
   const auto add = [&](size_t k, size_t lane) {
     const Real term = terms.value[first + k];
@@ -169,8 +169,8 @@ std::optional<Triple<Real>> weigh_run(const Triples<Real>& terms, size_t first,
     parts.value[lane] += term * weight;
     parts.variance[lane] +=
         square(term) * weights.variance[k] + square(weight) * terms.variance[first + k];
-    parts.bias[lane] +=
-        magnitude(term) * weights.bias[k] + magnitude(weight) * terms.bias[first + k];
+    parts.error_bound[lane] +=
+        magnitude(term) * weights.error_bound[k] + magnitude(weight) * terms.error_bound[first + k];
     parts.squares[lane] += square(term * weight);
     parts.count[lane] += term * weight != 0 ? 1.0 : 0.0;
   };
@@ -185,13 +185,16 @@ std::optional<Triple<Real>> weigh_run(const Triples<Real>& terms, size_t first,
   const auto total = [](const auto& list) {
     return std::accumulate(list.begin(), list.end(), Real(0));
   };
-  const Triple<Real> passed_on = {total(parts.value), total(parts.variance), total(parts.bias)};
+  const Triple<Real> passed_on = {total(parts.value), total(parts.variance),
+                                  total(parts.error_bound)};
   const Real squares = total(parts.squares);
-  if (!finite(passed_on.variance + passed_on.bias) || !(squares < Accumulator<Real>::largest))
+  if (!finite(passed_on.variance + passed_on.error_bound) ||
+      !(squares < Accumulator<Real>::largest))
     return std::nullopt;
   const Triple<Real> own =
       addition_noise<Real>(passed_on.value, squares, total(parts.count), model);
-  return Triple<Real>{own.value, own.variance + passed_on.variance, own.bias + passed_on.bias};
+  return Triple<Real>{own.value, own.variance + passed_on.variance,
+                      own.error_bound + passed_on.error_bound};
 }
 
 }  // namespace
@@ -214,12 +217,12 @@ Noisy sums_from_totals(const SumTotals& totals, const NoiseModel& model) {
         Real products = totals.high[i];
         if constexpr (std::is_same_v<Real, Quad>) products += totals.low[i];
         const Real addend = totals.addends[i];
-        const auto [value, variance, bias] =
+        const auto [value, variance, error_bound] =
             noise(products + addend, totals.squares[i] + square(addend),
                   Real(totals.terms[i] + (addend != 0 ? 1.0 : 0.0)));
         result.value[i] = value;
         result.variance[i] = variance + declared.variance(products, totals.squares[i]);
-        result.bias[i] = bias;
+        result.error_bound[i] = error_bound;
       });
     };
     // The common case has a loop without branches.
@@ -257,9 +260,9 @@ Noisy sum_of_products(std::span<const double> a, std::span<const double> b, doub
     if (finite(sum.value)) {
       const Real declared = DeclaredRounding<Real>(model).variance(sum.value - addend, squares);
       sum.variance += std::max(declared, witness == Witness::yes ? square(narrowing_error) : 0);
-      sum.bias += flushed;
+      sum.error_bound += flushed;
     } else if (flushed == Real(INFINITY)) {
-      sum.bias = INFINITY;  // a subnormal times an infinity
+      sum.error_bound = INFINITY;  // a subnormal times an infinity
     }
     Triples<Real> one(1);
     one.set(0, sum);

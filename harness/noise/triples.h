@@ -38,24 +38,24 @@ template <class Real>
 struct Triple {
   Real value;
   Real variance;
-  Real bias;  // infinite where the result is open: correct kernels disagree about it
+  Real error_bound;  // infinite where the result is unspecified: correct kernels disagree about it
 };
 
 template <class Real>
 struct Triples {
-  explicit Triples(size_t size) : value(size), variance(size), bias(size) {}
+  explicit Triples(size_t size) : value(size), variance(size), error_bound(size) {}
 
   size_t size() const { return value.size(); }
-  Triple<Real> get(size_t i) const { return {value[i], variance[i], bias[i]}; }
+  Triple<Real> get(size_t i) const { return {value[i], variance[i], error_bound[i]}; }
   void set(size_t i, const Triple<Real>& triple) {
     value[i] = triple.value;
     variance[i] = triple.variance;
-    bias[i] = triple.bias;
+    error_bound[i] = triple.error_bound;
   }
 
   std::vector<Real> value;
   std::vector<Real> variance;
-  std::vector<Real> bias;
+  std::vector<Real> error_bound;
 };
 
 // <cmath> has no overloads for Quad.

@@ -18,11 +18,11 @@ std::vector<Op> activation(const std::string& name, const Formula& value, const 
 // Kernels either select or multiply, which differ at a NaN and for a dy that is not finite.
 Noisy relu_slope(const Block& in) {
   const Noisy& x = in[0];
-  const Noisy in_doubt = open_if_flushed(x).error();
-  const Noisy zero = open_where(in[1], is_not_finite, x.constant(0));
+  const Noisy in_doubt = unspecified_if_flushed(x).error();
+  const Noisy zero = unspecified_where(in[1], is_not_finite, x.constant(0));
   const Noisy step = where(
       x, [](double value) { return value > 0; }, x.constant(1), zero);
-  return open_where(x, is_nan, step + 0 * in_doubt);
+  return unspecified_where(x, is_nan, step + 0 * in_doubt);
 }
 
 const RegisterOps relu(activation(
@@ -44,16 +44,18 @@ const RegisterOps exponential(activation(
     [](const Block& in) { return in.context.intermediate(within_range(exp(in[0]))); }));
 
 const RegisterOps logarithm(activation(
-    "log", [](const Block& in) { return log(open_if_flushed(in[0])); },
-    [](const Block& in) { return 1 / open_if_flushed(in[0]); }, InputSpec::Kind::positive));
+    "log", [](const Block& in) { return log(unspecified_if_flushed(in[0])); },
+    [](const Block& in) { return 1 / unspecified_if_flushed(in[0]); }, InputSpec::Kind::positive));
 
 // At an infinity the limit is a number and the formula gives NaN; kernels do either.
 const RegisterOps silu(activation(
     "silu",
-    [](const Block& in) { return open_where(in[0], is_minus_infinity, in[0] * sigmoid(in[0])); },
+    [](const Block& in) {
+      return unspecified_where(in[0], is_minus_infinity, in[0] * sigmoid(in[0]));
+    },
     [](const Block& in) {
       const Noisy gate = sigmoid(in[0]);
-      return open_where(in[0], is_infinite, gate * (1 + in[0] * (1 - gate)));
+      return unspecified_where(in[0], is_infinite, gate * (1 + in[0] * (1 - gate)));
     }));
 
 }  // namespace

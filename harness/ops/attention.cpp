@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ops/op.h"
-#include "problem/dice.h"
+#include "problem/case_rng.h"
 #include "support/error.h"
 
 namespace ulpgate {
@@ -121,7 +121,7 @@ class Head {
                     sums(powers, 1, context_.model);
     // Kernels skip hidden keys or multiply them by zero, which differ where they are not finite.
     return std::ranges::any_of(scores.values(), is_minus_infinity) || hidden > 0
-               ? open_where(y, is_nan, y)
+               ? unspecified_where(y, is_nan, y)
                : y;
   }
 
@@ -165,10 +165,10 @@ class Head {
   // that has overflowed, would give NaN.
   Noisy unless_spoilt(const Noisy& zeros, int64_t query) const {
     for (const Noisy& input : {keys_, values_, context_.load("q", row_of(q_, query))}) {
-      if (std::ranges::any_of(input.values(), is_not_finite)) return zeros.open();
+      if (std::ranges::any_of(input.values(), is_not_finite)) return zeros.unspecified();
     }
     const Expected scores = within_range(scores_of(query, Witness::no)).expected();
-    return std::ranges::any_of(scores.bias, is_not_finite) ? zeros.open() : zeros;
+    return std::ranges::any_of(scores.error_bound, is_not_finite) ? zeros.unspecified() : zeros;
   }
 
   const Context& context_;
@@ -226,20 +226,19 @@ Reference reference(const Context& context, const std::string& output) {
   return whole;
 }
 
-void draw(Dice& dice, Problem& problem) {
-  const int64_t batch = dice.size(2);
-  const int64_t groups = dice.between(1, 2);
-  const int64_t heads = groups * dice.between(1, 2);
-  const int64_t queries = dice.size(17);
-  const int64_t keys = dice.size(65);
-  const int64_t size = dice.size(33);
+void draw(CaseRng& rng, Problem& problem) {
+  const int64_t batch = rng.size(2);
+  const int64_t groups = rng.between(1, 2);
+  const int64_t heads = groups * rng.between(1, 2);
+  const int64_t queries = rng.size(17);
+  const int64_t keys = rng.size(65);
+  const int64_t size = rng.size(33);
   problem.add_input("q", {batch, heads, queries, size});
   problem.add_input("k", {batch, groups, keys, size});
-  problem.add_input("v", {batch, groups, keys, dice.size(17)});
-  if (dice.one_in(2))
-    problem.add_input("mask", dice.broadcasting_to({batch, heads, queries, keys}));
-  problem.attributes["is_causal"] = dice.between(0, 1);
-  if (dice.one_in(4)) problem.attributes["scale"] = 0.3;
+  problem.add_input("v", {batch, groups, keys, rng.size(17)});
+  if (rng.one_in(2)) problem.add_input("mask", rng.broadcasting_to({batch, heads, queries, keys}));
+  problem.attributes["is_causal"] = rng.between(0, 1);
+  if (rng.one_in(4)) problem.attributes["scale"] = 0.3;
 }
 
 const RegisterOps registered({{

@@ -189,12 +189,12 @@ int64_t terms_per_gradient(const Problem& problem) {
                                       element_count(spatial_sizes(problem.shape("w"))));
 }
 
-void draw(Dice& dice, Problem& problem, bool transposed) {
-  const int64_t groups = dice.pick<int64_t>({1, 1, 1, 2, 3, 8});
-  const int64_t in = std::max<int64_t>(dice.size(17 / groups), 1);
-  const int64_t out = std::max<int64_t>(dice.size(17 / groups), 1);
+void draw(CaseRng& rng, Problem& problem, bool transposed) {
+  const int64_t groups = rng.pick<int64_t>({1, 1, 1, 2, 3, 8});
+  const int64_t in = std::max<int64_t>(rng.size(17 / groups), 1);
+  const int64_t out = std::max<int64_t>(rng.size(17 / groups), 1);
   Attributes& attributes = problem.attributes;
-  Shape x = draw_windows(dice, attributes, {dice.size(2), groups * in});
+  Shape x = draw_windows(rng, attributes, {rng.size(2), groups * in});
   Shape w = attributes.integers("kernel_shape");
   w.insert(w.begin(), {groups * (transposed ? in : out), transposed ? out : in});
   attributes["group"] = groups;
@@ -203,13 +203,13 @@ void draw(Dice& dice, Problem& problem, bool transposed) {
     for (const int64_t stride : attributes.integers("strides")) {
       int64_t& size = x[2 + extra.size()];
       size = std::max<int64_t>(size / stride, 2);
-      extra.push_back(dice.between(0, stride - 1));
+      extra.push_back(rng.between(0, stride - 1));
     }
     attributes["output_padding"] = extra;
   }
   problem.add_input("x", x);
   problem.add_input("w", w);
-  if (dice.one_in(2)) problem.add_input("bias", {groups * out});
+  if (rng.one_in(2)) problem.add_input("bias", {groups * out});
 }
 
 std::vector<Op> with_gradient(bool transposed) {
@@ -225,7 +225,7 @@ std::vector<Op> with_gradient(bool transposed) {
                [=](const Context& context, const std::string& output) {
                  return reference(context, output, transposed);
                },
-           .draw = [=](Dice& dice, Problem& problem) { draw(dice, problem, transposed); },
+           .draw = [=](CaseRng& rng, Problem& problem) { draw(rng, problem, transposed); },
            .longest_sum = terms_per_output};
   op.attributes.push_back(integer_attribute("group", 1));
   if (transposed) {

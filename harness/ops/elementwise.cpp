@@ -1,6 +1,6 @@
 #include "ops/elementwise.h"
 
-#include "problem/dice.h"
+#include "problem/case_rng.h"
 
 namespace ulpgate {
 
@@ -34,14 +34,14 @@ Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSp
     for (const std::string& input : inputs) shape = broadcast(shape, problem.shape(input));
     return OutputShapes{{"y", shape}};
   };
-  op.draw = [inputs, specs = op.attributes](Dice& dice, Problem& problem) {
-    const Shape shape = dice.shape(dice.between(1, 4), 2000);
+  op.draw = [inputs, specs = op.attributes](CaseRng& rng, Problem& problem) {
+    const Shape shape = rng.shape(rng.between(1, 4), 2000);
     for (const std::string& input : inputs) {
-      const bool whole = input == inputs.front() && (inputs.size() == 1 || !dice.one_in(4));
-      problem.add_input(input, whole ? shape : dice.broadcasting_to(shape));
+      const bool whole = input == inputs.front() && (inputs.size() == 1 || !rng.one_in(4));
+      problem.add_input(input, whole ? shape : rng.broadcasting_to(shape));
     }
     for (const AttributeSpec& spec : specs) {
-      if (!spec.words.empty()) problem.attributes[spec.name] = dice.pick(spec.words);
+      if (!spec.words.empty()) problem.attributes[spec.name] = rng.pick(spec.words);
     }
   };
   return op;

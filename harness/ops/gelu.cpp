@@ -31,11 +31,11 @@ Noisy step_slope(const Block& in) {
 }
 
 Noisy value(const Block& in) {
-  return open_where(in[0], is_minus_infinity, (0.5L * in[0]) * (1 + step(in)));
+  return unspecified_where(in[0], is_minus_infinity, (0.5L * in[0]) * (1 + step(in)));
 }
 
 Noisy slope(const Block& in) {
-  return open_where(in[0], is_infinite, 0.5L * (1 + step(in) + in[0] * step_slope(in)));
+  return unspecified_where(in[0], is_infinite, 0.5L * (1 + step(in) + in[0] * step_slope(in)));
 }
 
 Noisy curvature(const Block& in) {
@@ -44,7 +44,7 @@ Noisy curvature(const Block& in) {
   const Noisy bend = is_approximate(in)
                          ? 3 * cubic * root_two_over_pi * x / rate(x) - step(in) * rate(x)
                          : -0.5L * x;
-  return open_where(x, is_infinite, step_slope(in) * (1 + within_range(x * bend)));
+  return unspecified_where(x, is_infinite, step_slope(in) * (1 + within_range(x * bend)));
 }
 
 const Op gelu =

@@ -1,6 +1,6 @@
 // NumPy's matmul, with optional transposes and a bias that broadcasts to the output.
 #include "ops/op.h"
-#include "problem/dice.h"
+#include "problem/case_rng.h"
 #include "reference/contraction.h"
 #include "reference/rows.h"
 #include "support/error.h"
@@ -112,20 +112,20 @@ int64_t terms_per_gradient(const Problem& problem) {
   return longest;
 }
 
-void draw(Dice& dice, Problem& problem) {
-  const Shape batch = dice.shape(dice.pick<int64_t>({0, 0, 1, 2, 2}), 12);
-  const bool deep = batch.empty() && dice.one_in(3);
-  const int64_t inner = dice.size(deep ? 2048 : 65);
+void draw(CaseRng& rng, Problem& problem) {
+  const Shape batch = rng.shape(rng.pick<int64_t>({0, 0, 1, 2, 2}), 12);
+  const bool deep = batch.empty() && rng.one_in(3);
+  const int64_t inner = rng.size(deep ? 2048 : 65);
   for (const std::string name : {"a", "b"}) {
-    const bool transposed = dice.one_in(3);
-    const int64_t outer = dice.size(deep ? 9 : 49);
-    Shape shape = dice.broadcasting_to(batch);
+    const bool transposed = rng.one_in(3);
+    const int64_t outer = rng.size(deep ? 9 : 49);
+    Shape shape = rng.broadcasting_to(batch);
     shape.insert(shape.end(), {outer, inner});
     if ((name == "a") == transposed) std::swap(shape.back(), shape[shape.size() - 2]);
-    problem.add_input(name, dice.one_in(12) ? Shape{inner} : shape);
+    problem.add_input(name, rng.one_in(12) ? Shape{inner} : shape);
     problem.attributes["transpose_" + name] = int64_t{transposed ? 1 : 0};
   }
-  if (dice.one_in(3)) problem.add_input("bias", dice.broadcasting_to(product_shape(problem)));
+  if (rng.one_in(3)) problem.add_input("bias", rng.broadcasting_to(product_shape(problem)));
 }
 
 const Op matmul = {

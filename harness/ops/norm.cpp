@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/op.h"
-#include "problem/dice.h"
+#include "problem/case_rng.h"
 #include "reference/rows.h"
 #include "support/error.h"
 
@@ -20,7 +20,7 @@ struct Moments {
         mean(rows.context.intermediate(mean_of(rows, statistics))),
         centred(prescaled(x) - mean),
         scale(rows.context.intermediate(1 / sqrt(variance_and_epsilon(rows, statistics)))) {
-    scale = open_with(scale, within_range(mean * scale));
+    scale = unspecified_with(scale, within_range(mean * scale));
   }
 
   Noisy mean_of(const Rows& rows, Statistics statistics) const {
@@ -41,7 +41,7 @@ struct Moments {
   Noisy projection(const Rows& rows, const Noisy& weights) const {
     const Noisy scaled_last =
         scale * (rows.sum(weights * centred) + mean.error() * rows.sum(weights));
-    return open_with(scaled_last, rows.sum(weights * within_range(centred * scale)));
+    return unspecified_with(scaled_last, rows.sum(weights * within_range(centred * scale)));
   }
 
   Noisy x;
@@ -113,7 +113,7 @@ class Norm {
     const Noisy dy = rows.load("dy");
     const Noisy scaled = prescaled(within_range(dy * parameter(rows, "scale")));
     if (statistics_ == Statistics::given)
-      return open_with(scaled * moments.scale, within_range(dy * moments.scale));
+      return unspecified_with(scaled * moments.scale, within_range(dy * moments.scale));
     const Noisy along_x =
         moments.centred * moments.scale * (1.0L / rows.length * moments.projection(rows, scaled));
     const Noisy rest = scaled - along_x;
@@ -158,7 +158,7 @@ Reference reference(const Context& context, const std::string& output) {
   if (output == "y" || output == "dbias") return plain;
   // Whether an infinite dy gives an infinity or NaN depends on how the terms are grouped.
   return followed_by(std::move(plain), [](const Indices&, const Noisy& gradient) {
-    return open_where(gradient, is_not_finite, gradient);
+    return unspecified_where(gradient, is_not_finite, gradient);
   });
 }
 
@@ -194,10 +194,10 @@ OutputShapes batch_shape(Problem& problem) {
   return {{"y", x}};
 }
 
-void draw_parameters(Dice& dice, Problem& problem, const Shape& shape) {
+void draw_parameters(CaseRng& rng, Problem& problem, const Shape& shape) {
   problem.add_input("scale", shape);
-  if (!dice.one_in(3)) problem.add_input("bias", shape);
-  problem.attributes["epsilon"] = dice.pick<double>({1e-5, 1e-5, 1e-12, 1e-3});
+  if (!rng.one_in(3)) problem.add_input("bias", shape);
+  problem.attributes["epsilon"] = rng.pick<double>({1e-5, 1e-5, 1e-12, 1e-3});
 }
 
 Op layer_op(std::string name) {
@@ -208,12 +208,12 @@ Op layer_op(std::string name) {
                          {"stash_type", AttributeSpec::Kind::integer}},
           .shape_rule = layer_shape,
           .reference = reference,
-          .draw = [](Dice& dice, Problem& problem) {
-            const Shape x = dice.shape(dice.between(2, 3), 4000);
-            const int64_t axis = dice.one_in(4) ? -2 : -1;
+          .draw = [](CaseRng& rng, Problem& problem) {
+            const Shape x = rng.shape(rng.between(2, 3), 4000);
+            const int64_t axis = rng.one_in(4) ? -2 : -1;
             problem.add_input("x", x);
             problem.attributes["axis"] = axis;
-            draw_parameters(dice, problem, {x.end() + axis, x.end()});
+            draw_parameters(rng, problem, {x.end() + axis, x.end()});
           }};
 }
 
@@ -230,12 +230,12 @@ const Op batch_norm = {.name = "batch_norm",
                                       {"momentum", AttributeSpec::Kind::real}},
                        .shape_rule = batch_shape,
                        .reference = reference,
-                       .draw = [](Dice& dice, Problem& problem) {
-                         Shape x = dice.shape(dice.between(1, 4), 200);
-                         x.insert(x.begin() + 1, dice.size(33));
+                       .draw = [](CaseRng& rng, Problem& problem) {
+                         Shape x = rng.shape(rng.between(1, 4), 200);
+                         x.insert(x.begin() + 1, rng.size(33));
                          problem.add_input("x", x);
-                         draw_parameters(dice, problem, {x[1]});
-                         if (dice.one_in(2)) return;
+                         draw_parameters(rng, problem, {x[1]});
+                         if (rng.one_in(2)) return;
                          problem.add_input("mean", {x[1]});
                          problem.add_input("variance", {x[1]});
                        }};

@@ -79,8 +79,8 @@ Op gradient_op(const Op& forward, const Words& inputs, MakeReference reference,
     }
     return shapes;
   };
-  op.draw = [forward](Dice& dice, Problem& problem) {
-    forward.draw(dice, problem);
+  op.draw = [forward](CaseRng& rng, Problem& problem) {
+    forward.draw(rng, problem);
     Problem completed = problem;
     add_defaults(forward, completed.attributes);
     problem.add_input("dy", forward.shape_rule(completed).at("y"));

@@ -12,7 +12,7 @@
 
 namespace ulpgate {
 
-class Dice;
+class CaseRng;
 
 struct InputSpec {
   enum class Kind {
@@ -66,7 +66,7 @@ struct Op {
   std::function<OutputShapes(Problem&)> shape_rule;
   MakeReference reference;
   // Sets the attributes and the input shapes of a small, valid problem.
-  std::function<void(Dice&, Problem&)> draw;
+  std::function<void(CaseRng&, Problem&)> draw;
   // For sums of products, the most terms in any sum: such ops get the exact probe.
   std::function<int64_t(const Problem&)> longest_sum = {};
   // For elementwise ops, which may also be steps of an epilogue.

@@ -90,17 +90,17 @@ MakeReference one_by_one(const PoolFormula& formula) {
   };
 }
 
-// A window that covers only padding is open, in both pools.
+// A window that covers only padding is unspecified, in both pools.
 Noisy largest(const Context& context, const Coverage& coverage, int64_t window) {
   const Indices covered = coverage.inputs_of(window);
   const Noisy value = maxima(context.load("x", covered), 1);
-  return covered.empty() ? value.open() : value;
+  return covered.empty() ? value.unspecified() : value;
 }
 
 Noisy average(const Context& context, const Coverage& coverage, int64_t window) {
   const Noisy total = sums(context.load("x", coverage.inputs_of(window)), 1, context.model);
   const double divisor = coverage.divisor(window);
-  return divisor == 0 ? total.open() : 1.0L / divisor * total;
+  return divisor == 0 ? total.unspecified() : 1.0L / divisor * total;
 }
 
 // A window's dy goes to the first of its largest elements. Kernels disagree about a window whose
@@ -108,18 +108,19 @@ Noisy average(const Context& context, const Coverage& coverage, int64_t window) 
 Noisy largest_gradient(const Context& context, const Coverage& coverage, int64_t element) {
   const double tiny = accumulator_format(context.model.dtype).smallest_normal;
   Indices won;
-  bool open = false;
+  bool unspecified = false;
   for (const int64_t window : coverage.windows_over(element)) {
     const Indices covered = coverage.inputs_of(window);
     const std::vector<double> values = context.inputs.at("x").gather(covered);
     const auto best = std::ranges::max_element(values);
     if (covered[best - values.begin()] == element) won.push_back(window);
-    open = open || *best == -INFINITY || std::ranges::any_of(values, [&](double value) {
-             return is_nan(value) || (value != 0 && std::abs(value) < tiny && *best < tiny);
-           });
+    unspecified =
+        unspecified || *best == -INFINITY || std::ranges::any_of(values, [&](double value) {
+          return is_nan(value) || (value != 0 && std::abs(value) < tiny && *best < tiny);
+        });
   }
   const Noisy total = sums(context.intermediate(context.load("dy", won)), 1, context.model);
-  return open ? total.open() : total;
+  return unspecified ? total.unspecified() : total;
 }
 
 Noisy average_gradient(const Context& context, const Coverage& coverage, int64_t element) {
@@ -146,17 +147,17 @@ OutputShapes pooled_shape(Problem& problem) {
 Op pool(std::string name, const AttributeSpec& own, const PoolFormula& formula) {
   std::vector<AttributeSpec> attributes = window_attributes();
   attributes.insert(attributes.end(), {flag_attribute("ceil_mode", false), own});
-  return {.name = std::move(name),
-          .inputs = {{"x"}},
-          .attributes = attributes,
-          .shape_rule = pooled_shape,
-          .reference = one_by_one(formula),
-          .draw = [own](Dice& dice, Problem& problem) {
-            problem.add_input(
-                "x", draw_windows(dice, problem.attributes, {dice.size(3), dice.size(17)}));
-            problem.attributes["ceil_mode"] = int64_t{dice.one_in(4) ? 1 : 0};
-            problem.attributes[own.name] = dice.between(0, 1);
-          }};
+  return {
+      .name = std::move(name),
+      .inputs = {{"x"}},
+      .attributes = attributes,
+      .shape_rule = pooled_shape,
+      .reference = one_by_one(formula),
+      .draw = [own](CaseRng& rng, Problem& problem) {
+        problem.add_input("x", draw_windows(rng, problem.attributes, {rng.size(3), rng.size(17)}));
+        problem.attributes["ceil_mode"] = int64_t{rng.one_in(4) ? 1 : 0};
+        problem.attributes[own.name] = rng.between(0, 1);
+      }};
 }
 
 const Op max_pool = pool("max_pool", flag_attribute("storage_order", false), largest);

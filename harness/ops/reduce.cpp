@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ops/op.h"
-#include "problem/dice.h"
+#include "problem/case_rng.h"
 #include "reference/rows.h"
 #include "support/error.h"
 
@@ -33,14 +33,14 @@ OutputShapes reduced_shape(Problem& problem) {
   return {{"y", shape}};
 }
 
-void draw(Dice& dice, Problem& problem) {
-  const int64_t rank = dice.between(1, 4);
-  problem.add_input("x", dice.shape(rank, 8000));
+void draw(CaseRng& rng, Problem& problem) {
+  const int64_t rank = rng.between(1, 4);
+  problem.add_input("x", rng.shape(rank, 8000));
   Axes axes;
   for (int64_t axis = 0; axis < rank; ++axis) {
-    if (dice.one_in(2)) axes.push_back(axis);
+    if (rng.one_in(2)) axes.push_back(axis);
   }
-  problem.attributes = {{"axes", axes}, {"keepdims", dice.between(0, 1)}};
+  problem.attributes = {{"axes", axes}, {"keepdims", rng.between(0, 1)}};
 }
 
 Op reduction(std::string name, MakeReference reference,
@@ -72,7 +72,7 @@ MakeReference averaged(const MakeReference& summed) {
   return [summed](const Context& context, const std::string& output) {
     return followed_by(summed(context, output),
                        [length = row_length(context.problem)](const Indices&, const Noisy& sum) {
-                         return length == 0 ? sum.open() : 1.0L / length * sum;
+                         return length == 0 ? sum.unspecified() : 1.0L / length * sum;
                        });
   };
 }

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ops/op.h"
-#include "problem/dice.h"
+#include "problem/case_rng.h"
 #include "reference/rows.h"
 #include "support/error.h"
 
@@ -55,10 +55,10 @@ Op softmax_op(std::string name, const RowFormula& formula) {
               },
           .reference = along_axis(formula),
           .draw =
-              [](Dice& dice, Problem& problem) {
-                const int64_t rank = dice.between(1, 4);
-                problem.add_input("x", dice.shape(rank, 4000));
-                problem.attributes["axis"] = dice.one_in(2) ? -1 : dice.between(0, rank - 1);
+              [](CaseRng& rng, Problem& problem) {
+                const int64_t rank = rng.between(1, 4);
+                problem.add_input("x", rng.shape(rank, 4000));
+                problem.attributes["axis"] = rng.one_in(2) ? -1 : rng.between(0, rank - 1);
               }};
 }
 
@@ -96,7 +96,7 @@ class Loss {
   // The mean of nothing is NaN to some kernels and 0 to others.
   Noisy reduced(const Noisy& sum) const {
     if (reduction_ != "mean") return sum;
-    return counted_ == 0 ? sum.open() : 1.0L / counted_ * sum;
+    return counted_ == 0 ? sum.unspecified() : 1.0L / counted_ * sum;
   }
 
   Noisy losses(const Rows& rows) const {
@@ -125,11 +125,12 @@ class Loss {
     const DType dtype = context_.model.dtype;
     const Noisy dy = context_.operand(Noisy::input(dtype, weights));
     // An infinite dy gives infinities or NaN, as a kernel subtracts first or last.
-    const Noisy weight = context_.intermediate(reduced(open_where(dy, is_infinite, dy)));
+    const Noisy weight = context_.intermediate(reduced(unspecified_where(dy, is_infinite, dy)));
     const Noisy dx = exp(context_.intermediate(logarithms(rows))) * weight -
                      Noisy::input(dtype, one_hot) * weight;
     // Kernels skip an ignored row or multiply it by zero.
-    return where(Noisy::input(dtype, ignored), std::identity(), open_where(dx, is_nan, dx), dx);
+    return where(Noisy::input(dtype, ignored), std::identity(), unspecified_where(dx, is_nan, dx),
+                 dx);
   }
 
   const Context& context_;
@@ -158,13 +159,13 @@ const Op loss = {
     .shape_rule = loss_shape,
     .reference = [](const Context& context, auto&) { return Loss(context).value(); },
     .draw =
-        [](Dice& dice, Problem& problem) {
-          Shape shape = dice.shape(dice.between(1, 2), 40);
+        [](CaseRng& rng, Problem& problem) {
+          Shape shape = rng.shape(rng.between(1, 2), 40);
           problem.add_input("labels", shape);
-          shape.insert(shape.begin() + 1, std::max<int64_t>(dice.size(100), 1));
+          shape.insert(shape.begin() + 1, std::max<int64_t>(rng.size(100), 1));
           problem.add_input("x", shape);
-          problem.attributes["reduction"] = dice.pick<std::string>({"mean", "mean", "sum", "none"});
-          if (dice.one_in(4)) problem.attributes["ignore_index"] = int64_t{0};
+          problem.attributes["reduction"] = rng.pick<std::string>({"mean", "mean", "sum", "none"});
+          if (rng.one_in(4)) problem.attributes["ignore_index"] = int64_t{0};
         }};
 
 const RegisterOps registered({softmax, log_softmax, loss,

@@ -107,19 +107,19 @@ Shape count_windows(Attributes& attributes, const Shape& sizes) {
   return counts;
 }
 
-Shape draw_windows(Dice& dice, Attributes& attributes, Shape leading) {
-  const auto rank = dice.pick<int64_t>({1, 2, 2, 2, 3});
+Shape draw_windows(CaseRng& rng, Attributes& attributes, Shape leading) {
+  const auto rank = rng.pick<int64_t>({1, 2, 2, 2, 3});
   std::map<std::string, std::vector<int64_t>> lists = {{"pads", std::vector<int64_t>(2 * rank)}};
   for (int64_t i = 0; i < rank; ++i) {
-    const int64_t taps = dice.between(1, rank == 3 ? 3 : 4);
-    const WindowAxis axis = {taps, dice.pick<int64_t>({1, 1, 2, 3}), dice.one_in(4) ? 2 : 1,
-                             dice.between(0, taps / 2), dice.between(0, taps / 2)};
+    const int64_t taps = rng.between(1, rank == 3 ? 3 : 4);
+    const WindowAxis axis = {taps, rng.pick<int64_t>({1, 1, 2, 3}), rng.one_in(4) ? 2 : 1,
+                             rng.between(0, taps / 2), rng.between(0, taps / 2)};
     lists["kernel_shape"].push_back(axis.taps);
     lists["strides"].push_back(axis.stride);
     lists["dilations"].push_back(axis.dilation);
     lists["pads"][i] = axis.pad_begin;
     lists["pads"][rank + i] = axis.pad_end;
-    leading.push_back(axis.extent() + dice.between(0, rank == 1 ? 30 : rank == 2 ? 6 : 1));
+    leading.push_back(axis.extent() + rng.between(0, rank == 1 ? 30 : rank == 2 ? 6 : 1));
   }
   for (const auto& [name, list] : lists) attributes[name] = list;
   return leading;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/op.h"
-#include "problem/dice.h"
+#include "problem/case_rng.h"
 
 namespace ulpgate {
 
@@ -39,6 +39,6 @@ void set_pads(Attributes& attributes, const std::vector<int64_t>& totals);
 Shape count_windows(Attributes& attributes, const Shape& sizes);
 
 // Sets a window's attributes, and adds spatial sizes that it fits in to `leading`.
-Shape draw_windows(Dice& dice, Attributes& attributes, Shape leading);
+Shape draw_windows(CaseRng& rng, Attributes& attributes, Shape leading);
 
 }  // namespace ulpgate

@@ -21,10 +21,10 @@ struct Lines {
 
   Positions positions(const std::vector<Loop>& loops, int64_t first, int64_t limit,
                       const Position& start) const {
-    if (listed.empty()) return walk(loops, first, limit, start);
+    if (listed.empty()) return positions_of(loops, first, limit, start);
     Positions found;
     for (int64_t i = first; i < std::min(first + limit, count); ++i) {
-      found.push_back(walk(loops, listed[i], 1, start).front());
+      found.push_back(positions_of(loops, listed[i], 1, start).front());
     }
     return found;
   }
@@ -55,22 +55,23 @@ struct Region {
   int64_t row_tiles() const { return divide_up(rows.count, tile_rows); }
   int64_t column_tiles() const { return divide_up(columns.count, tile_columns); }
 
-  int64_t batches_per_tile(const Nest& nest) const {
+  int64_t batches_per_tile(const LoopNest& nest) const {
     if (row_tiles() * column_tiles() != 1) return 1;
     const int64_t area = (rows.count + row_multiple) * (columns.count + column_multiple);
     return std::max<int64_t>(1, tile_work / area / (turns_of(nest.depth) + 64));
   }
 
-  int64_t tile_count(const Nest& nest) const {
+  int64_t tile_count(const LoopNest& nest) const {
     return divide_up(batches, batches_per_tile(nest)) * row_tiles() * column_tiles();
   }
 
-  void evaluate(const Nest& nest, const NoiseModel& model, int64_t tile, const Sink& sink) const {
+  void evaluate(const LoopNest& nest, const NoiseModel& model, int64_t tile,
+                const Sink& sink) const {
     const int64_t first_column = tile % column_tiles() * tile_columns;
     const int64_t first_row = tile / column_tiles() % row_tiles() * tile_rows;
     const int64_t done = tile / column_tiles() / row_tiles() * batches_per_tile(nest);
     const int64_t count = std::min(batches_per_tile(nest), batches - done);
-    for (const Position& batch : walk(nest.batch, first_batch + done, count)) {
+    for (const Position& batch : positions_of(nest.batch, first_batch + done, count)) {
       evaluate_tile(nest, model, rows.positions(nest.rows, first_row, tile_rows, batch),
                     columns.positions(nest.columns, first_column, tile_columns, {.b = batch.b}),
                     sink);
@@ -92,11 +93,11 @@ Regions sample_of(const Regions& regions, double share) {
   return strips;
 }
 
-Regions suspects_of(const Nest& nest, const Tensor& output) {
+Regions suspects_of(const LoopNest& nest, const Tensor& output) {
   const int64_t batches = output.count() == 0 ? 0 : turns_of(nest.batch);
   std::vector<Indices> rows(batches);
   parallel_for(batches, [&](int64_t batch) {
-    rows[batch] = rows_that_differ(nest, walk(nest.batch, batch, 1).front(), output);
+    rows[batch] = rows_that_differ(nest, positions_of(nest.batch, batch, 1).front(), output);
   });
   Regions regions;
   for (int64_t batch = 0; batch < batches; ++batch) {
@@ -106,7 +107,7 @@ Regions suspects_of(const Nest& nest, const Tensor& output) {
   return regions;
 }
 
-Reference reference_over(const std::shared_ptr<const Nest>& nest, const NoiseModel& model,
+Reference reference_over(const std::shared_ptr<const LoopNest>& nest, const NoiseModel& model,
                          Regions chosen) {
   const auto regions = std::make_shared<const Regions>(std::move(chosen));
   // A strided window skips that share of the terms.
@@ -139,7 +140,7 @@ Reference reference_over(const std::shared_ptr<const Nest>& nest, const NoiseMod
 }  // namespace
 
 Reference contraction_reference(Contraction contraction, const NoiseModel& model) {
-  const auto nest = std::make_shared<const Nest>(std::move(contraction));
+  const auto nest = std::make_shared<const LoopNest>(std::move(contraction));
   Reference whole = reference_over(
       nest, model,
       {{0, turns_of(nest->batch), Lines(turns_of(nest->rows)), Lines(turns_of(nest->columns))}});

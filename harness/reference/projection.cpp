@@ -81,25 +81,25 @@ void for_each_block_of(int64_t lines, int64_t block_lines, int64_t depth,
 
 }  // namespace
 
-Indices rows_that_differ(const Nest& nest, const Position& batch, const Tensor& y) {
+Indices rows_that_differ(const LoopNest& nest, const Position& batch, const Tensor& y) {
   const int64_t rows = turns_of(nest.rows);
   const int64_t columns = turns_of(nest.columns);
   const int64_t depth = turns_of(nest.depth);
   Sums weighed_b(depth);
   for_each_block_of(columns, tile_columns, depth, [&](int64_t column, int64_t k, Panels& panels) {
-    nest.pack_b(walk(nest.columns, column, tile_columns, {.b = batch.b}),
-                walk(nest.depth, k, tile_depth), panels);
+    nest.pack_b(positions_of(nest.columns, column, tile_columns, {.b = batch.b}),
+                positions_of(nest.depth, k, tile_depth), panels);
     weigh_slices(panels, weights_of_columns(column, panels.lines()), &weighed_b[k]);
   });
   Sums residuals(round_up(rows, row_multiple));
   for_each_block_of(rows, tile_rows, depth, [&](int64_t row, int64_t k, Panels& panels) {
-    pack(nest.a, &Position::a, walk(nest.rows, row, tile_rows, batch),
-         walk(nest.depth, k, tile_depth), panels);
+    pack(nest.a, &Position::a, positions_of(nest.rows, row, tile_rows, batch),
+         positions_of(nest.depth, k, tile_depth), panels);
     weigh_lines(panels, &weighed_b[k], 1, &residuals[row]);
   });
   for_each_block_of(rows, tile_rows, columns, [&](int64_t row, int64_t column, Panels& panels) {
-    const Positions lines = walk(nest.rows, row, tile_rows, batch);
-    const Positions across = walk(nest.columns, column, tile_depth);
+    const Positions lines = positions_of(nest.rows, row, tile_rows, batch);
+    const Positions across = positions_of(nest.columns, column, tile_depth);
     const Sums weights = weights_of_columns(column, std::ssize(across));
     pack(y, &Position::y, lines, across, panels);
     weigh_lines(panels, weights.data(), -1, &residuals[row]);

@@ -10,7 +10,8 @@ namespace {
 // The running totals of one tile, row by row with padding.
 class Tile {
  public:
-  Tile(const Nest& nest, const NoiseModel& model, const Positions& rows, const Positions& columns)
+  Tile(const LoopNest& nest, const NoiseModel& model, const Positions& rows,
+       const Positions& columns)
       : nest_(nest),
         model_(model),
         rows_(rows),
@@ -19,13 +20,13 @@ class Tile {
         padded_columns_(round_up(std::ssize(columns), column_multiple)),
         high_(padded_rows_ * padded_columns_),
         low_(model.dtype == DType::f64 ? high_.size() : 0),
-        census_(padded_rows_, padded_columns_, ordinary_range(model.dtype)) {}
+        operand_stats_(padded_rows_, padded_columns_, ordinary_range(model.dtype)) {}
 
   void accumulate() {
     Panels a;
     Panels b;
     for (int64_t first = 0; first < turns_of(nest_.depth); first += tile_depth) {
-      const Positions depth = walk(nest_.depth, first, tile_depth);
+      const Positions depth = positions_of(nest_.depth, first, tile_depth);
       pack(nest_.a, &Position::a, rows_, depth, a);
       nest_.pack_b(columns_, depth, b);
       if (model_.dtype == DType::f64) {
@@ -33,14 +34,14 @@ class Tile {
       } else {
         multiply(a, b, high_.data());
       }
-      if (!model_.exact_sums || model_.summed_in_parts) census_.add(a, b);
+      if (!model_.exact_sums || model_.summed_in_parts) operand_stats_.add(a, b);
     }
   }
 
   void emit(const Sink& sink) const {
     const int64_t width = std::ssize(columns_);
     const int64_t rows_per_block = std::max<int64_t>(1, block_elements / width);
-    const bool has_unusual = std::ranges::max(census_.unusual) > 0 || nest_.bias;
+    const bool has_unusual = std::ranges::max(operand_stats_.unusual) > 0 || nest_.bias;
     Indices in_y;
     for (const Position& column : columns_) in_y.push_back(column.y);
     SumTotals totals;
@@ -57,10 +58,10 @@ class Tile {
         for_each_index(width, [&, offset = rows_[row].y](size_t column) {
           indices[start + column] = offset + in_y[column];
           totals.high[start + column] = high_[place + column];
-          totals.squares[start + column] = census_.squares[place + column];
+          totals.squares[start + column] = operand_stats_.squares[place + column];
           // Exact unless both lines hold zeros, and never too few.
-          totals.terms[start + column] =
-              std::min(+census_.nonzeros[row], +census_.nonzeros[padded_rows_ + column]);
+          totals.terms[start + column] = std::min(+operand_stats_.nonzeros[row],
+                                                  +operand_stats_.nonzeros[padded_rows_ + column]);
         });
       }
       totals.addends = addends(first, count);
@@ -86,7 +87,7 @@ class Tile {
     const OrdinaryRange range = ordinary_range(model_.dtype);
     for (size_t i = 0, row = first_row; i < indices.size(); ++row) {
       for (size_t column = 0; column < columns_.size(); ++column, ++i) {
-        if (census_.unusual[row] + census_.unusual[padded_rows_ + column] > 0 ||
+        if (operand_stats_.unusual[row] + operand_stats_.unusual[padded_rows_ + column] > 0 ||
             !range.holds(added[i])) {
           sums.assign(i, term_by_term(nest_, model_, indices[i], Witness::no));
         }
@@ -94,7 +95,7 @@ class Tile {
     }
   }
 
-  const Nest& nest_;
+  const LoopNest& nest_;
   const NoiseModel& model_;
   const Positions& rows_;
   const Positions& columns_;
@@ -102,19 +103,19 @@ class Tile {
   int64_t padded_columns_;
   std::vector<double> high_;
   std::vector<double> low_;
-  Census census_;
+  OperandStats operand_stats_;
 };
 
 }  // namespace
 
-void evaluate_tile(const Nest& nest, const NoiseModel& model, const Positions& rows,
+void evaluate_tile(const LoopNest& nest, const NoiseModel& model, const Positions& rows,
                    const Positions& columns, const Sink& sink) {
   Tile tile(nest, model, rows, columns);
   tile.accumulate();
   tile.emit(sink);
 }
 
-Noisy term_by_term(const Nest& nest, const NoiseModel& model, int64_t output_index,
+Noisy term_by_term(const LoopNest& nest, const NoiseModel& model, int64_t output_index,
                    Witness witness) {
   Position at;
   for (const std::vector<Loop>* loops : {&nest.batch, &nest.rows, &nest.columns}) {
@@ -125,25 +126,25 @@ Noisy term_by_term(const Nest& nest, const NoiseModel& model, int64_t output_ind
   std::vector<double> a;
   std::vector<double> b;
   // Padding is zeros to some kernels and absent to others, which differ at an infinity or NaN.
-  bool open = false;
+  bool unspecified = false;
   constexpr int64_t block = 4096;
   for (int64_t first = 0; first < turns_of(nest.depth); first += block) {
     Indices in_a;
     Indices in_b;
-    for (const Position& term : walk(nest.depth, first, block)) {
+    for (const Position& term : positions_of(nest.depth, first, block)) {
       const int64_t offset = nest.locate_b(at, term);
       if (offset >= 0) {
         in_a.push_back(at.a + term.a);
         in_b.push_back(offset);
       } else {
-        open = open || !std::isfinite(nest.a.at(at.a + term.a));
+        unspecified = unspecified || !std::isfinite(nest.a.at(at.a + term.a));
       }
     }
     std::ranges::copy(nest.a.gather(in_a), std::back_inserter(a));
     std::ranges::copy(nest.b.gather(in_b), std::back_inserter(b));
   }
   const Noisy sum = sum_of_products(a, b, nest.bias ? nest.bias->at(at.bias) : 0, model, witness);
-  return open ? sum.open() : sum;
+  return unspecified ? sum.unspecified() : sum;
 }
 
 }  // namespace ulpgate

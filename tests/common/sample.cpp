@@ -29,7 +29,7 @@ Expected Sample::expected(const std::string& output) const {
       for (size_t i = 0; i < indices.size(); ++i) {
         whole.value.at(indices[i]) = part.value.at(i);
         whole.deviation[indices[i]] = part.deviation[i];
-        whole.bias[indices[i]] = part.bias[i];
+        whole.error_bound[indices[i]] = part.error_bound[i];
         if (!part.low.empty()) whole.low[indices[i]] = part.low[i];
       }
     });

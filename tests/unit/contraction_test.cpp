@@ -25,7 +25,7 @@ double element(const Tensor& tensor, const std::vector<int64_t>& at) {
   return tensor.at(index);
 }
 
-struct Dice {
+struct CaseRng {
   std::mt19937 engine{20261225};
   int64_t operator()(int64_t low, int64_t high) {
     return low + static_cast<int64_t>(engine() % (high - low + 1));
@@ -33,20 +33,20 @@ struct Dice {
 };
 
 TEST_CASE("matmul equals plain loops, with broadcasts, transposes and a bias") {
-  Dice dice;
+  CaseRng dice;
   for (int round = 0; round < 60; ++round) {
     // A few cross the edge of a tile on each axis.
-    const int64_t m = round == 0 ? 515 : dice(0, 19);
-    const int64_t n = round == 1 ? 531 : dice(0, 27);
-    const int64_t k = round == 2 ? 387 : dice(0, 11);
-    const bool flip_a = dice(0, 1) == 1;
-    const bool flip_b = dice(0, 1) == 1;
+    const int64_t m = round == 0 ? 515 : rng(0, 19);
+    const int64_t n = round == 1 ? 531 : rng(0, 27);
+    const int64_t k = round == 2 ? 387 : rng(0, 11);
+    const bool flip_a = rng(0, 1) == 1;
+    const bool flip_b = rng(0, 1) == 1;
     const std::string keys = fmt::format(
         R"("op": "matmul", "attrs": {{"transpose_a": {}, "transpose_b": {}}},
            "inputs": {{"a": {}, "b": {}, "bias": {}}})",
-        flip_a, flip_b, integers({dice(1, 2), 1, flip_a ? k : m, flip_a ? m : k}),
-        integers({dice(1, 3), flip_b ? n : k, flip_b ? k : n}),
-        integers({dice(0, 1) == 1 ? m : 1, n}));
+        flip_a, flip_b, integers({rng(1, 2), 1, flip_a ? k : m, flip_a ? m : k}),
+        integers({rng(1, 3), flip_b ? n : k, flip_b ? k : n}),
+        integers({rng(0, 1) == 1 ? m : 1, n}));
     CAPTURE(keys);
     const Sample sample(keys);
     const Shape& shape = sample.problem.outputs.at("y").shape;
@@ -114,17 +114,17 @@ std::vector<double> plain_convolution(const Sample& sample, bool transposed) {
 }
 
 TEST_CASE("conv and conv_transpose equal plain loops in one to three dimensions") {
-  Dice dice;
+  CaseRng dice;
   for (int round = 0; round < 90; ++round) {
     const bool transposed = round % 2 == 1;
     const int64_t rank = 1 + round % 3;
     const auto list = [&](int64_t length, int64_t low, int64_t high, Shape start = {}) {
-      for (int64_t i = 0; i < length; ++i) start.push_back(dice(low, high));
+      for (int64_t i = 0; i < length; ++i) start.push_back(rng(low, high));
       return start;
     };
-    const int64_t groups = dice(1, 3);
-    const int64_t in = dice(1, 2);
-    const int64_t out = dice(1, 2);
+    const int64_t groups = rng(1, 3);
+    const int64_t in = rng(1, 2);
+    const int64_t out = rng(1, 2);
     const Shape filters = transposed ? Shape{groups * in, out} : Shape{groups * out, in};
     const std::string keys = fmt::format(
         R"("op": "{}", "attrs": {{"group": {}, "strides": {}, "dilations": {}, "pads": {}{}}},
@@ -132,7 +132,7 @@ TEST_CASE("conv and conv_transpose equal plain loops in one to three dimensions"
         transposed ? "conv_transpose" : "conv", groups, format_list(list(rank, 1, 3)),
         format_list(list(rank, 1, 2)), format_list(list(2 * rank, 0, 2)),
         transposed ? R"(, "output_padding": )" + format_list(list(rank, 0, 1)) : "",
-        integers(list(rank, 5, rank == 3 ? 5 : 8, {dice(0, 2), groups * in})),
+        integers(list(rank, 5, rank == 3 ? 5 : 8, {rng(0, 2), groups * in})),
         integers(list(rank, 1, rank == 3 ? 2 : 3, filters)), integers({groups * out}));
     CAPTURE(keys);
     const Sample sample(keys);

@@ -1,7 +1,7 @@
 #include "tensor/npy.h"
 
 #include "common/catch.h"
-#include "problem/dice.h"
+#include "problem/case_rng.h"
 #include "support/error.h"
 #include "tensor/digest.h"
 #include "tensor/fill.h"
@@ -50,17 +50,17 @@ TEST_CASE("what cannot be read is refused with its cause") {
 }
 
 TEST_CASE("any tensor reads back bit for bit, and a damaged file is read or refused") {
-  Dice dice(1);
+  CaseRng rng(1);
   int64_t refused = 0;
   for (int round = 0; round < 2000; ++round) {
-    const Tensor tensor(dice.pick<DType>({DType::f64, DType::f32, DType::f16, DType::bf16}),
-                        dice.shape(dice.between(0, 4), 20));
+    const Tensor tensor(rng.pick<DType>({DType::f64, DType::f32, DType::f16, DType::bf16}),
+                        rng.shape(rng.between(0, 4), 20));
     fill_tensor(tensor, {Fill::Kind::special, 0.3}, round, "x");
     std::string content = to_npy(tensor);
     const Tensor read = parse_npy(content);
     REQUIRE((read.shape() == tensor.shape() && read.dtype() == tensor.dtype() &&
              hash(read.bytes()) == hash(tensor.bytes())));
-    content[dice.between(0, 63)] = static_cast<char>(dice.between(0, 255));
+    content[rng.between(0, 63)] = static_cast<char>(rng.between(0, 255));
     try {
       parse_npy(content);
     } catch (const InputError&) {

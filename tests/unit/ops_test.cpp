@@ -74,7 +74,7 @@ TEST_CASE("norms") {
                {10, 38, 8, 12.5});
 }
 
-TEST_CASE("a value is open where one correct order of operations overflows") {
+TEST_CASE("a value is unspecified where one correct order of operations overflows") {
   const std::string norm = R"("op": "layer_norm", "inputs": {"scale": {"values": [1]}, "x": )";
   CHECK(verdict(norm + R"({"values": [3e38]}})", {NAN}) == "pass");
   CHECK(verdict(norm + R"({"values": [3e30]}})", {NAN}) == "fail");
@@ -87,13 +87,13 @@ TEST_CASE("a value is open where one correct order of operations overflows") {
   const Sample gradient(R"("op": "batch_norm_grad", "inputs": {
       "x": {"values": [[3e38, 1, 1]]}, "dy": {"values": [[0.01, 3e38, 1]]}, "scale": {"values": [1, 2, 1]},
       "mean": {"values": [0, 0, 0]}, "variance": {"values": [0.01, 100, 1]}})");
-  CHECK(std::isinf(gradient.expected("dscale").bias[0]));
-  CHECK(std::isinf(gradient.expected("dx").bias[1]));
-  CHECK(gradient.expected("dscale").bias[2] < 1e-30);
-  CHECK(gradient.expected("dx").bias[2] < 1e-30);
+  CHECK(std::isinf(gradient.expected("dscale").error_bound[0]));
+  CHECK(std::isinf(gradient.expected("dx").error_bound[1]));
+  CHECK(gradient.expected("dscale").error_bound[2] < 1e-30);
+  CHECK(gradient.expected("dx").error_bound[2] < 1e-30);
 }
 
-TEST_CASE("the loss's gradient is open at an infinite dy, and at a NaN in an ignored row") {
+TEST_CASE("the loss's gradient is unspecified at an infinite dy, and at a NaN in an ignored row") {
   const std::string keys = R"("op": "softmax_cross_entropy_grad",
       "attrs": {"reduction": "none", "ignore_index": 1}, "inputs": {"labels": {"values": [0, 1, 0, 1]},
       "x": {"values": [[0, 0], ["nan", 0], ["nan", 0], [0, 0]]}, "dy": {"values": ["inf", 1, 1, 1]}})";

@@ -6,7 +6,7 @@
 #include "cases/generate.h"
 #include "common/catch.h"
 #include "common/sample.h"
-#include "problem/dice.h"
+#include "problem/case_rng.h"
 
 namespace ulpgate::test {
 namespace {
@@ -36,9 +36,9 @@ struct Probe {
   Tensors outputs;
 };
 
-void check_output(const Probe& probe, const std::string& name, Dice& dice) {
+void check_output(const Probe& probe, const std::string& name, CaseRng& rng) {
   CHECK(probe.suspects(name).empty());
-  const int64_t index = dice.between(0, probe.outputs.at(name).count() - 1);
+  const int64_t index = rng.between(0, probe.outputs.at(name).count() - 1);
   const double right = probe.outputs.at(name).at(index);
   for (const double wrong : {right + 1, right - 0.25, right + 0x1p32, 0x1p64, double{NAN}}) {
     CAPTURE(index, wrong);
@@ -50,7 +50,7 @@ void check_output(const Probe& probe, const std::string& name, Dice& dice) {
 }
 
 TEST_CASE("any one wrong value is found, in every sum of products") {
-  Dice dice(8);
+  CaseRng rng(8);
   std::set<std::string> checked;
   for (const std::string op : {"matmul", "conv", "conv_transpose"}) {
     for (uint64_t seed = 0; seed < 24; ++seed) {
@@ -63,7 +63,7 @@ TEST_CASE("any one wrong value is found, in every sum of products") {
       for (const auto& [name, output] : probe.outputs) {
         if (output.count() == 0 || !reference_for(context, name).suspects) continue;
         CAPTURE(sample.source.name, name);
-        check_output(probe, name, dice);
+        check_output(probe, name, rng);
         checked.insert(sample.problem.op);
       }
     }

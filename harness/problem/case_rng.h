@@ -8,11 +8,11 @@
 namespace ulpgate {
 
 // It uses no distribution of the standard library, whose results differ between libraries.
-class Dice {
+class CaseRng {
  public:
   enum class Empty { never, sometimes };
 
-  explicit Dice(uint64_t seed, Empty empty = Empty::sometimes) : engine_(seed), empty_(empty) {}
+  explicit CaseRng(uint64_t seed, Empty empty = Empty::sometimes) : engine_(seed), empty_(empty) {}
 
   // Both ends are included.
   int64_t between(int64_t low, int64_t high);

@@ -1,4 +1,4 @@
-#include "reference/nest.h"
+#include "reference/loop_nest.h"
 
 #include <algorithm>
 #include <utility>
@@ -80,7 +80,8 @@ int64_t turns_of(const std::vector<Loop>& loops) {
   return turns;
 }
 
-Positions walk(const std::vector<Loop>& loops, int64_t first, int64_t limit, Position start) {
+Positions positions_of(const std::vector<Loop>& loops, int64_t first, int64_t limit,
+                       Position start) {
   Positions positions(std::min(limit, turns_of(loops) - first));
   if (positions.empty()) return positions;
   std::vector<int64_t> counters(loops.size());
@@ -111,7 +112,7 @@ void pack(const Tensor& tensor, int64_t Position::*offset, const Positions& line
   copy_panels(tensor, starts, terms, panels);
 }
 
-Nest::Nest(Contraction contraction) : Contraction(std::move(contraction)) {
+LoopNest::LoopNest(Contraction contraction) : Contraction(std::move(contraction)) {
   if (turns_of(batch) * turns_of(rows) * turns_of(columns) == 0 || turns_of(depth) == 0) return;
   for (const Window& window : windows) {
     WindowTable table;
@@ -130,7 +131,7 @@ Nest::Nest(Contraction contraction) : Contraction(std::move(contraction)) {
   }
 }
 
-int64_t Nest::locate_b(const Position& column, const Position& term) const {
+int64_t LoopNest::locate_b(const Position& column, const Position& term) const {
   int64_t offset = column.b + term.b;
   for (size_t i = 0; i < tables_.size(); ++i) {
     offset += tables_[i].offsets[column.shifts[i] + term.shifts[i] - tables_[i].lowest_shift];
@@ -138,7 +139,8 @@ int64_t Nest::locate_b(const Position& column, const Position& term) const {
   return offset;
 }
 
-void Nest::pack_b(const Positions& column_positions, const Positions& terms, Panels& panels) const {
+void LoopNest::pack_b(const Positions& column_positions, const Positions& terms,
+                      Panels& panels) const {
   panels.resize(round_up(std::ssize(column_positions), column_multiple), std::ssize(terms));
   std::vector<Starts> starts;
   std::map<std::array<int64_t, max_windows>, size_t> taps;

@@ -28,7 +28,8 @@ using Positions = std::vector<Position>;
 
 int64_t turns_of(const std::vector<Loop>& loops);
 // At most `limit` positions of a nest, from its turn `first`, each added to `start`.
-Positions walk(const std::vector<Loop>& loops, int64_t first, int64_t limit, Position start = {});
+Positions positions_of(const std::vector<Loop>& loops, int64_t first, int64_t limit,
+                       Position start = {});
 
 // For any tensor but b, whose `offset` in a position this is.
 void pack(const Tensor& tensor, int64_t Position::*offset, const Positions& lines,
@@ -36,9 +37,9 @@ void pack(const Tensor& tensor, int64_t Position::*offset, const Positions& line
 
 // The rows' positions carry the batch's offsets in a, y and the bias, and the columns' its offset
 // in b.
-class Nest : public Contraction {
+class LoopNest : public Contraction {
  public:
-  explicit Nest(Contraction contraction);
+  explicit LoopNest(Contraction contraction);
 
   // Negative where there is no term.
   int64_t locate_b(const Position& column, const Position& term) const;
