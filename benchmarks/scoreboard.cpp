@@ -123,7 +123,7 @@ class Referee {
       if (tally(score.false_alarms, peers, done)) {
         const Words why = run(source, backend, {{"method", method}}, nullptr, Explain::yes).message;
         score.alarms.push_back(fmt::format("{} {} {}: {}\n  {}", source.name, backend, method,
-                                           describe(problem_), join(why, "\n  ")));
+                                           canonical_key(problem_), join(why, "\n  ")));
       } else {
         worst = std::max(worst, peers.rms_error(done.outputs));
       }

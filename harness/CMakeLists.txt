@@ -32,7 +32,7 @@ endif()
 
 file(GLOB hot_sources CONFIGURE_DEPENDS tensor/*.cpp noise/*.cpp)
 set_source_files_properties(${hot_sources} reference/loop_nest.cpp reference/projection.cpp reference/tile.cpp
-  judge/score.cpp judge/assess.cpp worker/stage.cpp
+  judge/score.cpp judge/assess.cpp worker/kernel_buffers.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -7,7 +7,7 @@
 
 #include "schedule/plan.h"
 #include "support/error.h"
-#include "worker/stage.h"
+#include "worker/kernel_buffers.h"
 
 namespace ulpgate {
 namespace {
@@ -37,9 +37,9 @@ void measure(const Path& cases) {
   Stopwatch watch;
   for (const Job& job : plan.jobs()) {
     const Problem problem = problem_of(job.instance);
-    const Stage stage(problem, worker);
-    watch.time([&] { return worker.prepare(stage.wire({}, INT64_MAX)); });
-    fill_inputs(job.instance, problem, stage.inputs());
+    const KernelBuffers buffers(problem, worker);
+    watch.time([&] { return worker.prepare(buffers.wire({}, INT64_MAX)); });
+    fill_inputs(job.instance, problem, buffers.inputs());
     worker.execute();
     watch.time([&] { return worker.execute(); });
   }

@@ -5,7 +5,7 @@
 #include "cases/write_case.h"
 #include "tensor/digest.h"
 #include "tensor/npy.h"
-#include "worker/stage.h"
+#include "worker/kernel_buffers.h"
 
 namespace ulpgate {
 namespace {

@@ -6,7 +6,7 @@
 #include "ops/op.h"
 #include "support/error.h"
 #include "tensor/digest.h"
-#include "worker/stage.h"
+#include "worker/kernel_buffers.h"
 
 namespace ulpgate {
 namespace {
@@ -69,20 +69,20 @@ class Attempter {
         trial_(trial),
         problem_(trial.problem),
         options_(options),
-        stage_(problem_, worker),
+        buffers_(problem_, worker),
         result_{blank_record(trial)} {}
 
   Attempt run() {
     try {
       note_choices(ask(
-          [&] { return worker_.prepare(stage_.wire(trial_.options, options_.scratch_limit)); }));
-      trial_.fill(stage_.inputs());
-      stage_.place_inputs();
-      record().input_digest = digest(stage_.inputs());
-      if (options_.keep_tensors) result_.inputs = copy_of(stage_.inputs());
+          [&] { return worker_.prepare(buffers_.wire(trial_.options, options_.scratch_limit)); }));
+      trial_.fill(buffers_.inputs());
+      buffers_.place_inputs();
+      record().input_digest = digest(buffers_.inputs());
+      if (options_.keep_tensors) result_.inputs = copy_of(buffers_.inputs());
       const bool memory_is_sound = first_call();
       keep_outputs();
-      record().golden = trial_.golden ? copy_of(stage_.outputs()) : Tensors();
+      record().golden = trial_.golden ? copy_of(buffers_.outputs()) : Tensors();
       const bool repeats = !result_.reused || trial_.deterministic;
       while (repeats && result_.calls <= options_.repeats && !is_wrong(record().verdict)) repeat();
       if (options_.probe && memory_is_sound && !result_.reused &&
@@ -101,13 +101,14 @@ class Attempter {
 
  private:
   void keep_outputs() {
-    if (options_.keep_tensors) result_.outputs = copy_of(stage_.outputs());
+    if (options_.keep_tensors) result_.outputs = copy_of(buffers_.outputs());
   }
 
   Record& record() { return result_.record; }
 
   Computation computation() {
-    return {problem_, stage_.inputs(), stage_.outputs(), record().arithmetic, options_.sampling};
+    return {problem_, buffers_.inputs(), buffers_.outputs(), record().arithmetic,
+            options_.sampling};
   }
 
   void note_choices(const Reply& reply) {
@@ -125,10 +126,10 @@ class Attempter {
   }
 
   MemoryReport call() {
-    stage_.arm();
+    buffers_.poison_outputs();
     const Reply reply = ask([&] { return worker_.execute(); });
     note_choices(reply);
-    MemoryReport report = stage_.inspect();
+    MemoryReport report = buffers_.inspect();
     append(report.faults, reply.all("memory_fault"));
     return report;
   }
@@ -154,7 +155,7 @@ class Attempter {
   bool first_call() {
     ++result_.calls;
     const MemoryReport memory = call();
-    record().output_digest = digest(stage_.outputs());
+    record().output_digest = digest(buffers_.outputs());
     result_.reused = memory.faults.empty() && options_.trusts(trial_.stored) &&
                      vouches_for(trial_.stored->record, record());
     if (result_.reused) {
@@ -163,7 +164,7 @@ class Attempter {
       record().implementation = implementation;
       return true;
     }
-    result_.take(examine(memory), stage_.outputs());
+    result_.take(examine(memory), buffers_.outputs());
     return memory.faults.empty();
   }
 
@@ -172,10 +173,10 @@ class Attempter {
     Finding second;
     try {
       const MemoryReport memory = call();
-      if (memory.faults.empty() && digest(stage_.outputs()) == record().output_digest) return;
+      if (memory.faults.empty() && digest(buffers_.outputs()) == record().output_digest) return;
       second = examine(memory);
       if (is_wrong(second.verdict)) {
-        record().output_digest = digest(stage_.outputs());
+        record().output_digest = digest(buffers_.outputs());
         keep_outputs();
       }
     } catch (const Stopped& stopped) {
@@ -201,8 +202,9 @@ class Attempter {
   void probe() {
     const std::optional<Fill> fill = probe_fill(problem_, record().arithmetic);
     if (!fill) return;
-    for (const auto& [name, input] : stage_.inputs()) fill_tensor(input, *fill, trial_.seed, name);
-    stage_.place_inputs();
+    for (const auto& [name, input] : buffers_.inputs())
+      fill_tensor(input, *fill, trial_.seed, name);
+    buffers_.place_inputs();
     const MemoryReport memory = call();
     Finding finding = memory.faults.empty()
                           ? judge_probe(computation(), options_.explain)
@@ -237,7 +239,7 @@ class Attempter {
   const Trial& trial_;
   const Problem& problem_;
   AttemptOptions options_;
-  Stage stage_;
+  KernelBuffers buffers_;
   Attempt result_;
 };
 

@@ -12,7 +12,7 @@ namespace {
 // An end result within so many spreads of the f64 run is explained by rounding.
 constexpr double explained_spreads = 4;
 
-// Ends the walk at a step that was wrong or could not run.
+// Ends the evaluation at a step that was wrong or could not run.
 struct Halted {
   Attempt attempt;
 };
@@ -47,10 +47,10 @@ class StepRunner {
 
   Attempt run() {
     try {
-      ending = walk(job_.instance,
-                    [&](const Place& place, const Problem& problem, const Tensors& inputs) {
-                      return compute(place, problem, inputs);
-                    });
+      ending = evaluate_graph(
+          job_.instance, [&](const Place& place, const Problem& problem, const Tensors& inputs) {
+            return compute(place, problem, inputs);
+          });
     } catch (Halted& halted) {
       halted.attempt.record.problem_digest = total_.record.problem_digest;
       halted.attempt.record.input_digest = total_.record.input_digest;

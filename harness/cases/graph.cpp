@@ -88,10 +88,10 @@ Problem step_problem(const GraphStep& step, DType dtype,
   return problem;
 }
 
-std::string describe(const Graph& graph) {
+std::string canonical_key(const Graph& graph) {
   std::string text = graph.fallback;
   for (const GraphStep& step : graph.steps) {
-    text += ";" + describe(Problem{.op = step.op, .attributes = step.attributes});
+    text += ";" + canonical_key(Problem{.op = step.op, .attributes = step.attributes});
     for (const auto* bindings : {&step.inputs, &step.outputs}) {
       for (const auto& [role, name] : *bindings) text += fmt::format(" {}={}", role, name);
     }

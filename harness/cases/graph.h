@@ -48,6 +48,6 @@ Problem step_problem(const GraphStep& step, DType dtype,
                      const std::function<Operand(const std::string&)>& tensor);
 
 // Everything in it as one line, for the problem's digest.
-std::string describe(const Graph& graph);
+std::string canonical_key(const Graph& graph);
 
 }  // namespace ulpgate

@@ -158,7 +158,7 @@ std::optional<size_t> label_reader(const Graph& graph, const std::string& input)
 
 Problem whole_problem(const Instance& instance) {
   const Case& source = *instance.source;
-  Problem whole = {source.op, instance.dtype, {{"graph", digest(describe(*source.graph))}}};
+  Problem whole = {source.op, instance.dtype, {{"graph", digest(canonical_key(*source.graph))}}};
   for (const auto& [name, spec] : source.inputs) {
     whole.inputs[name] = {label_reader(*source.graph, name) ? DType::i32 : instance.dtype,
                           with_batch(*spec.shape, instance.batch)};
@@ -291,7 +291,7 @@ Problem problem_of(const Instance& instance) {
 
 std::string problem_digest(const Instance& instance, const Problem& problem,
                            const Options& options) {
-  std::string text = describe(problem);
+  std::string text = canonical_key(problem);
   for (const auto& [name, spec] : instance.source->inputs) {
     const Fill fill = spec.fill.value_or(Fill());
     text += spec.data ? " " + digest({{name, *spec.data}})

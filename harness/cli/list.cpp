@@ -28,7 +28,7 @@ int list(const Arguments& arguments) {
     const std::string id = job.instance.id();
     if (arguments.verbose) {
       console.line(fmt::format("{}  {}  {}", id, job.target->key,
-                               printable(describe(problem_of(job.instance)))));
+                               printable(canonical_key(problem_of(job.instance)))));
     } else if (listed.insert(id).second) {
       console.line(id);
     }

@@ -80,7 +80,7 @@ int repro(const Arguments& arguments) {
   Console console;
   TerminalReport report(console, {.verbose = true});
   MemoryGate memory(usable_memory());
-  Lane lane(memory);
+  Executor executor(memory);
   Results results;
   results.strict = arguments.strict;
   for (const Replay& replay : replays) {
@@ -90,7 +90,7 @@ int repro(const Arguments& arguments) {
     std::vector<Job> before;
     for (const Instance& instance : replay.before)
       before.push_back({job.target, instance, nullptr});
-    const Attempt done = lane.attempt_afresh(job, options, before);
+    const Attempt done = executor.attempt_afresh(job, options, before);
     Result result = conclude(job, done);
     std::ranges::move(compare_with_record(replay, result), std::back_inserter(result.message));
     if (fails_run(result, results)) add_evidence(result, job, done, evidence);
@@ -106,7 +106,7 @@ int repro(const Arguments& arguments) {
 int shrink_failure(const Arguments& arguments) {
   if (!arguments.output.empty()) require_writable(arguments.output);
   MemoryGate memory(usable_memory());
-  Lane lane(memory);
+  Executor executor(memory);
   for (const Replay& replay : replays_of(arguments)) {
     if (replay.instance.source->graph)
       reject(
@@ -114,9 +114,9 @@ int shrink_failure(const Arguments& arguments) {
           "for");
     const AttemptOptions options = attempt_options(arguments, replay);
     Failure failure = {pinned(replay.instance), replay.target, {}};
-    failure.attempt = lane.attempt_afresh(failure.job(), options);
+    failure.attempt = executor.attempt_afresh(failure.job(), options);
     if (!is_wrong(failure.attempt.record.verdict)) continue;
-    failure = shrink(lane, std::move(failure), options);
+    failure = shrink(executor, std::move(failure), options);
     failure.source.name += "/shrunk";
     const Platform& platform = failure.target.platform;
     const std::string text = fmt::format(

@@ -48,7 +48,7 @@ Target start(const std::string& argument, const Launch& launch) {
   };
   Reply facts;
   try {
-    facts = Worker(launch).greeting();
+    facts = Worker(launch).handshake();
   } catch (const WorkerLost& lost) {
     if (!launch.variant.cpu.empty() && !lost.timed_out &&
         std::string_view(lost.what()).ends_with("status 1")) {

@@ -8,7 +8,7 @@
 
 #include "judge/score.h"
 #include "ops/op.h"
-#include "schedule/lane.h"
+#include "schedule/executor.h"
 
 namespace ulpgate {
 namespace {
@@ -120,7 +120,8 @@ void examine_width(const Job& job, const Arithmetic& arithmetic, std::set<std::s
   }
 }
 
-Advice audit_tolerance(Lane& lane, const Item& item, const std::vector<Job>& jobs, Advice advice) {
+Advice audit_tolerance(Executor& executor, const Item& item, const std::vector<Job>& jobs,
+                       Advice advice) {
   // The end result of steps has no budget to fall back on, only the case's own tolerance.
   const bool of_steps = item.source->graph.has_value();
   const Tolerance otherwise =
@@ -131,7 +132,7 @@ Advice audit_tolerance(Lane& lane, const Item& item, const std::vector<Job>& job
   std::string declaration;
   double scale = 1;
   for (const Job& job : jobs) {
-    const Attempt done = lane.attempt(
+    const Attempt done = executor.attempt(
         with_tolerance(job, otherwise),
         {.rejudge = true, .explain = without.failures == 0 ? Explain::yes : Explain::no});
     if (done.record.verdict == Verdict::skip) continue;
@@ -166,7 +167,7 @@ Advice audit_tolerance(Lane& lane, const Item& item, const std::vector<Job>& job
   return advice;
 }
 
-Advice audit_expectation(Lane& lane, const Item& item, const std::vector<Job>& jobs,
+Advice audit_expectation(Executor& executor, const Item& item, const std::vector<Job>& jobs,
                          Advice advice) {
   // A regression is a matter of the baselines, and not of the kernel alone.
   if (std::ranges::count(*item.settings().expect, Verdict::regressed) > 0) return advice;
@@ -174,7 +175,7 @@ Advice audit_expectation(Lane& lane, const Item& item, const std::vector<Job>& j
   for (const Job& job : jobs) {
     if (rates.contains(job.target) && rates[job.target].failures > 0) continue;
     const Verdict verdict =
-        lane.attempt(job, {.rejudge = true, .explain = Explain::no}).record.verdict;
+        executor.attempt(job, {.rejudge = true, .explain = Explain::no}).record.verdict;
     if (verdict == Verdict::skip) continue;
     ++rates[job.target].trials;
     rates[job.target].failures += verdict == Verdict::pass ? 0 : 1;
@@ -207,13 +208,13 @@ std::vector<Advice> audit(const Plan& plan, int64_t seeds, int64_t jobs) {
                       false});
   }
   std::atomic<size_t> next = 0;
-  const auto work = [&](Lane& lane) {
+  const auto work = [&](Executor& executor) {
     for (size_t i = next++; i < items.size(); i = next++) {
       advice[i] = (items[i].is_tolerance ? audit_tolerance : audit_expectation)(
-          lane, items[i], jobs_of(items[i], plan, seeds), advice[i]);
+          executor, items[i], jobs_of(items[i], plan, seeds), advice[i]);
     }
   };
-  in_lanes(jobs, work, [&] { next = items.size(); });
+  on_executors(jobs, work, [&] { next = items.size(); });
   return advice;
 }
 

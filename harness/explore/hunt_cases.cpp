@@ -4,8 +4,8 @@
 #include <set>
 
 #include "conclude/conclude.h"
-#include "explore/attribute.h"
 #include "explore/hunt.h"
+#include "explore/root_cause.h"
 #include "support/interrupt.h"
 
 namespace ulpgate {
@@ -73,29 +73,30 @@ class CaseHunt {
         countdown_(options) {}
 
   Hunted run() {
-    in_lanes(
-        options_.run.jobs, [&](Lane& lane) { search(lane); }, [&] { countdown_.stop(); });
+    on_executors(
+        options_.run.jobs, [&](Executor& executor) { search(executor); },
+        [&] { countdown_.stop(); });
     hunted_.results.compared = false;
     for (const Target& target : plan_.targets().usable)
       hunted_.results.platforms[target.key] = target.platform;
-    in_lanes(
-        1, [&](Lane& lane) { report(lane); }, [] {});
+    on_executors(
+        1, [&](Executor& executor) { report(executor); }, [] {});
     hunted_.results.interrupted = interrupt_signal() != 0;
     return hunted_;
   }
 
  private:
   // A round takes one seed through every cell, so each case follows the others in a worker.
-  void search(Lane& lane) {
+  void search(Executor& executor) {
     while (const std::optional<int64_t> round = countdown_.next()) {
       for (Cell& cell : cells_) {
         if (*round > 0 && countdown_.is_over()) return;
-        trial(lane, cell, *round);
+        trial(executor, cell, *round);
       }
     }
   }
 
-  void trial(Lane& lane, Cell& cell, int64_t round) {
+  void trial(Executor& executor, Cell& cell, int64_t round) {
     std::unique_lock lock(mutex_);
     if (cell.finished) return;
     Job job = cell.job;
@@ -108,7 +109,7 @@ class CaseHunt {
         .repeats = std::max<int64_t>(options_.repeats - 1, thorough ? 1 : 0),
         .probe = round == 0};
     lock.unlock();
-    Attempt done = lane.attempt(job, options);
+    Attempt done = executor.attempt(job, options);
     lock.lock();
     const Verdict verdict = done.record.verdict;
     if (verdict == Verdict::skip) cell.skip_reason = join(done.message, "; ");
@@ -121,10 +122,10 @@ class CaseHunt {
     ++cell.rate.failures;
     // One fault's errors may be small beside the values on one seed, and not on another.
     const Symptom symptom = done.symptom == Symptom::precision ? Symptom::values : done.symptom;
-    cell.sightings.try_emplace(symptom, Sighting{job, std::move(done), lane.history()});
+    cell.sightings.try_emplace(symptom, Sighting{job, std::move(done), executor.history()});
   }
 
-  void add_finding(Lane& lane, const Cell& cell, const Sighting& sighting) {
+  void add_finding(Executor& executor, const Cell& cell, const Sighting& sighting) {
     Suspect suspect = {sighting.job, sighting.history, {}, {}};
     Rate total;
     for (const Cell& other : cells_) {
@@ -141,7 +142,7 @@ class CaseHunt {
     result.rate = total;
     if (result.verdict != Verdict::xfail && result.verdict != Verdict::timeout &&
         interrupt_signal() == 0) {
-      Attribution found = attribute(lane, suspect);
+      RootCause found = find_root_cause(executor, suspect);
       if (contains(found.causes, "call") || contains(found.causes, "earlier cases"))
         result.verdict = result.record.verdict = Verdict::flaky;
       if (found.evidence.empty()) found.evidence = {"nothing that was varied: it always fails"};
@@ -154,7 +155,7 @@ class CaseHunt {
   }
 
   // Each batch size of the cells like this one, against the smallest.
-  std::string invariance(Lane& lane, const Cell& like) {
+  std::string invariance(Executor& executor, const Cell& like) {
     std::set<int64_t> sizes;
     for (const Cell& cell : cells_) {
       if (cell.is_like(like) && cell.job.instance.batch > 0) sizes.insert(*cell.job.instance.batch);
@@ -165,17 +166,17 @@ class CaseHunt {
     for (auto size = sizes.begin(); size != sizes.end() && !job.instance.source->graph; ++size) {
       job.instance.batch = *size;
       const auto difference =
-          size == sizes.begin() ? std::nullopt : lane.batch_difference(job, *sizes.begin());
+          size == sizes.begin() ? std::nullopt : executor.batch_difference(job, *sizes.begin());
       if (difference) answer = "yes, a row has the same bits at every batch size";
       if (!difference || difference->empty()) continue;
-      if (job.instance.source->batch_invariant) add_variance(lane, job);
+      if (job.instance.source->batch_invariant) add_variance(executor, job);
       return "no, " + *difference;
     }
     return answer;
   }
 
-  void add_variance(Lane& lane, const Job& job) {
-    const Attempt done = lane.attempt_afresh(job, {});
+  void add_variance(Executor& executor, const Job& job) {
+    const Attempt done = executor.attempt_afresh(job, {});
     if (done.symptom != Symptom::varying_bits) return;
     Result result = conclude(job, done);
     result.depends_on = {"batch size"};
@@ -184,7 +185,7 @@ class CaseHunt {
     hunted_.results.results.push_back(std::move(result));
   }
 
-  void report(Lane& lane) {
+  void report(Executor& executor) {
     std::set<std::tuple<const Case*, std::string, Symptom>> reported;
     for (const Cell& cell : cells_) {
       const Instance& instance = cell.job.instance;
@@ -196,10 +197,10 @@ class CaseHunt {
                                                 : describe(cell.rate)));
       const bool last_of_its_like = &cell == &cells_.back() || !cell.is_like(*(&cell + 1));
       if (instance.batch && last_of_its_like && cell.rate.trials > 0 && interrupt_signal() == 0)
-        hunted_.summary.push_back("  batch invariant: " + invariance(lane, cell));
+        hunted_.summary.push_back("  batch invariant: " + invariance(executor, cell));
       for (const auto& [symptom, sighting] : cell.sightings) {
         if (reported.emplace(instance.source, cell.job.target->argument, symptom).second)
-          add_finding(lane, cell, sighting);
+          add_finding(executor, cell, sighting);
       }
     }
   }

@@ -66,8 +66,9 @@ class OpHunt {
         countdown_(options) {}
 
   Hunted run() {
-    in_lanes(
-        options_.run.jobs, [&](Lane& lane) { search(lane); }, [&] { countdown_.stop(); });
+    on_executors(
+        options_.run.jobs, [&](Executor& executor) { search(executor); },
+        [&] { countdown_.stop(); });
     Hunted hunted;
     hunted.results.compared = false;
     hunted.results.interrupted = interrupt_signal() != 0;
@@ -84,17 +85,18 @@ class OpHunt {
   }
 
  private:
-  void search(Lane& lane) {
+  void search(Executor& executor) {
     while (const std::optional<int64_t> round = countdown_.next()) {
       for (const std::string& op : ops_) {
         const Case source = generated_case(*find_op(op), *round + 1, variety_);
         for (const Target& target : targets_)
-          trial(lane, {&target, instances_on(source, target.platform).front(), nullptr}, *round);
+          trial(executor, {&target, instances_on(source, target.platform).front(), nullptr},
+                *round);
       }
     }
   }
 
-  // The earliest round gives a kind its example, whichever lane gets there first.
+  // The earliest round gives a kind its example, whichever executor gets there first.
   bool count_if_known(const Job& job, const Attempt& attempt, int64_t round, bool shrunk) {
     const auto known = std::ranges::find_if(kinds_, [&](const Kind& kind) {
       return kind.covers(job, attempt) &&
@@ -104,8 +106,8 @@ class OpHunt {
     return known != kinds_.end();
   }
 
-  void trial(Lane& lane, const Job& job, int64_t round) {
-    Attempt done = lane.attempt(
+  void trial(Executor& executor, const Job& job, int64_t round) {
+    Attempt done = executor.attempt(
         job, {.explain = Explain::no, .repeats = std::max<int64_t>(options_.repeats - 1, 1)});
     std::unique_lock lock(mutex_);
     Tally& tally = tallies_[{job.instance.source->op, job.target}];
@@ -117,10 +119,10 @@ class OpHunt {
     Failure failure = {*job.instance.source, *job.target, std::move(done)};
     // Each step of shrinking a hang would wait for the timeout.
     if (failure.attempt.symptom != Symptom::timeout) {
-      const bool repeats =
-          is_wrong(lane.attempt_afresh(job, {.explain = Explain::no, .repeats = 0}).record.verdict);
+      const bool repeats = is_wrong(
+          executor.attempt_afresh(job, {.explain = Explain::no, .repeats = 0}).record.verdict);
       if (!repeats) failure.attempt.record.verdict = Verdict::flaky;
-      failure = shrink(lane, std::move(failure),
+      failure = shrink(executor, std::move(failure),
                        {.keep_tensors = !options_.run.evidence.artifacts.empty(),
                         .repeats = repeats ? 1 : calls_to_shrink_a_race});
     }
@@ -149,7 +151,7 @@ class OpHunt {
     const Job job = kind.example.job();
     Result result = conclude(job, kind.example.attempt);
     result.depends_on.assign(kind.features.begin(), kind.features.end());
-    result.message.push_back("shrunk to " + describe(problem_of(job.instance)));
+    result.message.push_back("shrunk to " + canonical_key(problem_of(job.instance)));
     if (!kind.features.empty())
       result.message.push_back("depends on " + join(result.depends_on, ", "));
     result.rate = {kind.count, 0};

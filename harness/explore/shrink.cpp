@@ -10,13 +10,13 @@ bool fails_alike(const Attempt& now, const Attempt& before) {
 }
 
 // A step that has just helped is likely to help again, so the search goes on from its place.
-void shrink_case(Lane& lane, Failure& failure, const AttemptOptions& options) {
+void shrink_case(Executor& executor, Failure& failure, const AttemptOptions& options) {
   std::vector<Case> cases = simpler_cases(failure.source);
   for (size_t next = 0, tried = 0; tried < cases.size();) {
     next %= cases.size();
     const Job job = {&failure.target, instances_on(cases[next], failure.target.platform).front(),
                      nullptr};
-    const Attempt done = lane.attempt(job, options);
+    const Attempt done = executor.attempt(job, options);
     if (fails_alike(done, failure.attempt) &&
         done.record.implementation == failure.attempt.record.implementation) {
       failure.source = std::move(cases[next]);
@@ -29,7 +29,7 @@ void shrink_case(Lane& lane, Failure& failure, const AttemptOptions& options) {
   }
 }
 
-void shrink_variant(Lane& lane, Failure& failure, const AttemptOptions& options) {
+void shrink_variant(Executor& executor, Failure& failure, const AttemptOptions& options) {
   const std::vector<std::function<void(Variant&)>> plainer = {
       [](Variant& variant) { variant.cpu.clear(); },
       [](Variant& variant) {
@@ -44,7 +44,7 @@ void shrink_variant(Lane& lane, Failure& failure, const AttemptOptions& options)
     if (variant.flags() == failure.target.launch.variant.flags()) continue;
     const std::optional<Target> target = neighbour(failure.target, variant);
     if (target &&
-        fails_alike(lane.attempt_afresh({&*target, failure.job().instance, nullptr}, options),
+        fails_alike(executor.attempt_afresh({&*target, failure.job().instance, nullptr}, options),
                     failure.attempt))
       failure.target = *target;
   }
@@ -52,12 +52,12 @@ void shrink_variant(Lane& lane, Failure& failure, const AttemptOptions& options)
 
 }  // namespace
 
-Failure shrink(Lane& lane, Failure failure, const AttemptOptions& options) {
+Failure shrink(Executor& executor, Failure failure, const AttemptOptions& options) {
   const AttemptOptions quick = {.explain = Explain::no, .repeats = options.repeats};
-  shrink_case(lane, failure, quick);
-  lane.dismiss(failure.target);
-  shrink_variant(lane, failure, quick);
-  Attempt last = lane.attempt_afresh(failure.job(), options);
+  shrink_case(executor, failure, quick);
+  executor.dismiss(failure.target);
+  shrink_variant(executor, failure, quick);
+  Attempt last = executor.attempt_afresh(failure.job(), options);
   if (is_wrong(last.record.verdict)) failure.attempt = std::move(last);
   return failure;
 }

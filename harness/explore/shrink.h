@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schedule/lane.h"
+#include "schedule/executor.h"
 
 namespace ulpgate {
 
@@ -15,6 +15,6 @@ struct Failure {
 
 // The simplest case and variant that still fail with the same symptom and, until the variant
 // changes, in the same kernel. A flaky failure needs enough `repeats` to show.
-Failure shrink(Lane& lane, Failure failure, const AttemptOptions& options);
+Failure shrink(Executor& executor, Failure failure, const AttemptOptions& options);
 
 }  // namespace ulpgate

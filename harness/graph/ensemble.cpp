@@ -15,7 +15,7 @@ Ending wide_run(const Instance& instance, uint64_t run) {
   const double reach = std::max(16 * accumulator_format(instance.dtype).unit_roundoff(),
                                 format_of(instance.dtype).unit_roundoff());
   uint64_t draws = 0;
-  return walk(instance, [&](const Place&, const Problem& problem, const Tensors& inputs) {
+  return evaluate_graph(instance, [&](const Place&, const Problem& problem, const Tensors& inputs) {
     Tensors outputs = reference_outputs({problem, inputs, {problem.dtype}}, DType::f64);
     for (const auto& [name, output] : outputs) {
       if (run == 0) break;

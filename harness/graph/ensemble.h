@@ -1,7 +1,7 @@
 // How far rounding alone can move the end result of a case of steps.
 #pragma once
 
-#include "graph/walk.h"
+#include "graph/evaluate.h"
 
 namespace ulpgate {
 

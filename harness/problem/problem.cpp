@@ -8,7 +8,7 @@
 namespace ulpgate {
 namespace {
 
-std::string describe(const Attributes& attributes) {
+std::string key_of(const Attributes& attributes) {
   std::string text;
   for (const auto& [name, attribute] : attributes) {
     text += " " + name + "=";
@@ -17,7 +17,7 @@ std::string describe(const Attributes& attributes) {
   return text;
 }
 
-std::string describe(const Operands& operands) {
+std::string key_of(const Operands& operands) {
   std::string text;
   for (const auto& [name, operand] : operands) {
     text += fmt::format(" {}:{}{}", name, name_of(operand.dtype), format_list(operand.shape));
@@ -33,12 +33,12 @@ void Problem::require_shape(const std::string& input, const Shape& wanted) const
   if (shape(input) != wanted) reject("{} must have the shape {}", input, format_list(wanted));
 }
 
-std::string describe(const Problem& problem) {
-  std::string text = problem.op + describe(problem.attributes) + describe(problem.inputs);
+std::string canonical_key(const Problem& problem) {
+  std::string text = problem.op + key_of(problem.attributes) + key_of(problem.inputs);
   for (const Step& step : problem.epilogue) {
-    text += fmt::format(" | {}({}){}", step.op, step.input, describe(step.attributes));
+    text += fmt::format(" | {}({}){}", step.op, step.input, key_of(step.attributes));
   }
-  return text + " ->" + describe(problem.outputs);
+  return text + " ->" + key_of(problem.outputs);
 }
 
 }  // namespace ulpgate

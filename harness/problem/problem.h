@@ -62,6 +62,6 @@ struct Problem {
 };
 
 // Everything in the problem as one line. Baselines store its digest, so its form is fixed.
-std::string describe(const Problem& problem);
+std::string canonical_key(const Problem& problem);
 
 }  // namespace ulpgate

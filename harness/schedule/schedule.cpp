@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "conclude/conclude.h"
-#include "schedule/lane.h"
+#include "schedule/executor.h"
 
 namespace ulpgate {
 
@@ -16,15 +16,15 @@ Results run_plan(const Plan& plan, const RunOptions& options,
   size_t next_shown = 0;
   std::mutex mutex;
 
-  const auto work = [&](Lane& lane) {
+  const auto work = [&](Executor& executor) {
     for (size_t i = next_job++; i < jobs.size(); i = next_job++) {
       Words ran_before;
       const Attempt done =
-          lane.confirmed_attempt(jobs[i],
-                                 {.rejudge = options.rejudge,
-                                  .keep_tensors = wants_tensors(jobs[i], options.evidence),
-                                  .sampling = options.sampling},
-                                 ran_before);
+          executor.confirmed_attempt(jobs[i],
+                                     {.rejudge = options.rejudge,
+                                      .keep_tensors = wants_tensors(jobs[i], options.evidence),
+                                      .sampling = options.sampling},
+                                     ran_before);
       Result result = conclude(jobs[i], done);
       result.ran_before = std::move(ran_before);
       if (fails_run(result, {options.strict}) || result.verdict == Verdict::xfail)
@@ -34,8 +34,8 @@ Results run_plan(const Plan& plan, const RunOptions& options,
       while (next_shown < jobs.size() && finished[next_shown]) on_result(*finished[next_shown++]);
     }
   };
-  in_lanes(std::min<int64_t>(options.jobs, std::ssize(jobs)), work,
-           [&] { next_job = jobs.size(); });
+  on_executors(std::min<int64_t>(options.jobs, std::ssize(jobs)), work,
+               [&] { next_job = jobs.size(); });
 
   Results results;
   results.results.reserve(jobs.size());

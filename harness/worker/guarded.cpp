@@ -66,35 +66,35 @@ GuardedSlots::~GuardedSlots() {
   }
 }
 
-Seat GuardedSlots::reserve(int64_t slot, int64_t bytes, int64_t tail) const {
+BufferSlot GuardedSlots::reserve(int64_t slot, int64_t bytes, int64_t tail) const {
   const int64_t needed = round_up(canary_bytes + bytes + tail + alignment, capacity_step);
   const int64_t held = slots_.contains(slot) ? std::ssize(slots_.at(slot)) : 0;
   return {slot, held >= needed && held <= needed + largest_surplus ? held : needed, bytes, tail};
 }
 
-Buffer GuardedSlots::buffer(const Seat& seat) {
-  if (slots_.contains(seat.slot) && std::ssize(slots_.at(seat.slot)) != seat.capacity) {
-    release(seat.slot, seat.capacity);
+Buffer GuardedSlots::buffer(const BufferSlot& slot) {
+  if (slots_.contains(slot.number) && std::ssize(slots_.at(slot.number)) != slot.capacity) {
+    release(slot.number, slot.capacity);
   }
-  if (!slots_.contains(seat.slot)) {
+  if (!slots_.contains(slot.number)) {
     constexpr int anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
-    const int64_t reserved = seat.capacity + 2 * guard_bytes;
+    const int64_t reserved = slot.capacity + 2 * guard_bytes;
     void* guarded = mmap(nullptr, reserved, PROT_NONE, anonymous, -1, 0);
     if (guarded == MAP_FAILED) throw std::bad_alloc();
     std::byte* start = static_cast<std::byte*>(guarded) + guard_bytes;
     const bool shared = descriptor_ >= 0;
-    if (mmap(start, seat.capacity, PROT_READ | PROT_WRITE,
+    if (mmap(start, slot.capacity, PROT_READ | PROT_WRITE,
              MAP_FIXED | (shared ? MAP_SHARED : anonymous), descriptor_,
-             shared ? seat.slot * slot_spacing : 0) == MAP_FAILED) {
+             shared ? slot.number * slot_spacing : 0) == MAP_FAILED) {
       munmap(guarded, reserved);
       throw std::bad_alloc();
     }
-    slots_[seat.slot] = Bytes(start, seat.capacity);
+    slots_[slot.number] = Bytes(start, slot.capacity);
   }
   const Bytes used =
-      slots_.at(seat.slot).last(canary_bytes + round_up(seat.bytes + seat.tail, alignment));
-  return {used.first(canary_bytes), used.subspan(canary_bytes, seat.bytes),
-          used.subspan(canary_bytes + seat.bytes)};
+      slots_.at(slot.number).last(canary_bytes + round_up(slot.bytes + slot.tail, alignment));
+  return {used.first(canary_bytes), used.subspan(canary_bytes, slot.bytes),
+          used.subspan(canary_bytes + slot.bytes)};
 }
 
 void GuardedSlots::trim_from(int64_t slot) {

@@ -44,10 +44,10 @@ class GuardedSlots {
   ~GuardedSlots();
 
   // Keeps the slot's pages unless they are too few or far too many.
-  Seat reserve(int64_t slot, int64_t bytes, int64_t tail) const;
-  // The data is 64-byte aligned, and ends as near the guard pages as the seat's tail allows.
+  BufferSlot reserve(int64_t slot, int64_t bytes, int64_t tail) const;
+  // The data is 64-byte aligned, and ends as near the guard pages as the slot's tail allows.
   // Throws std::bad_alloc.
-  Buffer buffer(const Seat& seat);
+  Buffer buffer(const BufferSlot& slot);
   // Gives back the pages of large slots from this one on.
   void trim_from(int64_t slot);
 

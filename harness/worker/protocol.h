@@ -14,11 +14,11 @@ namespace ulpgate {
 // The descriptors that a worker inherits.
 constexpr int socket_descriptor = 3;
 constexpr int memory_descriptor = 4;
-constexpr int last_words_descriptor = 5;
+constexpr int crash_pipe_descriptor = 5;
 
 // Where a tensor lies in the shared memory.
-struct Seat {
-  int64_t slot = 0;
+struct BufferSlot {
+  int64_t number = 0;
   int64_t capacity = 0;
   int64_t bytes = 0;
   int64_t tail = 0;  // the least number of canary bytes after it
@@ -32,7 +32,7 @@ struct WireTensor {
   std::vector<int64_t> strides;
   uint32_t flags = 0;
   std::string alias;
-  Seat seat;
+  BufferSlot slot;
 };
 
 struct WireAttribute {

@@ -67,7 +67,7 @@ pid_t spawn(Words arguments, Words environment, const std::array<int, 3>& descri
   std::vector<Descriptor> copies;  // above the numbers that they are about to take
   for (const int descriptor : descriptors) {
     const int number = socket_descriptor + static_cast<int>(copies.size());
-    copies.emplace_back(fcntl(descriptor, F_DUPFD_CLOEXEC, last_words_descriptor + 1));
+    copies.emplace_back(fcntl(descriptor, F_DUPFD_CLOEXEC, crash_pipe_descriptor + 1));
     posix_spawn_file_actions_adddup2(&actions, copies.back().get(), number);
   }
   posix_spawnattr_t attributes;
@@ -105,7 +105,7 @@ Worker::Worker(const Launch& launch)
              1);
     }
     own_session_ = std::make_unique<Session>(memory_file_.get());
-    greeting_ =
+    handshake_ =
         own_session_->open(launch.plugin, {sizeof(ulpgate_settings), variant.threads, launch.device,
                                            variant.isa.empty() ? nullptr : variant.isa.c_str()});
     return;
@@ -116,13 +116,13 @@ Worker::Worker(const Launch& launch)
     socket_ = Descriptor(ends[0]);
     const Descriptor child_socket(ends[1]);
     checked(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "pipe");
-    last_words_ = Descriptor(ends[0]);
-    const Descriptor child_last_words(ends[1]);
+    crash_pipe_ = Descriptor(ends[0]);
+    const Descriptor child_crash_pipe(ends[1]);
     process_ = spawn(command_for(launch), environment_for(launch.variant),
-                     {child_socket.get(), memory_file_.get(), child_last_words.get()});
+                     {child_socket.get(), memory_file_.get(), child_crash_pipe.get()});
   }
   try {
-    greeting_ = await_reply(std::max(timeout_seconds_, shortest_start_timeout));
+    handshake_ = await_reply(std::max(timeout_seconds_, shortest_start_timeout));
   } catch (...) {
     stop();
     throw;
@@ -161,7 +161,7 @@ Reply Worker::await_reply(double seconds) {
   std::string cause = cause_of_death(stop());
   throw_if_interrupted();
   std::array<char, 512> words{};
-  const ssize_t length = read(last_words_.get(), words.data(), words.size());
+  const ssize_t length = read(crash_pipe_.get(), words.data(), words.size());
   if (length > 0) cause.append(": ").append(words.data(), length);
   throw WorkerLost(cause, false);
 }

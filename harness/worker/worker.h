@@ -42,7 +42,7 @@ class Worker {
   ~Worker();
 
   // The facts of the machine and the plugin, or why the plugin did not open.
-  const Reply& greeting() const { return greeting_; }
+  const Reply& handshake() const { return handshake_; }
   GuardedSlots& memory() { return memory_; }
 
   Reply prepare(const WireProblem& problem);
@@ -56,10 +56,10 @@ class Worker {
   Descriptor memory_file_;
   GuardedSlots memory_;
   Descriptor socket_;
-  Descriptor last_words_;
+  Descriptor crash_pipe_;
   pid_t process_ = 0;
   std::unique_ptr<Session> own_session_;
-  Reply greeting_;
+  Reply handshake_;
 };
 
 }  // namespace ulpgate

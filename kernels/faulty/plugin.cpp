@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <ulpgate/plugin.hpp>
 
-#include "faulty/mishaps.h"
+#include "faulty/fault_injection.h"
 
 namespace ulpgate::kernels::faulty {
 
@@ -47,7 +47,7 @@ sdk::Kernel plan(const sdk::Call& call) {
   return [](const sdk::Call& now) {
     ++circumstances.calls_in_worker;
     ++circumstances.calls_of_problem;
-    run_with_mishaps(now, kernels().at(now.op()), circumstances);
+    run_with_faults(now, kernels().at(now.op()), circumstances);
   };
 }
 

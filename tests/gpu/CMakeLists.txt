@@ -1,5 +1,5 @@
 # Plugins as a user would write them, for cuda-host.
-foreach(name example mishaps)
+foreach(name example faults)
   set_source_files_properties(${name}.cu PROPERTIES LANGUAGE CXX)
   ulpgate_plugin(${name}_host tests/plugins EXCLUDE_FROM_ALL ${name}.cu)
   target_compile_definitions(ulpgate_${name}_host PRIVATE ULPGATE_CUDA_HOST)

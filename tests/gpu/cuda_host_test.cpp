@@ -109,8 +109,8 @@ TEST_CASE("a device's error is never taken for a skip, nor blamed on the next ca
         fmt::format(R"({{"name": "{}{}", "op": "{}", "inputs": {{"x": {{"shape": [9]}}}}}})", op,
                     cases.size(), op));
   }
-  const Ran ran = Project(join(cases, ","))
-                      .run("ulpgate run --jobs 1 --backend " + test_plugin("mishaps_host"));
+  const Ran ran =
+      Project(join(cases, ",")).run("ulpgate run --jobs 1 --backend " + test_plugin("faults_host"));
   CHECK_THAT(ran.message("exp0"), says("a shuffle waits for a lane that never comes"));
   CHECK_THAT(ran.message("log2"), says("invalid configuration argument"));
   CHECK(ran.count(Verdict::fail) == 2);

@@ -54,7 +54,7 @@ TEST_CASE("every gradient is the slope of its forward op") {
       const Sample gradient(generated_case(*find_op(op), seed, {.dtypes = {DType::f64}}));
       Forward forward = forward_of(gradient);
       for (const auto& [name, output] : gradient.problem.outputs) {
-        const std::string problem = describe(gradient.problem);
+        const std::string problem = canonical_key(gradient.problem);
         CAPTURE(problem, name);
         const Tensor signs(DType::f64, output.shape);
         fill_tensor(signs, {Fill::Kind::probe, 2}, seed, name);

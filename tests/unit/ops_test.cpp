@@ -200,7 +200,7 @@ TEST_CASE("on any generated problem, the rounded reference passes") {
     for (uint64_t seed = 1; seed <= 25; ++seed) {
       const Sample sample(generated_case(*find_op(op), seed, variety));
       const Finding finding = sample.judged_outputs(sample.ideal_outputs());
-      INFO(describe(sample.problem) << "\n" << join(finding.diagnosis, "\n"));
+      INFO(canonical_key(sample.problem) << "\n" << join(finding.diagnosis, "\n"));
       REQUIRE(finding.verdict != Verdict::fail);
     }
   }

@@ -18,7 +18,7 @@ namespace {
 const Session* running = nullptr;
 
 void say(std::string_view text) {
-  [[maybe_unused]] const ssize_t written = write(last_words_descriptor, text.data(), text.size());
+  [[maybe_unused]] const ssize_t written = write(crash_pipe_descriptor, text.data(), text.size());
 }
 
 // Names the buffer whose guard page was hit, then dies of the same signal.

@@ -129,8 +129,8 @@ void* Session::allocate_scratch(size_t bytes) {
 void Session::run_kernel() {
   std::map<int64_t, void*> addresses;  // an in-place output shares its input's slot
   problem_->bind([&](const WireTensor& tensor) {
-    void*& address = addresses[tensor.seat.slot];
-    if (address == nullptr) address = lend(tensor.name, shared_.buffer(tensor.seat), false);
+    void*& address = addresses[tensor.slot.number];
+    if (address == nullptr) address = lend(tensor.name, shared_.buffer(tensor.slot), false);
     return address;
   });
   const ulpgate_status status = plugin_->execute(&host_, problem_->get(), *plan_);

@@ -14,6 +14,6 @@ struct Circumstances {
 };
 
 // Loads the inputs, runs the math and stores the outputs, with the chosen fault along the way.
-void run_with_mishaps(const sdk::Call& call, const Math& math, const Circumstances& circumstances);
+void run_with_faults(const sdk::Call& call, const Math& math, const Circumstances& circumstances);
 
 }  // namespace ulpgate::kernels::faulty

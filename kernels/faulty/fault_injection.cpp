@@ -1,4 +1,4 @@
-#include "faulty/mishaps.h"
+#include "faulty/fault_injection.h"
 
 #include <unistd.h>
 
@@ -114,7 +114,7 @@ bool strikes(Work& work, const Array& output, const Circumstances& now) {
 
 }  // namespace
 
-void run_with_mishaps(const Call& call, const Math& math, const Circumstances& circumstances) {
+void run_with_faults(const Call& call, const Math& math, const Circumstances& circumstances) {
   if (crash) raise(SIGSEGV);
   if (hang) pause();
   if (error) throw std::runtime_error("a planted error");

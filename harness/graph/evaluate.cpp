@@ -1,4 +1,4 @@
-#include "graph/walk.h"
+#include "graph/evaluate.h"
 
 #include <algorithm>
 
@@ -26,9 +26,9 @@ GraphSteps update_steps(const Training& training, const std::string& parameter, 
   return steps;
 }
 
-class Walker {
+class GraphEvaluator {
  public:
-  Walker(const Instance& instance, const Compute& compute)
+  GraphEvaluator(const Instance& instance, const Compute& compute)
       : instance_(instance),
         graph_(*instance.source->graph),
         whole_(problem_of(instance)),
@@ -130,10 +130,10 @@ class Walker {
 
 }  // namespace
 
-Ending walk(const Instance& instance, const Compute& compute) {
-  Walker walker(instance, compute);
+Ending evaluate_graph(const Instance& instance, const Compute& compute) {
+  GraphEvaluator evaluator(instance, compute);
   const std::optional<Training>& training = instance.source->graph->training;
-  return training ? walker.train(*training) : walker.forward_only();
+  return training ? evaluator.train(*training) : evaluator.forward_only();
 }
 
 }  // namespace ulpgate

@@ -1,7 +1,7 @@
 // Finds what a failure depends on, by changing one thing at a time in fresh workers.
 #pragma once
 
-#include "schedule/lane.h"
+#include "schedule/executor.h"
 
 namespace ulpgate {
 
@@ -13,7 +13,7 @@ struct Suspect {
   std::vector<const Target*> siblings;  // the same back end's other variants and builds
 };
 
-struct Attribution {
+struct RootCause {
   // Of "seed", "call", "batch size", "threads", "isa", "cache size", "cpu", "version", "variant"
   // and "earlier cases".
   Words causes;
@@ -21,6 +21,6 @@ struct Attribution {
   Words ran_before;
 };
 
-Attribution attribute(Lane& lane, const Suspect& suspect);
+RootCause find_root_cause(Executor& executor, const Suspect& suspect);
 
 }  // namespace ulpgate

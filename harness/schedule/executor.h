@@ -10,9 +10,9 @@ namespace ulpgate {
 
 // Runs jobs one after another, in workers that it replaces as needed. For one thread.
 // Everything here throws Interrupted.
-class Lane {
+class Executor {
  public:
-  explicit Lane(MemoryGate& memory) : memory_(memory) {}
+  explicit Executor(MemoryGate& memory) : memory_(memory) {}
 
   // One attempt, in whatever state earlier ones left the worker.
   Attempt attempt(const Job& job, AttemptOptions options);
@@ -20,7 +20,7 @@ class Lane {
   Attempt attempt_afresh(const Job& job, const AttemptOptions& options,
                          const std::vector<Job>& before = {});
   // Ends the target's workers, as must be done before it goes or changes.
-  void dismiss(const Target& target) { crews_.erase(&target); }
+  void dismiss(const Target& target) { workers_.erase(&target); }
   // What the worker of the last wrong attempt had run before it, the latest last.
   const std::vector<Job>& history() const { return history_; }
 
@@ -32,23 +32,23 @@ class Lane {
   std::optional<std::string> batch_difference(const Job& job, int64_t other_batch);
 
  private:
-  struct Crew {
+  struct WorkerSet {
     std::optional<Worker> main;
     std::map<std::string, Worker> fallbacks;
     std::deque<Job> recent;
   };
 
-  Attempt attempt_in_crew(const Job& job, const Problem& problem, const AttemptOptions& options);
+  Attempt attempt_in_workers(const Job& job, const Problem& problem, const AttemptOptions& options);
   void require_batch_invariance(const Job& job, Attempt& done);
 
   MemoryGate& memory_;
-  std::map<const Target*, Crew> crews_;
+  std::map<const Target*, WorkerSet> workers_;
   std::vector<Job> history_;
 };
 
-// Calls work(lane) on so many threads, and rethrows the first error once all have ended.
+// Calls work(executor) on so many threads, and rethrows the first error once all have ended.
 // `stop` is called on an error, and an interrupt just ends a thread.
-void in_lanes(int64_t count, const std::function<void(Lane&)>& work,
-              const std::function<void()>& stop);
+void on_executors(int64_t count, const std::function<void(Executor&)>& work,
+                  const std::function<void()>& stop);
 
 }  // namespace ulpgate

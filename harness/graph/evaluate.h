@@ -20,6 +20,6 @@ struct Ending {
   Tensors results;
 };
 
-Ending walk(const Instance& instance, const Compute& compute);
+Ending evaluate_graph(const Instance& instance, const Compute& compute);
 
 }  // namespace ulpgate

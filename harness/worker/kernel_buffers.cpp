@@ -1,4 +1,4 @@
-#include "worker/stage.h"
+#include "worker/kernel_buffers.h"
 
 #include <fmt/format.h>
 #include <ulpgate/plugin.h>
@@ -57,7 +57,7 @@ int64_t count_poisoned(Bytes bytes, int64_t element_size) {
   return total;
 }
 
-WireTensor wire_tensor(const std::string& name, const Operand& operand, const Seat& seat) {
+WireTensor wire_tensor(const std::string& name, const Operand& operand, const BufferSlot& slot) {
   const DLDataTypeCode code = operand.dtype == DType::i32    ? kDLInt
                               : operand.dtype == DType::bf16 ? kDLBfloat
                                                              : kDLFloat;
@@ -69,7 +69,7 @@ WireTensor wire_tensor(const std::string& name, const Operand& operand, const Se
       operand.layout(),
       (operand.strides ? 0 : ULPGATE_ANY_LAYOUT) | (operand.alias.empty() ? 0 : ULPGATE_IN_PLACE),
       operand.alias,
-      seat};
+      slot};
 }
 
 std::vector<WireAttribute> wire_attributes(const Attributes& attributes) {
@@ -108,14 +108,14 @@ int64_t memory_needed(const Problem& problem) {
   return bytes;
 }
 
-Stage::Stage(const Problem& problem, Worker& worker) : problem_(problem) {
+KernelBuffers::KernelBuffers(const Problem& problem, Worker& worker) : problem_(problem) {
   // Inputs end at their guard pages, to catch reads. A device's memory has none.
-  const bool on_device = worker.greeting().fact("memory") == "device";
-  int64_t slot = 0;
+  const bool on_device = worker.handshake().fact("memory") == "device";
+  int64_t number = 0;
   const auto place = [&](const Operand& operand, bool written) {
-    const Seat seat = worker.memory().reserve(slot++, storage_bytes(operand),
-                                              written || on_device ? canary_bytes : 0);
-    return Placed{seat, worker.memory().buffer(seat)};
+    const BufferSlot slot = worker.memory().reserve(number++, storage_bytes(operand),
+                                                    written || on_device ? canary_bytes : 0);
+    return Placed{slot, worker.memory().buffer(slot)};
   };
   for (const auto& [name, input] : problem.inputs) {
     const bool overwritten = is_overwritten(problem, name);
@@ -127,17 +127,17 @@ Stage::Stage(const Problem& problem, Worker& worker) : problem_(problem) {
         output.alias.empty() ? place(output, true) : placed_inputs_.at(output.alias);
     outputs_.emplace(name, tensor_for(output, false, placed_outputs_[name].buffer));
   }
-  worker.memory().trim_from(slot);
+  worker.memory().trim_from(number);
 }
 
-WireProblem Stage::wire(const Options& options, int64_t scratch_limit) const {
+WireProblem KernelBuffers::wire(const Options& options, int64_t scratch_limit) const {
   WireProblem wire;
   wire.op = problem_.op;
   for (const auto& [name, input] : problem_.inputs) {
-    wire.inputs.push_back(wire_tensor(name, input, placed_inputs_.at(name).seat));
+    wire.inputs.push_back(wire_tensor(name, input, placed_inputs_.at(name).slot));
   }
   for (const auto& [name, output] : problem_.outputs) {
-    wire.outputs.push_back(wire_tensor(name, output, placed_outputs_.at(name).seat));
+    wire.outputs.push_back(wire_tensor(name, output, placed_outputs_.at(name).slot));
   }
   wire.attributes = wire_attributes(problem_.attributes);
   for (const Step& step : problem_.epilogue) {
@@ -148,13 +148,13 @@ WireProblem Stage::wire(const Options& options, int64_t scratch_limit) const {
   return wire;
 }
 
-void Stage::copy_in(const std::string& input) const {
+void KernelBuffers::copy_in(const std::string& input) const {
   const Bytes storage = placed_inputs_.at(input).buffer.data;
   poison(storage);
   scatter(inputs_.at(input), problem_.inputs.at(input).layout(), storage.data());
 }
 
-void Stage::place_inputs() {
+void KernelBuffers::place_inputs() {
   for (auto& [name, placed] : placed_inputs_) {
     const Operand& input = problem_.inputs.at(name);
     if (needs_copy(input, false)) copy_in(name);
@@ -165,7 +165,7 @@ void Stage::place_inputs() {
   }
 }
 
-void Stage::arm() const {
+void KernelBuffers::poison_outputs() const {
   for (const auto& [name, placed] : placed_inputs_) placed.buffer.poison_canaries();
   for (const auto& [name, output] : problem_.outputs) {
     if (output.alias.empty()) {
@@ -176,7 +176,7 @@ void Stage::arm() const {
   }
 }
 
-void Stage::inspect_output(const std::string& name, Words& faults) const {
+void KernelBuffers::inspect_output(const std::string& name, Words& faults) const {
   const Operand& operand = problem_.outputs.at(name);
   const Buffer& buffer = placed_outputs_.at(name).buffer;
   const Tensor& tensor = outputs_.at(name);
@@ -200,7 +200,7 @@ void Stage::inspect_output(const std::string& name, Words& faults) const {
   faults.push_back(buffer.damage(name));
 }
 
-MemoryReport Stage::inspect() const {
+MemoryReport KernelBuffers::inspect() const {
   MemoryReport report;
   for (const auto& [name, output] : outputs_) inspect_output(name, report.faults);
   for (const auto& [name, placed] : placed_inputs_) {

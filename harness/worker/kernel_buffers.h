@@ -6,7 +6,7 @@
 
 namespace ulpgate {
 
-// What a stage for this problem takes, in bytes.
+// What the buffers of this problem take, in bytes.
 int64_t memory_needed(const Problem& problem);
 
 struct MemoryReport {
@@ -14,10 +14,10 @@ struct MemoryReport {
   bool inputs_intact = true;
 };
 
-class Stage {
+class KernelBuffers {
  public:
   // Touches no memory yet. Throws std::bad_alloc.
-  Stage(const Problem& problem, Worker& worker);
+  KernelBuffers(const Problem& problem, Worker& worker);
 
   WireProblem wire(const Options& options, int64_t scratch_limit) const;
 
@@ -26,14 +26,14 @@ class Stage {
   void place_inputs();
 
   // Before each call: poisons the outputs and the canaries.
-  void arm() const;
+  void poison_outputs() const;
   // After it: collects the outputs, and checks the memory.
   MemoryReport inspect() const;
   const Tensors& outputs() const { return outputs_; }
 
  private:
   struct Placed {
-    Seat seat;
+    BufferSlot slot;
     Buffer buffer;
     uint64_t hash = 0;  // of an input's memory, gaps included
   };

@@ -1,4 +1,4 @@
-#include "explore/attribute.h"
+#include "explore/root_cause.h"
 
 #include <fmt/format.h>
 
@@ -42,10 +42,10 @@ std::set<std::string> differing(const Aspects& a, const Aspects& b) {
 
 class Investigation {
  public:
-  Investigation(Lane& lane, const Suspect& suspect)
-      : lane_(lane), suspect_(suspect), job_(suspect.job) {}
+  Investigation(Executor& executor, const Suspect& suspect)
+      : executor_(executor), suspect_(suspect), job_(suspect.job) {}
 
-  Attribution run() {
+  RootCause run() {
     const auto start = std::chrono::steady_clock::now();
     int failures = 0;
     for (int i = 0; i < confirmations; ++i) failures += fails(job_) ? 1 : 0;
@@ -71,7 +71,7 @@ class Investigation {
 
   bool fails(const Job& job, const std::vector<Job>& before = {}) {
     const Verdict verdict =
-        lane_
+        executor_
             .attempt_afresh(
                 job,
                 {.explain = Explain::no, .repeats = job.instance.source->deterministic ? 1 : 0},
@@ -106,7 +106,7 @@ class Investigation {
   void by_call(int64_t calls, int first_calls_failed) {
     Rate rate = {first_calls_failed, confirmations};
     while (rate.trials < calls && rate.failures < 10) {
-      const Attempt done = lane_.attempt_afresh(
+      const Attempt done = executor_.attempt_afresh(
           job_, {.explain = Explain::no, .repeats = calls - rate.trials, .probe = false});
       rate.failures += is_wrong(done.record.verdict) ? 1 : 0;
       rate.trials += done.calls > 0 ? done.calls : calls;
@@ -184,7 +184,7 @@ class Investigation {
     std::vector<Aspects> passing;
     for (const Target& target : alternatives()) {
       const Verdict verdict =
-          lane_.attempt_afresh({&target, job_.instance, nullptr}, {.explain = Explain::no})
+          executor_.attempt_afresh({&target, job_.instance, nullptr}, {.explain = Explain::no})
               .record.verdict;
       if (verdict != Verdict::skip)
         (is_wrong(verdict) ? failing : passing).push_back(aspects_of(target));
@@ -208,17 +208,17 @@ class Investigation {
     }
   }
 
-  Lane& lane_;
+  Executor& executor_;
   const Suspect& suspect_;
   const Job& job_;
   Verdict last_verdict_ = Verdict::pass;
-  Attribution found_;
+  RootCause found_;
 };
 
 }  // namespace
 
-Attribution attribute(Lane& lane, const Suspect& suspect) {
-  return Investigation(lane, suspect).run();
+RootCause find_root_cause(Executor& executor, const Suspect& suspect) {
+  return Investigation(executor, suspect).run();
 }
 
 }  // namespace ulpgate

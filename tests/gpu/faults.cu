@@ -8,7 +8,7 @@ __global__ void rectify(const float* x, float* y) {
   y[threadIdx.x] = x[threadIdx.x] < 0 ? 0 : x[threadIdx.x];
 }
 
-ULPGATE_PLUGIN("mishaps", backend) {
+ULPGATE_PLUGIN("faults", backend) {
   gpu::use_device(backend);
   backend.kernel("exp", {Type::f32}, [](const Call& call) {
     gpu::launch(deadlock, 1, 32);

@@ -1,4 +1,4 @@
-#include "schedule/lane.h"
+#include "schedule/executor.h"
 
 #include <fmt/format.h>
 
@@ -8,20 +8,20 @@
 #include "call/steps.h"
 #include "ops/op.h"
 #include "support/interrupt.h"
-#include "worker/stage.h"
+#include "worker/kernel_buffers.h"
 
 namespace ulpgate {
 namespace {
 
 constexpr size_t jobs_remembered = 32;
-constexpr size_t most_crews = 8;
+constexpr size_t most_worker_sets = 8;
 // An idle worker keeps its last job's pages, which the memory gate does not count.
 constexpr int64_t largest_kept_share = 64;
 
 double in_gib(int64_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
 
 Worker& opened(Worker& worker) {
-  if (worker.greeting().status != 0) throw WorkerLost(worker.greeting().fact("message"), false);
+  if (worker.handshake().status != 0) throw WorkerLost(worker.handshake().fact("message"), false);
   return worker;
 }
 
@@ -48,20 +48,21 @@ std::optional<std::string> first_difference(const Tensors& smaller, const Tensor
 
 }  // namespace
 
-Attempt Lane::attempt_in_crew(const Job& job, const Problem& problem,
-                              const AttemptOptions& options) {
-  if (!crews_.contains(job.target) && crews_.size() == most_crews) crews_.erase(crews_.begin());
-  Crew& crew = crews_[job.target];
+Attempt Executor::attempt_in_workers(const Job& job, const Problem& problem,
+                                     const AttemptOptions& options) {
+  if (!workers_.contains(job.target) && workers_.size() == most_worker_sets)
+    workers_.erase(workers_.begin());
+  WorkerSet& workers = workers_[job.target];
   const std::optional<Graph>& graph = job.instance.source->graph;
   try {
-    if (!crew.main) opened(crew.main.emplace(job.target->launch));
-    if (!graph) return ulpgate::attempt(*crew.main, job, problem, options);
+    if (!workers.main) opened(workers.main.emplace(job.target->launch));
+    if (!graph) return ulpgate::attempt(*workers.main, job, problem, options);
     const auto fallback = [&]() -> Worker& {
-      if (!crew.fallbacks.contains(graph->fallback))
-        crew.fallbacks.try_emplace(graph->fallback, job.target->launch_of(graph->fallback));
-      return opened(crew.fallbacks.at(graph->fallback));
+      if (!workers.fallbacks.contains(graph->fallback))
+        workers.fallbacks.try_emplace(graph->fallback, job.target->launch_of(graph->fallback));
+      return opened(workers.fallbacks.at(graph->fallback));
     };
-    return attempt_steps(*crew.main, fallback, job, problem, options);
+    return attempt_steps(*workers.main, fallback, job, problem, options);
   } catch (const WorkerLost& lost) {
     Attempt failed = {blank_record(job, problem), {fmt::format("no new worker: {}", lost.what())}};
     failed.record.verdict = Verdict::crash;
@@ -70,7 +71,7 @@ Attempt Lane::attempt_in_crew(const Job& job, const Problem& problem,
   }
 }
 
-Attempt Lane::attempt(const Job& job, AttemptOptions options) {
+Attempt Executor::attempt(const Job& job, AttemptOptions options) {
   throw_if_interrupted();
   const Problem problem = problem_of(job.instance);
   if (const auto& reason = job.instance.settings->skip_reason)
@@ -84,29 +85,30 @@ Attempt Lane::attempt(const Job& job, AttemptOptions options) {
   // Libraries often copy every tensor to a layout of their own.
   const MemoryGate::Ticket ticket(memory_, 2 * needed);
   options.scratch_limit = memory_.total() - needed;
-  Attempt done = attempt_in_crew(job, problem, options);
-  std::deque<Job>& recent = crews_[job.target].recent;
+  Attempt done = attempt_in_workers(job, problem, options);
+  std::deque<Job>& recent = workers_[job.target].recent;
   const bool damaged = is_wrong(done.record.verdict) && done.record.verdict != Verdict::unstable;
   if (damaged) history_.assign(recent.begin(), recent.end());
   if (done.record.verdict != Verdict::skip) recent.push_back(job);
   if (recent.size() > jobs_remembered) recent.pop_front();
-  if (damaged || needed > memory_.total() / largest_kept_share) crews_.erase(job.target);
+  if (damaged || needed > memory_.total() / largest_kept_share) workers_.erase(job.target);
   return done;
 }
 
-Attempt Lane::attempt_afresh(const Job& job, const AttemptOptions& options,
-                             const std::vector<Job>& before) {
-  crews_.erase(job.target);
+Attempt Executor::attempt_afresh(const Job& job, const AttemptOptions& options,
+                                 const std::vector<Job>& before) {
+  workers_.erase(job.target);
   for (const Job& earlier : before) attempt(earlier, {.explain = Explain::no});
   Attempt done = attempt(job, options);
   if (done.record.verdict == Verdict::pass && job.instance.source->batch_invariant)
     require_batch_invariance(job, done);
   // The caller's case or target may not outlive this call.
-  crews_.erase(job.target);
+  workers_.erase(job.target);
   return done;
 }
 
-Attempt Lane::confirmed_attempt(const Job& job, const AttemptOptions& options, Words& ran_before) {
+Attempt Executor::confirmed_attempt(const Job& job, const AttemptOptions& options,
+                                    Words& ran_before) {
   Attempt first = attempt(job, options);
   const Verdict verdict = first.record.verdict;
   if (verdict == Verdict::pass && job.instance.source->batch_invariant)
@@ -129,7 +131,7 @@ Attempt Lane::confirmed_attempt(const Job& job, const AttemptOptions& options, W
   return first;
 }
 
-std::optional<std::string> Lane::batch_difference(const Job& job, int64_t other_batch) {
+std::optional<std::string> Executor::batch_difference(const Job& job, int64_t other_batch) {
   std::vector<Tensors> outputs;
   std::vector<Tensors> inputs;
   std::vector<Problem> problems;
@@ -159,7 +161,7 @@ std::optional<std::string> Lane::batch_difference(const Job& job, int64_t other_
   return fmt::format("{} at batch sizes {} and {}", *difference, small, large);
 }
 
-void Lane::require_batch_invariance(const Job& job, Attempt& done) {
+void Executor::require_batch_invariance(const Job& job, Attempt& done) {
   const std::string difference =
       batch_difference(job, job.instance.batch == 1 ? 2 : 1).value_or("");
   if (difference.empty()) return;
@@ -170,15 +172,15 @@ void Lane::require_batch_invariance(const Job& job, Attempt& done) {
       difference};
 }
 
-void in_lanes(int64_t count, const std::function<void(Lane&)>& work,
-              const std::function<void()>& stop) {
+void on_executors(int64_t count, const std::function<void(Executor&)>& work,
+                  const std::function<void()>& stop) {
   MemoryGate memory(usable_memory());
-  std::vector<std::future<void>> lanes(count);
-  for (std::future<void>& running : lanes) {
+  std::vector<std::future<void>> executors(count);
+  for (std::future<void>& running : executors) {
     running = std::async(std::launch::async, [&] {
-      Lane lane(memory);
+      Executor executor(memory);
       try {
-        work(lane);
+        work(executor);
       } catch (const Interrupted&) {
         return;
       } catch (...) {
@@ -187,7 +189,7 @@ void in_lanes(int64_t count, const std::function<void(Lane&)>& work,
       }
     });
   }
-  for (std::future<void>& running : lanes) running.get();
+  for (std::future<void>& running : executors) running.get();
 }
 
 }  // namespace ulpgate
