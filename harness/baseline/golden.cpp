@@ -1,6 +1,7 @@
 #include "baseline/golden.h"
 
 #include "support/error.h"
+#include "tensor/digest.h"
 #include "tensor/npy.h"
 
 namespace ulpgate {
@@ -28,10 +29,17 @@ std::map<Path, Tensor> needed_files(const Path& baseline_file, const Baseline& b
 
 }  // namespace
 
-Tensors read_golden(const Path& baseline_file, const std::string& digest, const Words& outputs) {
+Tensors read_golden(const Path& baseline_file, const std::string& output_digest,
+                    const Words& outputs) {
   Tensors golden;
-  for (const std::string& name : outputs)
-    golden.emplace(name, read_npy(golden_file(baseline_file, digest, name)));
+  Words files;
+  for (const std::string& name : outputs) {
+    files.push_back(golden_file(baseline_file, output_digest, name));
+    golden.emplace(name, read_npy(files.back()));
+  }
+  if (!golden.empty() && digest(golden) != output_digest)
+    reject("{}: the golden output is not the one that was recorded",
+           printable(join(files, " or ")));
   return golden;
 }
 

@@ -8,7 +8,9 @@
 
 namespace ulpgate {
 
-Tensors read_golden(const Path& baseline_file, const std::string& digest, const Words& outputs);
+// Throws InputError if the files do not have this digest.
+Tensors read_golden(const Path& baseline_file, const std::string& output_digest,
+                    const Words& outputs);
 
 // Stages the files that the baseline's lines need and do not have.
 void stage_golden(const Path& baseline_file, const Baseline& baseline,

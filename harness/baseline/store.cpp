@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <list>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "baseline/golden.h"
 #include "support/error.h"
+#include "support/interrupt.h"
 #include "tensor/digest.h"
 
 namespace ulpgate {
@@ -80,6 +82,17 @@ std::string render_baseline(const Baseline& baseline) {
                      baseline_format, join(fingerprints, ",\n"), join(instances, ",\n"));
 }
 
+const Entry* BaselineReader::find(const Path& platform_folder, const Case& source,
+                                  const std::string& id) {
+  for (const std::string& name : {source.baseline_file, source.unlinked_baseline_file}) {
+    if (name.empty()) continue;
+    const Path file = platform_folder / name;
+    if (!files_.contains(file)) files_[file] = read_baseline(file);
+    if (files_[file].contains(id)) return &files_[file].at(id);
+  }
+  return nullptr;
+}
+
 Words stored_platforms(const Path& folder) {
   Words names;
   if (!fs::is_directory(folder)) return names;
@@ -99,12 +112,19 @@ Words stored_files(const Path& platform_folder) {
   return files;
 }
 
-BaselineEdit::BaselineEdit(const Path& folder, bool dry_run) : folder_(folder), dry_run_(dry_run) {
+BaselineEdit::BaselineEdit(const Path& folder, bool dry_run, const std::function<void()>& on_wait)
+    : folder_(folder), dry_run_(dry_run) {
   if (dry_run) return;
   fs::create_directories(folder);
   const std::string what = "cannot lock " + printable(folder.string());
   lock_ = Descriptor(checked(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), what));
-  checked(flock(lock_.get(), LOCK_EX), what);
+  for (bool first = true; flock(lock_.get(), LOCK_EX | LOCK_NB) < 0; first = false) {
+    if (errno != EWOULDBLOCK) checked(-1, what);
+    if (first) on_wait();
+    throw_if_interrupted();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  remove_staged_files(folder);
 }
 
 Baseline& BaselineEdit::open(const std::string& platform, const std::string& file) {
@@ -125,7 +145,7 @@ void BaselineEdit::commit() {
     stage_golden(path, file.baseline, staged);
     const std::string text = render_baseline(file.baseline);
     if (text == file.original) continue;
-    if (file.baseline.empty()) {
+    if (file.baseline.empty() && !fs::is_symlink(path)) {
       emptied.push_back(path);
     } else {
       staged.emplace_back(path, text);
@@ -135,7 +155,8 @@ void BaselineEdit::commit() {
   for (const auto& [path, file] : files_) prune_golden(path, file.baseline);
   for (Path path : emptied) {
     fs::remove(path);
-    while (path = path.parent_path(), !fs::equivalent(path, folder_) && fs::is_empty(path))
+    while (path = path.parent_path(),
+           !fs::equivalent(path, folder_) && !fs::is_symlink(path) && fs::is_empty(path))
       fs::remove(path);
   }
 }

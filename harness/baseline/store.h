@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "cases/case.h"
 #include "platform/fingerprint.h"
 #include "results/record.h"
 #include "support/descriptor.h"
@@ -24,6 +25,16 @@ using Baseline = std::map<std::string, Entry>;
 Baseline read_baseline(const Path& file);
 std::string render_baseline(const Baseline& baseline);
 
+// Looks instances up, and reads each file once.
+class BaselineReader {
+ public:
+  // Null if there is no line. The line lives as long as the reader.
+  const Entry* find(const Path& platform_folder, const Case& source, const std::string& id);
+
+ private:
+  std::map<Path, Baseline> files_;
+};
+
 // The platforms that have a folder, and the baseline files below one of those.
 Words stored_platforms(const Path& folder);
 Words stored_files(const Path& platform_folder);
@@ -32,7 +43,8 @@ Words stored_files(const Path& platform_folder);
 // other's lines, and replaces no file until all of them are safely on disk.
 class BaselineEdit {
  public:
-  BaselineEdit(const Path& folder, bool dry_run);
+  // `on_wait` is called if another process holds the lock. Throws Interrupted.
+  BaselineEdit(const Path& folder, bool dry_run, const std::function<void()>& on_wait);
 
   Baseline& open(const std::string& platform, const std::string& file);
   // Emptied files are removed.

@@ -62,7 +62,7 @@ LineChange record_result(Baseline& baseline, const Result& result, const Platfor
 }  // namespace
 
 std::vector<LineChange> record_results(const Results& results, const UpdateOptions& options) {
-  BaselineEdit edit(options.folder, options.dry_run);
+  BaselineEdit edit(options.folder, options.dry_run, options.on_wait);
   std::map<std::string, std::shared_ptr<const Fingerprint>> fingerprints;
   for (const auto& [key, platform] : results.platforms) {
     fingerprints[key] = std::make_shared<Fingerprint>(platform.fingerprint);
@@ -87,12 +87,13 @@ std::vector<LineChange> prune(const Suite& suite, const Words& platforms,
     for (const std::optional<int64_t> batch : possible_batches(source)) {
       for (const DType dtype : source.dtypes) {
         for (const int64_t seed : seeds) {
-          alive.emplace(source.baseline_file, Instance{&source, dtype, batch, seed}.id());
+          for (const std::string& file : {source.baseline_file, source.unlinked_baseline_file})
+            alive.emplace(file, Instance{&source, dtype, batch, seed}.id());
         }
       }
     }
   }
-  BaselineEdit edit(options.folder, options.dry_run || platforms.empty());
+  BaselineEdit edit(options.folder, options.dry_run || platforms.empty(), options.on_wait);
   std::vector<LineChange> changes;
   for (const std::string& platform : platforms) {
     for (const std::string& file : stored_files(options.folder / platform)) {

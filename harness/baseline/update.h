@@ -10,6 +10,7 @@ struct UpdateOptions {
   Path folder;
   bool accept_regressions = false;
   bool dry_run = false;
+  std::function<void()> on_wait;  // called if another update holds the lock
 };
 
 // What became of one line.

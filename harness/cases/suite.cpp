@@ -1,5 +1,7 @@
 #include "cases/suite.h"
 
+#include <set>
+
 #include "cases/instance.h"
 #include "cases/read_case.h"
 #include "support/error.h"
@@ -16,6 +18,30 @@ Path resolved(const Path& path) {
   const Path whole = fs::absolute(path);
   if (fs::is_directory(whole)) return fs::canonical(whole);
   return fs::weakly_canonical(whole.parent_path()) / whole.filename();
+}
+
+std::optional<Path> cases_folder_above(Path folder) {
+  for (; folder.has_relative_path(); folder = folder.parent_path()) {
+    if (folder.filename() == "cases" && fs::is_directory(folder)) return folder;
+  }
+  return std::nullopt;
+}
+
+// The path as it is spelt, if that leads through a cases folder: a linked folder in there keeps its
+// own name and place too.
+Path located(const Path& path) {
+  const Path spelt = fs::absolute(path).lexically_normal();
+  const std::optional<Path> folder = cases_folder_above(spelt);
+  if (!folder) return resolved(path);
+  const Path real = fs::canonical(*folder);
+  return ((real.filename() == "cases" ? real : *folder) / spelt.lexically_relative(*folder))
+      .lexically_normal();
+}
+
+std::string below_cases_folder(const Path& path) {
+  const std::optional<Path> folder = cases_folder_above(path);
+  const Path whole = path.has_filename() ? path : path.parent_path();
+  return folder ? whole.lexically_relative(*folder) : whole.filename();
 }
 
 class Loader {
@@ -47,8 +73,9 @@ class Loader {
 
   void add_file(const Path& file) {
     const std::string baseline_file = baseline_file_of(file);
+    const std::string real_name = below_cases_folder(resolved(file));
+    if (!real_paths_.insert(resolved(file)).second) return;
     if (const auto [other, is_new] = files_.emplace(baseline_file, file); !is_new) {
-      if (resolved(other->second) == resolved(file)) return;
       reject("{} and {} would share the baseline file {}; rename one",
              printable(other->second.string()), printable(file.string()), in_quotes(baseline_file));
     }
@@ -58,7 +85,7 @@ class Loader {
     root.allow_keys({"format", "cases", "$schema"});
     root.at("format");
     for (const JsonNode& node : root.at("cases").items()) {
-      collecting_errors([&] { add_case(node, file, baseline_file); });
+      collecting_errors([&] { add_case(node, file, {baseline_file, real_name}); });
       if (instances_ > max_instances) {
         node.reject(
             fmt::format("the run is over the limit of {} instances", with_commas(max_instances)));
@@ -66,9 +93,10 @@ class Loader {
     }
   }
 
-  void add_case(const JsonNode& node, const Path& file, const std::string& baseline_file) {
+  void add_case(const JsonNode& node, const Path& file,
+                const std::pair<std::string, std::string>& baseline_files) {
     Case added = read_case(node, file);
-    added.baseline_file = baseline_file;
+    std::tie(added.baseline_file, added.unlinked_baseline_file) = baseline_files;
     if (const auto [other, is_new] = names_.emplace(added.name, suite_.cases.size()); !is_new) {
       const Case& first = suite_.cases[other->second];
       node.at("name").reject(fmt::format("duplicate name {}; it is also at {}:{}",
@@ -81,6 +109,7 @@ class Loader {
 
   Suite suite_;
   Words errors_;
+  std::set<Path> real_paths_;
   std::map<std::string, Path> files_;
   std::map<std::string, size_t> names_;
   int64_t instances_ = 0;
@@ -89,15 +118,11 @@ class Loader {
 }  // namespace
 
 std::optional<Path> enclosing_cases_folder(const Path& path) {
-  for (Path folder = resolved(path); folder.has_relative_path(); folder = folder.parent_path()) {
-    if (folder.filename() == "cases" && fs::is_directory(folder)) return folder;
-  }
-  return std::nullopt;
+  return cases_folder_above(located(path));
 }
 
 std::string baseline_file_of(const Path& case_file) {
-  const std::optional<Path> folder = enclosing_cases_folder(case_file);
-  return folder ? resolved(case_file).lexically_relative(*folder) : case_file.filename();
+  return below_cases_folder(located(case_file));
 }
 
 Suite load_suite(const std::vector<Path>& paths) {

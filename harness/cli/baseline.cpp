@@ -4,6 +4,7 @@
 #include "cli/flags.h"
 #include "cli/run.h"
 #include "support/error.h"
+#include "support/interrupt.h"
 
 namespace ulpgate {
 namespace {
@@ -14,7 +15,12 @@ using Kind = LineChange::Kind;
 constexpr int64_t most_lines_shown = 20;
 
 UpdateOptions update_options(const Arguments& arguments, const std::vector<Path>& paths) {
-  return {baselines_folder(arguments, paths), arguments.accept_regressions, arguments.dry_run};
+  catch_interrupts();
+  const Path folder = baselines_folder(arguments, paths);
+  return {folder, arguments.accept_regressions, arguments.dry_run, [folder] {
+            Console().line(fmt::format("waiting for the lock on {}, which another process holds",
+                                       printable(folder.string())));
+          }};
 }
 
 int report(const std::vector<LineChange>& changes, const Arguments& arguments, const Path& folder,
@@ -54,8 +60,8 @@ int update(const Arguments& arguments) {
   return report(record_results(results, options), arguments, options.folder, console);
 }
 
-// Adds the selected results of one file. Two fingerprints under one name would take turns in a
-// line.
+// Adds the selected results of one file. Two machines with one platform name would overwrite each
+// other's baseline lines.
 void merge_selected(Results& merged, const std::string& path, const Arguments& arguments) {
   const Results results = read_results(path);
   if (!results.compared) reject("{}: only the results of `run` can be recorded", printable(path));

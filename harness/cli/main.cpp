@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -6,6 +8,7 @@
 
 #include "cli/flags.h"
 #include "support/error.h"
+#include "support/interrupt.h"
 
 namespace ulpgate {
 namespace {
@@ -97,6 +100,10 @@ int fail(const std::exception& error, int status) {
 }  // namespace ulpgate
 
 int main(int argc, char** argv) {
+  // A closed standard stream would lend its number to the next file that is opened.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
   // Both then come back as errors from write.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -105,6 +112,8 @@ int main(int argc, char** argv) {
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
   try {
     return ulpgate::parse_and_run(argc, argv);
+  } catch (const ulpgate::Interrupted&) {
+    return 128 + ulpgate::interrupt_signal();
   } catch (const ulpgate::Unavailable& error) {
     return ulpgate::fail(error, ulpgate::exit_status::unavailable);
   } catch (const std::exception& error) {

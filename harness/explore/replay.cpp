@@ -60,9 +60,10 @@ std::vector<Replay> from_case(const ReplayRequest& request) {
     Replay replay = {suite, target,
                      written_out ? instances_on(suite->cases.front(), target.platform).front()
                                  : require_instance(request.source, *suite, target.platform)};
-    const Baseline baseline = read_baseline(request.baselines / target.platform.name /
-                                            replay.instance.source->baseline_file);
-    if (baseline.contains(replay.instance.id())) replay.stored = baseline.at(replay.instance.id());
+    BaselineReader baselines;
+    if (const Entry* stored = baselines.find(request.baselines / target.platform.name,
+                                             *replay.instance.source, replay.instance.id()))
+      replay.stored = *stored;
     add_predecessors(replay, request.after, request);
     replays.push_back(std::move(replay));
   }

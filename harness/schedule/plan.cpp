@@ -43,7 +43,7 @@ Plan::Plan(const Selection& selection) : suite_(load_suite(selection.paths)) {
   for (const Target& target : targets_.usable) {
     for (const Case& source : suite_.cases) {
       check_options(source, target);
-      const Path file = selection.baselines / target.platform.name / source.baseline_file;
+      const Path folder = selection.baselines / target.platform.name;
       for (const Instance& instance : instances_on(source, target.platform)) {
         const std::string id = instance.id();
         if (!passes_filters(selection.filters, id, source.name)) continue;
@@ -51,7 +51,7 @@ Plan::Plan(const Selection& selection) : suite_(load_suite(selection.paths)) {
         if (source.graph && !source.graph->fallback.empty())
           target.launch_of(source.graph->fallback);
         if (in_shard(selection.shard, id))
-          jobs_.push_back({&target, instance, stored_entry(file, id)});
+          jobs_.push_back({&target, instance, baselines_.find(folder, source, id)});
       }
     }
   }
@@ -59,12 +59,6 @@ Plan::Plan(const Selection& selection) : suite_(load_suite(selection.paths)) {
     reject("nothing to run: --filter {} matches no whole id or case name; `list` shows the ids",
            in_quotes(join(selection.filters, " ")));
   }
-}
-
-const Entry* Plan::stored_entry(const Path& file, const std::string& id) {
-  auto baseline = baselines_.find(file);
-  if (baseline == baselines_.end()) baseline = baselines_.emplace(file, read_baseline(file)).first;
-  return baseline->second.contains(id) ? &baseline->second.at(id) : nullptr;
 }
 
 }  // namespace ulpgate

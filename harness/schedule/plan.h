@@ -1,8 +1,6 @@
 // What a run will do. Making it checks all the input, before any kernel runs.
 #pragma once
 
-#include <map>
-
 #include "baseline/store.h"
 #include "cases/instance.h"
 #include "cases/suite.h"
@@ -39,11 +37,9 @@ class Plan {
   const std::vector<Job>& jobs() const { return jobs_; }
 
  private:
-  const Entry* stored_entry(const Path& file, const std::string& id);
-
   Suite suite_;
   Targets targets_;
-  std::map<Path, Baseline> baselines_;
+  BaselineReader baselines_;
   std::vector<Job> jobs_;
 };
 

@@ -13,23 +13,30 @@ using Path = std::filesystem::path;
 // The whole of a regular file. Throws InputError, at once if it is over the limit.
 std::string read_file(const Path& path, int64_t byte_limit);
 
+// Whether this process has read the file, which makes it an input that nothing may overwrite.
+bool was_read(const Path& path);
+
 // The path as a command's argument, which cannot be taken for a flag.
 inline std::string path_argument(const Path& path) {
   return path.string().starts_with('-') ? "." / path : path;
 }
 
-// The .json files below a folder, sorted, without hidden files and folders.
+bool is_json_name(const Path& path);
+// The .json files below a folder, sorted, without hidden files and folders. Links to folders are
+// followed, and each folder is searched once. Throws InputError for a broken link.
 std::vector<Path> json_files_below(const Path& folder);
 
 // New content, flushed to disk beside its destination, which only commit() replaces.
-// A kill or a full disk before that leaves the old file whole.
+// A kill or a full disk before that leaves the old file whole. A link is kept, and its target
+// replaced.
 class StagedFile {
  public:
-  StagedFile(Path destination, std::string_view content);
+  StagedFile(const Path& destination, std::string_view content);
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
   ~StagedFile();
 
+  const Path& path() const { return staged_; }
   void commit();
 
  private:
@@ -37,7 +44,13 @@ class StagedFile {
   Path staged_;
 };
 
-// Replaces a regular file atomically. A device, a pipe or a link, as /dev/stdout is, is written
+// Removes what killed processes had staged below this folder. No other process may be writing
+// there.
+void remove_staged_files(const Path& folder);
+
+// Whether it is a regular file or absent, and no link.
+bool is_replaceable(const Path& path);
+// Replaces such a file atomically. A device, a pipe or a link, as /dev/stdout is, is written
 // through.
 void write_file(const Path& path, std::string_view content);
 // Throws now what write_file would throw after the work is done.

@@ -18,6 +18,17 @@ using nlohmann::json;
 // A document's entries, such as /cases/7, have their lines noted while it is read.
 constexpr size_t entry_depth = 2;
 
+constexpr const char* curly_quote = R"(a curly quote, {}, where JSON needs a straight ")";
+const std::vector<std::pair<std::string, const char*>> typography = {
+    {"\u201c", curly_quote},
+    {"\u201d", curly_quote},
+    {"\u201e", curly_quote},
+    {"\u2018", curly_quote},
+    {"\u2019", curly_quote},
+    {"\u00a0", "a no-break space, where JSON needs a plain one"},
+    {"\u2212", "a minus sign, {}, where JSON needs a hyphen"},
+    {"\u2013", "a dash, {}, where JSON needs a hyphen"}};
+
 std::string child_pointer(const std::string& parent, const std::string& key) {
   return parent + (json::json_pointer() / key).to_string();
 }
@@ -70,12 +81,19 @@ class Scanner final : public json::json_sax_t {
     return true;
   }
 
-  bool parse_error(size_t /*position*/, const std::string& /*token*/,
+  bool parse_error(size_t position, const std::string& /*token*/,
                    const json::exception& error) override {
-    const std::string_view message = error.what();
+    std::string message = error.what();
     const size_t cause = message.find(" - ");
-    const size_t start = cause != std::string_view::npos ? cause + 3 : message.find("] ") + 2;
-    fail("not valid JSON: " + printable(message.substr(start, 200)));
+    message.erase(0, cause != std::string::npos ? cause + 3 : message.find("] ") + 2);
+    // The library quotes up to the first byte of a character that it did not expect.
+    const size_t quoted_end =
+        message.rfind(text_.substr(std::min(position - 1, text_.size()), 1) + "'");
+    for (size_t i = position;
+         i < text_.size() && continues_a_character(text_[i]) && quoted_end != std::string::npos;
+         ++i)
+      message.insert(quoted_end + 1 + i - position, 1, text_[i]);
+    fail("not valid JSON: " + typography_near(position) + printable(cut(message, 200)));
   }
 
  private:
@@ -88,6 +106,19 @@ class Scanner final : public json::json_sax_t {
 
   Scanner(const std::string& text, const std::string& file, Visit visit)
       : text_(text), file_(file), stream_(text), visit_(std::move(visit)) {}
+
+  // Word processors and chat programs put these in place of what JSON needs. One that closes a
+  // text is noticed only later in its line.
+  std::string typography_near(size_t position) const {
+    const size_t line_start = position < 2 ? 0 : text_.rfind('\n', position - 2) + 1;
+    const std::string_view line =
+        std::string_view(text_).substr(line_start, position + 2 - line_start);
+    for (const auto& [mark, name] : typography) {
+      if (line.find(mark) != std::string_view::npos)
+        return fmt::format("the line has {}; ", fmt::format(fmt::runtime(name), mark));
+    }
+    return "";
+  }
 
   [[noreturn]] void fail(const std::string& cause) { reject("{}:{}: {}", file_, line(), cause); }
 
@@ -161,7 +192,7 @@ int JsonNode::line() const {
 }
 
 void JsonNode::reject(const std::string& cause) const {
-  const std::string place = pointer_.empty() ? "" : printable(pointer_.substr(0, 200)) + ": ";
+  const std::string place = pointer_.empty() ? "" : printable(cut(pointer_, 200)) + ": ";
   ulpgate::reject("{}:{}: {}{}", document_->file, line(), place, cause);
 }
 

@@ -71,8 +71,14 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string_view cut(std::string_view text, size_t most_bytes) {
+  while (most_bytes > 0 && most_bytes < text.size() && continues_a_character(text[most_bytes]))
+    --most_bytes;
+  return text.substr(0, most_bytes);
+}
+
 std::string in_quotes(std::string_view text) {
-  return fmt::format("\"{}{}\"", printable(text.substr(0, longest_quote)),
+  return fmt::format("\"{}{}\"", printable(cut(text, longest_quote)),
                      text.size() > longest_quote ? "..." : "");
 }
 

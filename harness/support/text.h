@@ -21,6 +21,9 @@ std::string counted(int64_t number, std::string_view noun);
 
 // Control characters spelt out, so that users' text cannot drive a terminal.
 std::string printable(std::string_view text);
+constexpr bool continues_a_character(char utf8_byte) { return (utf8_byte & 0xc0) == 0x80; }
+// The start of the text, in whole characters.
+std::string_view cut(std::string_view text, size_t most_bytes);
 // Printable, in double quotes, and cut short if it is long.
 std::string in_quotes(std::string_view text);
 // One word for a POSIX shell.
