@@ -1,0 +1,237 @@
+// What a kernel sees of its problem: C++ views of the structs in plugin.h.
+#pragma once
+
+#include <ulpgate/plugin.h>
+
+#include <new>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <ulpgate/narrow.hpp>
+#include <vector>
+
+namespace ulpgate::sdk {
+
+using Sizes = std::vector<int64_t>;
+
+// Thrown by a back end, it makes the result a skip with this reason.
+struct Unsupported : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+enum class Type { f64, f32, f16, bf16, i32 };
+
+inline std::string name_of(Type type) {
+  return std::vector{"f64", "f32", "f16", "bf16", "i32"}[static_cast<size_t>(type)];
+}
+
+// Calls `visit` with a value of the C++ type that stores a float type.
+template <class Visit>
+void with_float_type(Type type, Visit&& visit) {
+  if (type == Type::f64) return visit(double{});
+  if (type == Type::f16) return visit(Float16{});
+  if (type == Type::bf16) return visit(BFloat16{});
+  return visit(float{});
+}
+
+template <class Item>
+const Item* find_named(const Item* const* list, std::string_view name) {
+  while (*list != nullptr && (*list)->name != name) ++list;
+  return *list;
+}
+
+template <class Item>
+const Item& named(const Item* const* list, std::string_view name) {
+  const Item* item = find_named(list, name);
+  if (item == nullptr) throw std::invalid_argument("the problem has no " + std::string(name));
+  return *item;
+}
+
+template <class View, class Item>
+std::vector<View> views_of(const Item* const* list) {
+  std::vector<View> views;
+  for (; *list != nullptr; ++list) views.emplace_back(**list);
+  return views;
+}
+
+class TensorView {
+ public:
+  explicit TensorView(const ulpgate_tensor& raw) : raw_(&raw) {}
+
+  std::string name() const { return raw_->name; }
+  const DLTensor& dlpack() const { return raw_->tensor; }
+  Sizes shape() const { return {dlpack().shape, dlpack().shape + dlpack().ndim}; }
+  Sizes strides() const { return {dlpack().strides, dlpack().strides + dlpack().ndim}; }
+  int rank() const { return dlpack().ndim; }
+  size_t element_bytes() const { return dlpack().dtype.bits / 8; }
+  bool any_layout() const { return (raw_->flags & ULPGATE_ANY_LAYOUT) != 0; }
+  // The input whose memory this output shares, or "".
+  std::string alias() const { return (raw_->flags & ULPGATE_IN_PLACE) != 0 ? raw_->alias : ""; }
+
+  template <class T = void>
+  T* data() const {
+    return static_cast<T*>(dlpack().data);
+  }
+
+  Type type() const {
+    if (dlpack().dtype.code == kDLInt) return Type::i32;
+    if (dlpack().dtype.code == kDLBfloat) return Type::bf16;
+    return element_bytes() == 8 ? Type::f64 : element_bytes() == 4 ? Type::f32 : Type::f16;
+  }
+
+  int64_t count() const {
+    int64_t count = 1;
+    for (int axis = 0; axis < rank(); ++axis) count *= dlpack().shape[axis];
+    return count;
+  }
+
+  // Row-major, without gaps.
+  bool dense() const {
+    int64_t expected = 1;
+    for (int axis = rank(); axis-- > 0; expected *= dlpack().shape[axis]) {
+      if (dlpack().shape[axis] > 1 && dlpack().strides[axis] != expected) return count() == 0;
+    }
+    return true;
+  }
+
+  // Where the element lies that broadcasts to the row-major position `index` of `space`.
+  int64_t offset(int64_t index, const Sizes& space) const {
+    int64_t offset = 0;
+    auto size = space.rbegin();
+    for (int axis = rank(); axis-- > 0; index /= *size++) {
+      if (dlpack().shape[axis] > 1) offset += index % *size * dlpack().strides[axis];
+    }
+    return offset;
+  }
+
+ private:
+  const ulpgate_tensor* raw_;
+};
+
+class Attributes {
+ public:
+  explicit Attributes(const ulpgate_attribute* const* list) : list_(list) {}
+
+  bool has(std::string_view name) const { return find_named(list_, name) != nullptr; }
+  int64_t integer(std::string_view name) const { return integers(name).at(0); }
+  bool flag(std::string_view name) const { return integer(name) != 0; }
+  double real(std::string_view name) const { return reals(name).at(0); }
+
+  Sizes integers(std::string_view name) const {
+    const ulpgate_attribute& found = holding(&ulpgate_attribute::integers, name);
+    return {found.integers, found.integers + found.count};
+  }
+
+  std::vector<double> reals(std::string_view name) const {
+    const ulpgate_attribute& found = holding(&ulpgate_attribute::reals, name);
+    return {found.reals, found.reals + found.count};
+  }
+
+  std::string text(std::string_view name) const {
+    return holding(&ulpgate_attribute::text, name).text;
+  }
+
+  std::string text_or(std::string_view name, const std::string& fallback) const {
+    return has(name) ? text(name) : fallback;
+  }
+
+ private:
+  template <class Field>
+  const ulpgate_attribute& holding(Field ulpgate_attribute::*field, std::string_view name) const {
+    const ulpgate_attribute& found = named(list_, name);
+    if (found.*field == nullptr && found.count > 0) {
+      throw std::invalid_argument("the attribute " + std::string(name) + " has another type");
+    }
+    return found;
+  }
+
+  const ulpgate_attribute* const* list_;
+};
+
+struct Step {
+  explicit Step(const ulpgate_step& raw)
+      : op(raw.op), attributes(raw.attributes), input(raw.input != nullptr ? raw.input : "") {}
+
+  std::string op;
+  Attributes attributes;
+  std::string input;
+};
+
+class Host {
+ public:
+  explicit Host(const ulpgate_host& host) : host_(&host) {}
+
+  void report(const std::string& key, const std::string& value) const {
+    host_->report(host_, key.c_str(), value.c_str());
+  }
+
+  void* stream() const { return host_->stream; }
+
+  // Guarded and poisoned, and valid until the kernel returns.
+  template <class T = std::byte>
+  T* allocate(size_t count) const {
+    void* memory = host_->allocate(host_, count * sizeof(T));
+    if (memory == nullptr) throw std::bad_alloc();
+    return static_cast<T*>(memory);
+  }
+
+ private:
+  const ulpgate_host* host_;
+};
+
+class Call : public Host {
+ public:
+  Call(const ulpgate_host& host, const ulpgate_problem& problem) : Host(host), problem_(&problem) {}
+
+  std::string op() const { return problem_->op; }
+  // The case's type.
+  Type type() const { return TensorView(*problem_->outputs[0]).type(); }
+  Attributes attributes() const { return Attributes(problem_->attributes); }
+  Attributes options() const { return Attributes(problem_->options); }
+  std::vector<Step> epilogue() const { return views_of<Step>(problem_->epilogue); }
+
+  bool has_input(std::string_view name) const {
+    return find_named(problem_->inputs, name) != nullptr;
+  }
+  bool has_output(std::string_view name) const {
+    return find_named(problem_->outputs, name) != nullptr;
+  }
+  TensorView input(std::string_view name) const {
+    return TensorView(named(problem_->inputs, name));
+  }
+  TensorView output(std::string_view name = "y") const {
+    return TensorView(named(problem_->outputs, name));
+  }
+  std::vector<TensorView> inputs() const { return views_of<TensorView>(problem_->inputs); }
+  std::vector<TensorView> outputs() const { return views_of<TensorView>(problem_->outputs); }
+
+  // Each of these throws Unsupported.
+  void require_type(const std::vector<Type>& types) const {
+    if (std::find(types.begin(), types.end(), type()) == types.end()) {
+      throw Unsupported("no " + name_of(type()) + " kernel");
+    }
+  }
+
+  void require_dense() const {
+    for (const auto& tensors : {inputs(), outputs()}) {
+      for (const TensorView& tensor : tensors) {
+        if (!tensor.dense()) throw Unsupported("only dense tensors");
+      }
+    }
+  }
+
+  void require_no_epilogue() const {
+    if (!epilogue().empty()) throw Unsupported("no epilogues");
+  }
+
+  void require_out_of_place() const {
+    for (const TensorView& tensor : outputs()) {
+      if (!tensor.alias().empty()) throw Unsupported("not in place");
+    }
+  }
+
+ private:
+  const ulpgate_problem* problem_;
+};
+
+}  // namespace ulpgate::sdk
