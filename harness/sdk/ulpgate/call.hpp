@@ -73,10 +73,17 @@ class TensorView {
     return static_cast<T*>(dlpack().data);
   }
 
+  // Throws Unsupported for a type that this header does not know.
   Type type() const {
-    if (dlpack().dtype.code == kDLInt) return Type::i32;
-    if (dlpack().dtype.code == kDLBfloat) return Type::bf16;
-    return element_bytes() == 8 ? Type::f64 : element_bytes() == 4 ? Type::f32 : Type::f16;
+    const auto is = [&](int code, int bits) {
+      return dlpack().dtype.code == code && dlpack().dtype.bits == bits;
+    };
+    if (is(kDLFloat, 64)) return Type::f64;
+    if (is(kDLFloat, 32)) return Type::f32;
+    if (is(kDLFloat, 16)) return Type::f16;
+    if (is(kDLBfloat, 16)) return Type::bf16;
+    if (is(kDLInt, 32)) return Type::i32;
+    throw Unsupported("no kernel for the type of " + name());
   }
 
   int64_t count() const {
@@ -209,6 +216,12 @@ class Call : public Host {
   void require_type(const std::vector<Type>& types) const {
     if (std::find(types.begin(), types.end(), type()) == types.end()) {
       throw Unsupported("no " + name_of(type()) + " kernel");
+    }
+    for (const auto& tensors : {inputs(), outputs()}) {
+      for (const TensorView& tensor : tensors) {
+        const bool labels = tensor.name() == "labels" && tensor.type() == Type::i32;
+        if (!labels && tensor.type() != type()) throw Unsupported("no kernel for mixed types");
+      }
     }
   }
 

@@ -1,7 +1,8 @@
 /* The ulpgate plugin ABI. A back end is a shared library that exports ulpgate_plugin_entry.
  *
  * Every struct starts with its size and only ever grows at its end, and lists hold pointers, so
- * a plugin and a harness of different releases work together. Calls come from one thread.
+ * a plugin and a harness of different releases work together. Calls into a plugin come from
+ * one thread. While one runs, any of the plugin's threads may call `report` and `allocate`.
  * docs/plugins.md lists the keys of `report`; plugin.hpp is a C++ layer over this header. */
 #ifndef ULPGATE_PLUGIN_H
 #define ULPGATE_PLUGIN_H
