@@ -5,6 +5,7 @@
 #include <bit>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 
 namespace ulpgate::kernels::faulty {
 namespace {
@@ -24,8 +25,9 @@ const Fault tf32_inputs("tf32_inputs"), bf16_inputs("bf16_inputs"), f16_output("
     truncated_output("truncated_output"), triple_error("triple_error"),
     single_precision("single_precision");
 const Fault first_call_only("first_call_only"), rare_call("rare_call"), rare_input("rare_input"),
-    large_batch("large_batch"), batch_variant("batch_variant"), two_threads("two_threads"),
-    small_cache("small_cache"), stale_buffer("stale_buffer");
+    large_batch("large_batch"), batch_variant("batch_variant"),
+    many_rows_variant("many_rows_variant"), two_threads("two_threads"), small_cache("small_cache"),
+    emulated("emulated"), wrong_last_output("wrong_last_output"), stale_buffer("stale_buffer");
 
 Array load(const TensorView& tensor) {
   Array array(tensor.shape());
@@ -99,6 +101,13 @@ void misuse_memory(const Call& call) {
   }
 }
 
+// Stands for a fault of the emulator's own. The process has the emulator's name.
+bool is_emulated() {
+  std::string name;
+  std::ifstream("/proc/self/comm") >> name;
+  return name.starts_with("qemu");
+}
+
 // Whether one of the faults that need the right circumstances strikes now.
 bool strikes(Work& work, const Array& output, const Circumstances& now) {
   const Array& input = work[work.call.inputs().front().name()];
@@ -109,6 +118,8 @@ bool strikes(Work& work, const Array& output, const Circumstances& now) {
          (large_batch && !output.shape.empty() && output.shape[0] > 8) ||
          (two_threads && now.threads > 1) ||
          (small_cache && sysconf(_SC_LEVEL2_CACHE_SIZE) < (1 << 20)) ||
+         (emulated && is_emulated()) ||
+         (wrong_last_output && &output == &work[work.call.outputs().back().name()]) ||
          (stale_buffer && now.largest_earlier_output > output.count());
 }
 
@@ -119,7 +130,8 @@ void run_with_faults(const Call& call, const Math& math, const Circumstances& ci
   if (hang) pause();
   if (error) throw std::runtime_error("a planted error");
   const Sizes shape = call.outputs().front().shape();
-  const bool other_kernel = batch_variant && !shape.empty() && shape[0] > 1;
+  const bool other_kernel = (batch_variant && !shape.empty() && shape[0] > 1) ||
+                            (many_rows_variant && shape.size() > 1 && shape[shape.size() - 2] > 4);
   const bool in_f64 = (call.type() == sdk::Type::f64 && !single_precision) || wide || other_kernel;
   Work exact = triple_error ? compute(call, math, true) : Work{call, {}};
   Work work = compute(call, math, in_f64);
