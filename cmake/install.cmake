@@ -40,11 +40,17 @@ endforeach()
 
 # Libraries that are not the system's, such as conda-forge's, travel with the installation.
 set(system_library "^(/usr)?/lib(64)?/")
+if(TARGET ulpgate_onednn)
+  set(search_also "MODULES [[$<TARGET_FILE:ulpgate_onednn>]]")
+endif()
+if(TARGET ulpgate_openblas)
+  string(APPEND search_also " LIBRARIES [[${ULPGATE_OPENBLAS_LIBRARY}]]")
+  set(loaded_at_run_time "[[${ULPGATE_OPENBLAS_LIBRARY}.0]]")
+endif()
 install(CODE "
   file(GET_RUNTIME_DEPENDENCIES RESOLVED_DEPENDENCIES_VAR libraries
-    EXECUTABLES [[$<TARGET_FILE:ulpgate>]] MODULES [[$<TARGET_FILE:ulpgate_onednn>]]
-    LIBRARIES [[${ULPGATE_OPENBLAS_LIBRARY}]] POST_EXCLUDE_REGEXES [[${system_library}]])
-  list(APPEND libraries [[${ULPGATE_OPENBLAS_LIBRARY}.0]])
+    EXECUTABLES [[$<TARGET_FILE:ulpgate>]] ${search_also} POST_EXCLUDE_REGEXES [[${system_library}]])
+  list(APPEND libraries ${loaded_at_run_time})
   list(FILTER libraries EXCLUDE REGEX [[${system_library}]])
   file(INSTALL \${libraries} DESTINATION \${CMAKE_INSTALL_PREFIX}/${runtime} FOLLOW_SYMLINK_CHAIN)")
 

@@ -1,5 +1,12 @@
-add_subdirectory(onednn)
-add_subdirectory(openblas)
+# Each library's back end is built if the library is found.
+option(ULPGATE_ONEDNN "Build the oneDNN back end, if oneDNN is found" ON)
+option(ULPGATE_OPENBLAS "Build the OpenBLAS back end, if OpenBLAS is found" ON)
+if(ULPGATE_ONEDNN)
+  add_subdirectory(onednn)
+endif()
+if(ULPGATE_OPENBLAS)
+  add_subdirectory(openblas)
+endif()
 add_subdirectory(faulty)
 
 include(${PROJECT_SOURCE_DIR}/cmake/cuda.cmake)

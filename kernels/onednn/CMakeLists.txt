@@ -6,8 +6,12 @@ if(NOT COMMAND ulpgate_plugin)
 endif()
 
 # Debian's CMake package for oneDNN insists on OpenCL, which the CPU engine does not need.
-find_path(ULPGATE_ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)
-find_library(ULPGATE_ONEDNN_LIBRARY dnnl REQUIRED)
+find_path(ULPGATE_ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp)
+find_library(ULPGATE_ONEDNN_LIBRARY dnnl)
+if(NOT ULPGATE_ONEDNN_INCLUDE_DIR OR NOT ULPGATE_ONEDNN_LIBRARY)
+  message(WARNING "oneDNN was not found, so its back end is left out")
+  return()
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 ulpgate_plugin(onednn lib/ulpgate ${sources})

@@ -1,4 +1,8 @@
-find_library(ULPGATE_OPENBLAS_LIBRARY openblas REQUIRED)
+find_library(ULPGATE_OPENBLAS_LIBRARY openblas)
+if(NOT ULPGATE_OPENBLAS_LIBRARY)
+  message(WARNING "OpenBLAS was not found, so its back end is left out")
+  return()
+endif()
 cmake_path(GET ULPGATE_OPENBLAS_LIBRARY PARENT_PATH openblas_folder)
 
 # The library is loaded at run time, once the settings that it reads on loading are in place.
