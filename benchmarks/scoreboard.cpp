@@ -8,8 +8,10 @@
 #include <set>
 
 #include "call/attempt.h"
+#include "call/worker_kernel.h"
 #include "cases/generate.h"
 #include "peers.h"
+#include "report/findings.h"
 #include "support/parallel.h"
 
 namespace ulpgate {
@@ -103,7 +105,7 @@ class Referee {
  public:
   explicit Referee(const Targets& targets) : targets_(targets) {
     for (const Target& target : targets.usable)
-      workers_.try_emplace(target.platform.backend, target.launch);
+      workers_[target.platform.backend] = std::make_shared<Worker>(target.launch);
   }
 
   void play(Case source) {
@@ -115,13 +117,14 @@ class Referee {
       if (backend == "onednn" && is_wrong_in_onednn(source.op)) return;
       const Attempt done = run(source, backend, {{"method", method}});
       // A method that changes no bit here is no further run.
-      if (done.record.verdict == Verdict::skip ||
+      if (done.verdict() == Verdict::skip ||
           (!method.empty() && done.record.output_digest == plain.record.output_digest))
         return;
       ++score.correct;
       score.library_runs += backend == "faulty" ? 0 : 1;
       if (tally(score.false_alarms, peers, done)) {
-        const Words why = run(source, backend, {{"method", method}}, nullptr, Explain::yes).message;
+        const Words why =
+            describe(run(source, backend, {{"method", method}}, nullptr, Explain::yes).findings);
         score.alarms.push_back(fmt::format("{} {} {}: {}\n  {}", source.name, backend, method,
                                            canonical_key(problem_), join(why, "\n  ")));
       } else {
@@ -137,7 +140,7 @@ class Referee {
       if (!special) correct(library, "");
     }
     for (const std::string& fault : faults) {
-      const Attempt done = run(source, "faulty", {{"fault", fault}}, &plain.record);
+      const Attempt done = run(source, "faulty", {{"fault", fault}}, &plain);
       if (done.reused || !(peers.rms_error(done.outputs) > counting_ratio * worst)) continue;
       ++score.faulty;
       score.kinds.insert(fault);
@@ -161,24 +164,28 @@ class Referee {
 
   // An output equal to `known` is not judged again.
   Attempt run(Case& source, const std::string& backend, const Options& options,
-              const Record* known = nullptr, Explain explain = Explain::no) {
+              const Attempt* known = nullptr, Explain explain = Explain::no) {
     source.options["faulty"] = options;
     const Target& target = target_of(backend);
-    Entry stored = {known != nullptr ? *known : Record(), nullptr};
+    BaselineLine stored =
+        known != nullptr ? BaselineLine{known->verdict(), known->record} : BaselineLine();
     const Job job = {&target, instances_on(source, target.platform).front(), &stored};
-    stored.record.problem_digest = blank_record(job, problem_).problem_digest;
-    Attempt done = attempt(workers_.at(backend), job, problem_, {false, explain, 1 << 30, true});
-    if (done.record.verdict == Verdict::crash) {
-      workers_.erase(backend);
-      workers_.try_emplace(backend, target.launch);
-    }
+    stored.record.problem_digest = blank_attempt(job, problem_).record.problem_digest;
+    const auto open = [&](const KernelRequest& request) {
+      return kernel_in(
+          request.fresh_worker ? std::make_shared<Worker>(target.launch) : workers_.at(backend),
+          request.problem, job.options(), 1 << 30);
+    };
+    Attempt done = attempt(open, job, problem_, {.explain = explain, .keep_tensors = true});
+    if (done.verdict() == Verdict::crash)
+      workers_[backend] = std::make_shared<Worker>(target.launch);
     return done;
   }
 
   // Returns whether ulpgate objects.
   static bool tally(std::map<std::string, int64_t>& objections, const Peers& peers,
                     const Attempt& done) {
-    const bool wrong = is_wrong(done.record.verdict);
+    const bool wrong = is_wrong(done.verdict());
     objections["ulpgate"] += wrong ? 1 : 0;
     objections["exact integers only"] += done.record.probe == "fail" ? 1 : 0;
     for (const auto& [check, objects] : peers.objections(done.outputs))
@@ -187,7 +194,7 @@ class Referee {
   }
 
   const Targets& targets_;
-  std::map<std::string, Worker> workers_;
+  std::map<std::string, std::shared_ptr<Worker>> workers_;
   Problem problem_;
 };
 

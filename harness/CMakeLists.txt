@@ -1,29 +1,47 @@
-# Both ends of the worker's protocol.
-add_library(ulpgate_wire STATIC worker/guarded.cpp worker/protocol.cpp)
-target_include_directories(ulpgate_wire PUBLIC .)
-target_link_libraries(ulpgate_wire PUBLIC ulpgate_sdk nlohmann_json::nlohmann_json)
+# ulpgate_layer(NAME FOLDERS...) makes the sources of these folders the target ulpgate_NAME_layer.
+# Its include path has links to them alone, so an #include of a later layer does not compile.
+# They are objects, not archives: ops register themselves, and nothing refers to their files.
+function(ulpgate_layer name)
+  set(view ${CMAKE_CURRENT_BINARY_DIR}/${name}_layer)
+  file(MAKE_DIRECTORY ${view})
+  foreach(folder IN LISTS ARGN)
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${folder} ${view}/${folder} SYMBOLIC)
+    file(GLOB_RECURSE found CONFIGURE_DEPENDS ${folder}/*.cpp)
+    list(APPEND sources ${found})
+  endforeach()
+  list(FILTER sources EXCLUDE REGEX "/worker/child/main.cpp$")
+  add_library(ulpgate_${name}_layer OBJECT ${sources})
+  target_include_directories(ulpgate_${name}_layer PUBLIC ${view})
+  set_target_properties(ulpgate_${name}_layer PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+endfunction()
 
-# Objects, not an archive: ops register themselves, and nothing refers to their files.
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/(cli/[^/]*|worker/guarded.cpp|worker/protocol.cpp)$")
-# `repro --in-process` needs the child's session too.
-add_library(ulpgate_core OBJECT ${sources}
-  worker/child/abi_problem.cpp worker/child/machine.cpp worker/child/session.cpp)
-target_link_libraries(ulpgate_core PUBLIC ulpgate_wire fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
-  PkgConfig::highway PkgConfig::pugixml PkgConfig::sleef PkgConfig::xxhash)
-target_compile_options(ulpgate_core PUBLIC -fopenmp-simd
+ulpgate_layer(judge support tensor noise problem reference ops judge platform cases)
+target_link_libraries(ulpgate_judge_layer PUBLIC ulpgate_sdk fmt::fmt nlohmann_json::nlohmann_json
+  Threads::Threads PkgConfig::highway PkgConfig::sleef PkgConfig::xxhash)
+target_compile_options(ulpgate_judge_layer PUBLIC -fopenmp-simd
   $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
+# It has the child's side of the worker too, for `repro --in-process`.
+ulpgate_layer(runner worker results baseline discovery graph call bundle conclude schedule explore)
+target_link_libraries(ulpgate_runner_layer PUBLIC ulpgate_judge_layer ${CMAKE_DL_LIBS})
+
+ulpgate_layer(reports report)
+target_link_libraries(ulpgate_reports_layer PUBLIC ulpgate_runner_layer PkgConfig::pugixml)
 ulpgate_embed(report/html.cpp report/page page.html page.css page.js charts.js)
 
+# All three, for the program, the tests and the benchmarks.
+add_library(ulpgate_core INTERFACE)
+target_link_libraries(ulpgate_core INTERFACE ulpgate_reports_layer $<TARGET_OBJECTS:ulpgate_judge_layer>
+  $<TARGET_OBJECTS:ulpgate_runner_layer> $<TARGET_OBJECTS:ulpgate_reports_layer>)
+
 # The judge for other programs. It exports embed/ulpgate/judge.hpp and nothing else.
-set_target_properties(ulpgate_wire ulpgate_core PROPERTIES
-  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
-add_library(ulpgate_judge SHARED)
-target_link_libraries(ulpgate_judge PRIVATE ulpgate_core PUBLIC ulpgate_sdk)
-target_include_directories(ulpgate_judge INTERFACE
-  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/embed>)
-set_target_properties(ulpgate_judge PROPERTIES OUTPUT_NAME ulpgate-judge
+add_library(ulpgate_judge SHARED embed/judge.cpp report/values.cpp)
+target_link_libraries(ulpgate_judge PRIVATE ulpgate_judge_layer PUBLIC ulpgate_sdk)
+target_include_directories(ulpgate_judge PRIVATE .
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/embed>)
+target_link_options(ulpgate_judge PRIVATE $<$<NOT:$<BOOL:${ULPGATE_SANITIZERS}>>:LINKER:--no-undefined>)
+set_target_properties(ulpgate_judge PROPERTIES OUTPUT_NAME ulpgate-judge CXX_VISIBILITY_PRESET hidden
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 if(ULPGATE_SANITIZERS)
@@ -32,11 +50,12 @@ endif()
 
 file(GLOB hot_sources CONFIGURE_DEPENDS tensor/*.cpp noise/*.cpp)
 set_source_files_properties(${hot_sources} reference/loop_nest.cpp reference/projection.cpp reference/tile.cpp
-  judge/score.cpp judge/assess.cpp worker/kernel_buffers.cpp
+  judge/score.cpp judge/assess.cpp worker/padding.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(ulpgate ${cli_sources})
+target_include_directories(ulpgate PRIVATE .)
 target_link_libraries(ulpgate PRIVATE ulpgate_core CLI11::CLI11)
 target_compile_definitions(ulpgate PRIVATE ULPGATE_VERSION="${PROJECT_VERSION}")
 set_target_properties(ulpgate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -44,8 +63,10 @@ ulpgate_embed(cli/init.cpp cli/starter
   CMakeLists.txt kernels.cpp ulpgate.json cases/softmax.json)
 
 file(GLOB worker_sources CONFIGURE_DEPENDS worker/child/*.cpp)
-add_executable(ulpgate-worker ${worker_sources})
-target_link_libraries(ulpgate-worker PRIVATE ulpgate_wire ${CMAKE_DL_LIBS})
+add_executable(ulpgate-worker ${worker_sources} worker/guarded.cpp worker/protocol.cpp)
+target_include_directories(ulpgate-worker PRIVATE .)
+target_link_libraries(ulpgate-worker PRIVATE
+  ulpgate_sdk nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ulpgate-worker PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ulpgate)
 if(NOT ULPGATE_SANITIZERS)

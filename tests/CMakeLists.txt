@@ -10,7 +10,7 @@ foreach(backend cuda cublas cudnn)
 endforeach()
 add_executable(ulpgate-tests EXCLUDE_FROM_ALL ${common_sources} ${test_sources})
 target_include_directories(ulpgate-tests PRIVATE . ../kernels)
-target_link_libraries(ulpgate-tests PRIVATE ulpgate_core Catch2::Catch2 PkgConfig::mpfr)
+target_link_libraries(ulpgate-tests PRIVATE ulpgate_core ulpgate_judge Catch2::Catch2 PkgConfig::mpfr)
 # Tests take longer to optimise than to run.
 target_compile_options(ulpgate-tests PRIVATE -O0)
 set_source_files_properties(common/project.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -27,12 +27,26 @@ foreach(source IN LISTS plugin_sources)
   add_dependencies(tests ulpgate_${name})
 endforeach()
 
+# From the first release's headers, and not from ours.
+add_library(ulpgate_released MODULE EXCLUDE_FROM_ALL compat/release/plugin.cpp)
+target_include_directories(ulpgate_released SYSTEM PRIVATE compat/release/sdk ${ULPGATE_DLPACK_DIR})
+set_target_properties(ulpgate_released PROPERTIES PREFIX "" OUTPUT_NAME released
+  CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/plugins)
+add_dependencies(tests ulpgate_released)
+
+# The runtime alone: the plugin calls it as compiled OpenMP code does, so clang needs no libomp.
+target_link_libraries(ulpgate_threaded PRIVATE gomp)
+
 add_subdirectory(gpu)
+
+if(ULPGATE_SANITIZERS)
+  set(left_out "~[qemu]")
+endif()
 
 # One CTest test a file.
 foreach(source IN LISTS test_sources)
   get_filename_component(name ${source} NAME_WE)
-  add_test(NAME ${name} COMMAND ulpgate-tests --filenames-as-tags --warn NoAssertions "[#${name}]")
+  add_test(NAME ${name} COMMAND ulpgate-tests --filenames-as-tags --warn NoAssertions "[#${name}]${left_out}")
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endforeach()
 

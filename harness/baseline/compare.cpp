@@ -1,7 +1,5 @@
 #include "baseline/compare.h"
 
-#include <fmt/format.h>
-
 namespace ulpgate {
 namespace {
 
@@ -9,62 +7,67 @@ bool is_right(Verdict verdict) {
   return verdict == Verdict::pass || verdict == Verdict::inconclusive;
 }
 
-std::string regression_of(const Record& before, const Record& now) {
-  if (before.verdict == Verdict::pass && now.verdict == Verdict::skip) {
-    return "it passed in the baseline, and is now skipped";
-  }
-  if (!is_right(before.verdict) || !is_right(now.verdict)) return "";
-  if (looser(now.arithmetic, before.arithmetic)) {
-    return "its declared arithmetic is looser than the baseline's";
-  }
-  return less_accurate(before, now) ? "its rms error is more than twice the baseline's" : "";
+std::vector<Finding> losses(const BaselineLine& before, const BaselineLine& now) {
+  const auto loss = [](Regression kind, const std::string& output = "") {
+    return Finding{Check::baseline, Verdict::regressed, output, kind};
+  };
+  // A graph can be inconclusive in one step, and then skipped at a later one.
+  const bool skipped =
+      now.verdict == Verdict::skip || (is_right(now.verdict) && now.record.output_digest.empty());
+  if (before.verdict == Verdict::pass && skipped) return {loss(Regression::now_skipped)};
+  if (!is_right(before.verdict) || !is_right(now.verdict)) return {};
+  if (looser(now.record.arithmetic, before.record.arithmetic))
+    return {loss(Regression::looser_arithmetic)};
+  std::vector<Finding> found;
+  for (const std::string& output : less_accurate_outputs(before.record, now.record))
+    found.push_back(loss(Regression::less_accurate, output));
+  return found;
 }
 
-bool same_outcome(const Record& before, const Record& now) {
+bool same_outcome(const BaselineLine& before, const BaselineLine& now) {
   // What a failing kernel leaves in memory is not worth comparing.
   if (before.verdict == Verdict::xfail) return now.verdict == Verdict::xfail;
-  return before.output_digest == now.output_digest &&
-         (!now.output_digest.empty() || before.verdict == now.verdict);
+  // The first call's bits may be the stored ones, and a later call wrong.
+  if (is_wrong(now.verdict)) return false;
+  return before.record.output_digest == now.record.output_digest &&
+         (!now.record.output_digest.empty() || before.verdict == now.verdict);
 }
 
-std::string explain(const Entry& stored, const Record& now, const Fingerprint& fingerprint) {
-  const Record& before = stored.record;
-  Words parts = differences(*stored.fingerprint, fingerprint);
-  const auto add = [&](const char* what, const std::string& from, const std::string& to) {
-    if (from != to && !from.empty() && !to.empty()) {
-      parts.push_back(fmt::format("{} {} -> {}", what, from, to));
-    }
-  };
-  add("verdict", name_of(before.verdict), name_of(now.verdict));
-  add("kernel", before.implementation, now.implementation);
-  if (before.error && now.error) {
-    add("arithmetic", describe(before.arithmetic), describe(now.arithmetic));
-    parts.push_back(fmt::format("error {:.2g} -> {:.2g}", before.error->rms, now.error->rms));
-  }
-  return join(parts, "; ");
+bool is_stale(const BaselineLine& stored, const BaselineLine& now) {
+  return stored.record.problem_digest != now.record.problem_digest;
 }
 
 }  // namespace
 
-Comparison compare(const Entry* stored, const Record& now, const Fingerprint& fingerprint) {
-  if (stored == nullptr) return {};
-  const Record& before = stored->record;
-  if (before.problem_digest != now.problem_digest) {
-    return {Change::stale, "the case was edited since the baseline was recorded"};
-  }
-  const std::string regression = regression_of(before, now);
-  if (regression.empty() && same_outcome(before, now)) return {Change::same};
-  const bool went_wrong = is_wrong(now.verdict) || now.verdict == Verdict::xfail;
-  return {went_wrong || !regression.empty() ? Change::worse : Change::drift,
-          explain(*stored, now, fingerprint),
-          stored->fingerprint->hardware == fingerprint.hardware ? regression : ""};
+Change change_of(const BaselineLine* stored, const BaselineLine& now) {
+  if (stored == nullptr) return Change::added;
+  if (is_stale(*stored, now)) return Change::stale;
+  if (!losses(*stored, now).empty()) return Change::worse;
+  if (same_outcome(*stored, now)) return Change::same;
+  return is_wrong(now.verdict) || now.verdict == Verdict::xfail ? Change::worse : Change::drift;
 }
 
-bool vouches_for(const Record& stored, const Record& now) {
-  return stored.verdict == Verdict::pass && stored.output_digest == now.output_digest &&
-         stored.problem_digest == now.problem_digest && stored.input_digest == now.input_digest &&
-         stored.tolerance == now.tolerance && stored.arithmetic == now.arithmetic &&
-         stored.judge == now.judge;
+bool same_hardware(const BaselineLine& a, const BaselineLine& b) {
+  return a.fingerprint->hardware == b.fingerprint->hardware;
+}
+
+std::vector<Finding> regressions(const BaselineLine& stored, const BaselineLine& now) {
+  return is_stale(stored, now) || !same_hardware(stored, now) ? std::vector<Finding>()
+                                                              : losses(stored, now);
+}
+
+bool may_vouch(const BaselineLine& stored, const Record& planned) {
+  const Record& before = stored.record;
+  return stored.verdict == Verdict::pass && !before.other_digest.empty() &&
+         before.problem_digest == planned.problem_digest && before.tolerance == planned.tolerance &&
+         before.judge == planned.judge;
+}
+
+bool vouches_for(const BaselineLine& stored, const Record& now) {
+  const Record& before = stored.record;
+  return may_vouch(stored, now) && before.input_digest == now.input_digest &&
+         before.output_digest == now.output_digest && before.other_digest == now.other_digest &&
+         before.arithmetic == now.arithmetic;
 }
 
 }  // namespace ulpgate

@@ -1,20 +1,22 @@
+// A result, as the line that it would be, against the stored line.
 #pragma once
 
-#include "baseline/store.h"
 #include "results/result.h"
 
 namespace ulpgate {
 
-struct Comparison {
-  Change change = Change::added;
-  std::string explanation = {};  // "oneDNN 3.12.0 -> 3.13.4; kernel a -> b; error 0.08 -> 0.53"
-  std::string regression = {};   // why it is one; only on the same hardware, and if not wrong
-};
-
 // `stored` may be null.
-Comparison compare(const Entry* stored, const Record& now, const Fingerprint& fingerprint);
+Change change_of(const BaselineLine* stored, const BaselineLine& now);
 
-// Whether a stored pass settles this output, so that it needs no reference, probe or repeat.
-bool vouches_for(const Record& stored, const Record& now);
+bool same_hardware(const BaselineLine& a, const BaselineLine& b);
+
+// A finding for each way in which a right result is worse than its line. There are none if the line
+// is stale or from other hardware.
+std::vector<Finding> regressions(const BaselineLine& stored, const BaselineLine& now);
+
+// Whether the line is a pass of this problem under the same rules, so that equal bits would pass.
+bool may_vouch(const BaselineLine& stored, const Record& planned);
+// Whether the bits are equal too.
+bool vouches_for(const BaselineLine& stored, const Record& now);
 
 }  // namespace ulpgate

@@ -38,7 +38,7 @@ Baseline parse_baseline(const Path& file) {
   }
   Baseline baseline;
   for (const auto& [id, node] : root.at("instances").members()) {
-    baseline[id] = {read_record(node, "verdict"),
+    baseline[id] = {read_verdict(node.at("verdict")), read_record(node),
                     fingerprints[node.at("fingerprint").choice("fingerprint", keys)]};
     Record& record = baseline[id].record;
     record.golden = read_golden(file, record.output_digest, read_words(node, "golden"));
@@ -71,7 +71,7 @@ std::string render_baseline(const Baseline& baseline) {
       key = digest(text).substr(0, 8);
       fingerprints.push_back(fmt::format("\"{}\":{}", key, text));
     }
-    nlohmann::ordered_json line = to_json(entry.record);
+    nlohmann::ordered_json line = to_json(entry.verdict, entry.record);
     for (const auto& [name, output] : entry.record.golden) line["golden"].push_back(name);
     line["fingerprint"] = key;
     instances.push_back(json_line(id) + ":" + json_line(line));
@@ -82,8 +82,8 @@ std::string render_baseline(const Baseline& baseline) {
                      baseline_format, join(fingerprints, ",\n"), join(instances, ",\n"));
 }
 
-const Entry* BaselineReader::find(const Path& platform_folder, const Case& source,
-                                  const std::string& id) {
+const BaselineLine* BaselineReader::find(const Path& platform_folder, const Case& source,
+                                         const std::string& id) {
   for (const std::string& name : {source.baseline_file, source.unlinked_baseline_file}) {
     if (name.empty()) continue;
     const Path file = platform_folder / name;

@@ -13,13 +13,8 @@ namespace ulpgate {
 
 constexpr int baseline_format = 1;
 
-struct Entry {
-  Record record;
-  std::shared_ptr<const Fingerprint> fingerprint;
-};
-
 // By instance id.
-using Baseline = std::map<std::string, Entry>;
+using Baseline = std::map<std::string, BaselineLine>;
 
 // A missing file is an empty baseline; a damaged one throws InputError.
 Baseline read_baseline(const Path& file);
@@ -29,7 +24,7 @@ std::string render_baseline(const Baseline& baseline);
 class BaselineReader {
  public:
   // Null if there is no line. The line lives as long as the reader.
-  const Entry* find(const Path& platform_folder, const Case& source, const std::string& id);
+  const BaselineLine* find(const Path& platform_folder, const Case& source, const std::string& id);
 
  private:
   std::map<Path, Baseline> files_;

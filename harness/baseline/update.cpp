@@ -10,52 +10,49 @@ namespace {
 
 using Kind = LineChange::Kind;
 
+using Refusal = LineChange::Refusal;
+
 // A failing kernel's output may be other garbage each time, which would only clutter diffs.
-Record to_store(const Record& record) {
-  if (record.verdict != Verdict::xfail) return record;
-  return {.verdict = record.verdict,
-          .implementation = record.implementation,
-          .problem_digest = record.problem_digest};
+BaselineLine to_store(BaselineLine line) {
+  if (line.verdict == Verdict::xfail)
+    line.record = {.implementation = line.record.implementation,
+                   .problem_digest = line.record.problem_digest};
+  return line;
+}
+
+Refusal refusal_of(const Result& result, const std::string& platform, const BaselineLine* stored,
+                   const BaselineLine& now, bool accept_regressions) {
+  // An output that differs from the golden one may be an intended change.
+  const bool only_differs =
+      !result.record.golden.empty() && result.verdict == Verdict::fail && !is_wrong(result.judged);
+  if (only_differs && !accept_regressions) return Refusal::other_golden;
+  if (!only_differs && (is_wrong(result.judged) || is_wrong(result.verdict))) return Refusal::wrong;
+  if (!now.fingerprint->get("emulated").empty() &&
+      (names_a_gpu(platform) || (stored != nullptr && !stored->fingerprint->get("gpu").empty())))
+    return Refusal::emulated;
+  const bool regressed = stored != nullptr && !regressions(*stored, now).empty();
+  return regressed && !accept_regressions ? Refusal::regressed : Refusal::none;
 }
 
 LineChange record_result(Baseline& baseline, const Result& result, const Platform& platform,
                          const std::shared_ptr<const Fingerprint>& fingerprint,
                          bool accept_regressions) {
-  const auto outcome = [&](Kind kind, std::string detail) {
-    return LineChange{kind, platform.name, result.id, std::move(detail)};
-  };
-  // An output that differs from the golden one may be an intended change.
-  const bool only_differs = !result.record.golden.empty() && result.verdict == Verdict::fail &&
-                            !is_wrong(result.record.verdict);
-  if (only_differs && !accept_regressions) {
-    return outcome(Kind::refused,
-                   "it differs from the golden output; --accept-regressions records it");
+  const BaselineLine now = {result.judged, result.record, fingerprint};
+  const BaselineLine* stored = baseline.contains(result.id) ? &baseline.at(result.id) : nullptr;
+  const Refusal refusal = refusal_of(result, platform.name, stored, now, accept_regressions);
+  BaselineLine line = to_store(now);
+  const bool equal = stored != nullptr && *stored->fingerprint == *fingerprint &&
+                     to_json(stored->verdict, stored->record) == to_json(line.verdict, line.record);
+  const Kind kind = refusal != Refusal::none ? Kind::refused
+                    : stored == nullptr      ? Kind::added
+                    : equal                  ? Kind::unchanged
+                                             : Kind::changed;
+  LineChange change = {kind, platform.name, result.id, refusal};
+  if (kind == Kind::refused || kind == Kind::changed) {
+    if (stored != nullptr) change.before = *stored;
+    change.now = now;
   }
-  for (const Verdict verdict : {result.record.verdict, result.verdict}) {
-    if (is_wrong(verdict) && !only_differs)
-      return outcome(Kind::refused, "its verdict is " + name_of(verdict));
-  }
-  const Entry* stored = baseline.contains(result.id) ? &baseline.at(result.id) : nullptr;
-  if (!fingerprint->get("emulated").empty() &&
-      (names_a_gpu(platform.name) ||
-       (stored != nullptr && !stored->fingerprint->get("gpu").empty()))) {
-    return outcome(Kind::refused, "it was emulated, and this platform is a GPU's");
-  }
-  const Comparison comparison = compare(stored, result.record, *fingerprint);
-  if (!comparison.regression.empty() && !accept_regressions) {
-    return outcome(Kind::refused, comparison.regression + "; --accept-regressions records it");
-  }
-  Entry entry = {to_store(result.record), fingerprint};
-  LineChange change = outcome(Kind::added, "");
-  if (stored != nullptr) {
-    const bool equal =
-        *stored->fingerprint == *fingerprint && to_json(stored->record) == to_json(entry.record);
-    change = outcome(equal ? Kind::unchanged : Kind::changed,
-                     comparison.change == Change::same
-                         ? ""
-                         : name_of(comparison.change) + ": " + comparison.explanation);
-  }
-  baseline[result.id] = std::move(entry);
+  if (kind != Kind::refused) baseline[result.id] = std::move(line);
   return change;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "baseline/compare.h"
+#include "baseline/store.h"
 #include "cases/suite.h"
 
 namespace ulpgate {
@@ -17,10 +18,15 @@ struct UpdateOptions {
 struct LineChange {
   enum class Kind { unchanged, added, changed, removed, refused };
 
+  enum class Refusal { none, wrong, other_golden, emulated, regressed };
+
   Kind kind;
   std::string platform;
   std::string id;
-  std::string detail = {};
+  Refusal refusal = Refusal::none;
+  // Of a line that is changed or refused.
+  std::optional<BaselineLine> before = {};
+  std::optional<BaselineLine> now = {};
 };
 
 // Records every result that is neither wrong nor regressed, and touches no other line.

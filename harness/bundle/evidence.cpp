@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cases/write_case.h"
+#include "support/interrupt.h"
 #include "tensor/digest.h"
 #include "tensor/npy.h"
 #include "worker/kernel_buffers.h"
@@ -32,7 +33,7 @@ std::string repro_line(const Result& result, const Job& job, const EvidenceOptio
       fingerprint.get("device") == "cpu")
     variant.isa = fingerprint.get("isa");
   std::ranges::copy(variant.flags(), std::back_inserter(words));
-  if (result.record.verdict == Verdict::flaky)
+  if (result.judged == Verdict::flaky)
     words.insert(words.end(), {"--repeats", std::to_string(calls_to_show_a_race)});
   for (const std::string& id : result.ran_before) {
     if (!source.file.empty()) words.insert(words.end(), {"--after", id});
@@ -80,8 +81,9 @@ void write_bundle(Result& result, const Job& job, const Attempt& attempt, const 
 
 }  // namespace
 
-bool wants_tensors(const Job& job, const EvidenceOptions& options) {
-  return !options.artifacts.empty() && memory_needed(problem_of(job.instance)) <= max_bundled_bytes;
+bool wants_tensors(const Job& job, const std::optional<EvidenceOptions>& options) {
+  return options && !options->artifacts.empty() &&
+         memory_needed(problem_of(job.instance)) <= max_bundled_bytes;
 }
 
 void add_evidence(Result& result, const Job& job, const Attempt& attempt,
@@ -92,8 +94,14 @@ void add_evidence(Result& result, const Job& job, const Attempt& attempt,
   if (values <= most_embedded_values || source.file.empty())
     result.source = render_case(job.instance);
   result.repro = repro_line(result, job, options);
-  if (!options.artifacts.empty() && result.verdict != Verdict::xfail)
+  if (options.artifacts.empty() || result.verdict == Verdict::xfail) return;
+  try {
     write_bundle(result, job, attempt, options.artifacts);
+  } catch (const Interrupted&) {
+    return;
+  } catch (const std::exception& error) {
+    result.bundle_error = error.what();
+  }
 }
 
 }  // namespace ulpgate

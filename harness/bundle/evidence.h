@@ -2,6 +2,7 @@
 #pragma once
 
 #include "call/attempt.h"
+#include "results/result.h"
 
 namespace ulpgate {
 
@@ -16,9 +17,9 @@ struct EvidenceOptions {
 };
 
 // Whether an attempt should keep its tensors for a bundle.
-bool wants_tensors(const Job& job, const EvidenceOptions& options);
+bool wants_tensors(const Job& job, const std::optional<EvidenceOptions>& options);
 
-// Sets the result's repro line and case, and writes its bundle.
+// Sets the result's repro line and case, and writes its bundle or notes why it could not.
 void add_evidence(Result& result, const Job& job, const Attempt& attempt,
                   const EvidenceOptions& options);
 

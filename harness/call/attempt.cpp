@@ -1,274 +1,294 @@
 #include "call/attempt.h"
 
-#include <ulpgate/plugin.h>
+#include <list>
+#include <set>
 
 #include "baseline/compare.h"
-#include "ops/op.h"
-#include "support/error.h"
-#include "tensor/digest.h"
+#include "call/batch_invariance.h"
+#include "call/step_run.h"
+#include "graph/end_result.h"
+#include "support/interrupt.h"
 #include "worker/kernel_buffers.h"
 
 namespace ulpgate {
 namespace {
 
-// Ends an attempt early: the kernel was not run, or did not return properly.
-struct Stopped {
-  Verdict verdict;
-  std::string message;
+// A graph whose unjudged steps hold more than this gives the shortcut up.
+constexpr int64_t most_waiting_bytes = int64_t{256} << 20;
+constexpr int64_t bytes_beside_the_tensors = 4096;
+
+// Ends a graph at a step that was wrong or could not run.
+struct Halted {};
+
+struct PooledError {
+  ErrorStats sum;  // its rms is the sum of squares
+
+  void add(const ErrorStats& error) {
+    sum = {sum.values + error.values,
+           sum.rms + error.rms * error.rms * static_cast<double>(error.values),
+           std::max(sum.max, error.max), std::max(sum.max_absolute, error.max_absolute)};
+  }
+
+  ErrorStats stats() const {
+    const double rms = std::sqrt(sum.rms / static_cast<double>(std::max<int64_t>(sum.values, 1)));
+    return for_record({sum.values, rms, sum.max, sum.max_absolute});
+  }
 };
 
-Symptom symptom_of(Verdict stopped) {
-  if (stopped == Verdict::skip) return Symptom::none;
-  return stopped == Verdict::crash     ? Symptom::memory
-         : stopped == Verdict::timeout ? Symptom::timeout
-                                       : Symptom::error;
-}
-
-Record blank_record(const Trial& trial) {
-  return {.arithmetic = trial.settings.arithmetic,
-          .tolerance = describe(trial.settings.tolerance),
-          .problem_digest = trial.problem_digest};
-}
-
-Trial trial_of(const Job& job, const Problem& problem) {
-  const Instance& instance = job.instance;
-  return {problem,
-          *instance.settings,
-          job.options(),
-          instance.seed,
-          instance.source->deterministic,
-          [&](const Tensors& inputs) { fill_inputs(instance, problem, inputs); },
-          instance.source->golden,
-          problem_digest(instance, problem, job.options()),
-          job.stored};
-}
-
-template <class Request>
-Reply ask(Request request) {
-  try {
-    Reply reply = request();
-    if (reply.status == ULPGATE_OK) return reply;
-    const std::string message = reply.fact("message");
-    if (reply.status == ULPGATE_UNSUPPORTED || reply.status == ULPGATE_OUT_OF_MEMORY) {
-      throw Stopped{Verdict::skip, message.empty() ? "unsupported" : message};
-    }
-    throw Stopped{Verdict::fail, "the back end reported an error: " + message};
-  } catch (const WorkerLost& lost) {
-    throw Stopped{lost.timed_out ? Verdict::timeout : Verdict::crash, lost.what()};
-  }
-}
-
-void append(Words& lines, const Words& more) {
-  lines.insert(lines.end(), more.begin(), more.end());
-}
-
-class Attempter {
+class InstanceRun {
  public:
-  Attempter(Worker& worker, const Trial& trial, const AttemptOptions& options)
-      : worker_(worker),
-        trial_(trial),
-        problem_(trial.problem),
+  InstanceRun(const OpenKernel& open, const Job& job, const Problem& problem,
+              const AttemptOptions& options, Attempt& result)
+      : shared_{open, job, options, result.findings},
+        instance_(job.instance),
+        graph_(instance_.source->graph),
+        problem_(problem),
         options_(options),
-        buffers_(problem_, worker),
-        result_{blank_record(trial)} {}
+        result_(result),
+        record_(result.record),
+        checks_batches_(instance_.batch &&
+                        options.batch_invariance.value_or(instance_.source->batch_invariant)),
+        keeps_tensors_(graph_ || options.keep_tensors || checks_batches_ ||
+                       instance_.source->golden) {
+    const BaselineLine* stored = job.stored;
+    shortcut_ = !options.rejudge && stored != nullptr && may_vouch(*stored, record_) &&
+                !(stored->record.sampled && options.sampling == Sampling::never);
+  }
 
-  Attempt run() {
-    try {
-      note_choices(ask(
-          [&] { return worker_.prepare(buffers_.wire(trial_.options, options_.scratch_limit)); }));
-      trial_.fill(buffers_.inputs());
-      buffers_.place_inputs();
-      record().input_digest = digest(buffers_.inputs());
-      if (options_.keep_tensors) result_.inputs = copy_of(buffers_.inputs());
-      const bool memory_is_sound = first_call();
-      keep_outputs();
-      record().golden = trial_.golden ? copy_of(buffers_.outputs()) : Tensors();
-      const bool repeats = !result_.reused || trial_.deterministic;
-      while (repeats && result_.calls <= options_.repeats && !is_wrong(record().verdict)) repeat();
-      if (options_.probe && memory_is_sound && !result_.reused &&
-          record().verdict != Verdict::flaky)
-        probe();
-    } catch (const Stopped& stopped) {
-      record().verdict = stopped.verdict;
-      result_.message = {stopped.message};
-      result_.symptom = symptom_of(stopped.verdict);
-    }
-    if (record().nondeterministic && !is_wrong(record().verdict)) {
-      result_.message.emplace_back("nondeterministic: the bits vary between calls, within budget");
-    }
-    return std::move(result_);
+  void run() {
+    std::optional<Ending> ending;
+    noting_errors([&] {
+      ending = run_steps();
+      if (shortcut_ && ending && vouches_for(*shared_.job.stored, record_)) take_stored_record();
+    });
+    // Also after an error, so that no output is dropped unjudged.
+    check_waiting_steps();
+    if (!ending || !result_.findings.all_clear()) return;
+    noting_errors([&] {
+      if (graph_ && !result_.reused) finish_graph(*ending);
+      if (graph_) result_.outputs = ending->written;
+      if (checks_batches_ && result_.findings.all_clear()) check_batches();
+    });
   }
 
  private:
-  void keep_outputs() {
-    if (options_.keep_tensors) result_.outputs = copy_of(buffers_.outputs());
-  }
-
-  Record& record() { return result_.record; }
-
-  Computation computation() {
-    return {problem_, buffers_.inputs(), buffers_.outputs(), record().arithmetic,
-            options_.sampling};
-  }
-
-  void note_choices(const Reply& reply) {
-    if (const std::string chosen = reply.fact("implementation"); !chosen.empty()) {
-      record().implementation = chosen;
-    }
+  template <class Action>
+  void noting_errors(Action action) {
+    using Kind = CallFailure::Kind;
     try {
-      for (const std::string& declared : reply.all("arithmetic")) {
-        record().arithmetic =
-            loosest(record().arithmetic, read_arithmetic(JsonNode::parse(declared, "arithmetic")));
-      }
-    } catch (const InputError& error) {
-      throw Stopped{Verdict::fail, std::string("the back end declared bad ") + error.what()};
+      action();
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const std::bad_alloc&) {
+      result_.findings.add(call_failure({Kind::out_of_memory}));
+    } catch (const WorkerLost& lost) {
+      result_.findings.add(call_failure({Kind::no_worker, lost.what()}));
+    } catch (const std::exception& error) {
+      result_.findings.add(call_failure({Kind::harness_error, error.what()}));
     }
   }
 
-  MemoryReport call() {
-    buffers_.poison_outputs();
-    const Reply reply = ask([&] { return worker_.execute(); });
-    note_choices(reply);
-    MemoryReport report = buffers_.inspect();
-    append(report.faults, reply.all("memory_fault"));
-    return report;
-  }
-
-  // Misused memory fails a result whatever its values, which are judged only to say more.
-  Finding examine(const MemoryReport& memory) {
-    Finding finding;
-    if (options_.judge && memory.inputs_intact && find_op(problem_.op) != nullptr) {
-      finding = judge(computation(), trial_.settings.tolerance, options_.explain);
-    }
-    if (finding.verdict == Verdict::fail)
-      result_.symptom = finding.lost_precision ? Symptom::precision : Symptom::values;
-    if (!memory.faults.empty()) {
-      result_.symptom = Symptom::memory;
-      if (finding.verdict != Verdict::fail) finding.diagnosis.clear();
-      finding.verdict = Verdict::fail;
-      finding.diagnosis.insert(finding.diagnosis.begin(), memory.faults.begin(),
-                               memory.faults.end());
-    }
-    return finding;
-  }
-
-  bool first_call() {
-    ++result_.calls;
-    const MemoryReport memory = call();
-    record().output_digest = digest(buffers_.outputs());
-    result_.reused = memory.faults.empty() && options_.trusts(trial_.stored) &&
-                     vouches_for(trial_.stored->record, record());
-    if (result_.reused) {
-      const std::string implementation = record().implementation;
-      record() = trial_.stored->record;
-      record().implementation = implementation;
-      return true;
-    }
-    result_.take(examine(memory), buffers_.outputs());
-    return memory.faults.empty();
-  }
-
-  void repeat() {
-    ++result_.calls;
-    Finding second;
+  std::optional<Ending> run_steps() {
     try {
-      const MemoryReport memory = call();
-      if (memory.faults.empty() && digest(buffers_.outputs()) == record().output_digest) return;
-      second = examine(memory);
-      if (is_wrong(second.verdict)) {
-        record().output_digest = digest(buffers_.outputs());
-        keep_outputs();
+      if (!graph_) {
+        run_step(problem_, std::nullopt, true, [&](const Tensors& inputs) {
+          options_.inputs != nullptr ? copy_into(inputs, *options_.inputs)
+                                     : fill_inputs(instance_, problem_, inputs);
+        });
+        return Ending();
       }
-    } catch (const Stopped& stopped) {
-      if (stopped.verdict == Verdict::skip) throw;
-      second = {.verdict = stopped.verdict, .diagnosis = {stopped.message}};
-      result_.symptom = symptom_of(stopped.verdict);
-    }
-    record().nondeterministic = true;
-    if (is_wrong(second.verdict)) {
-      record().verdict = Verdict::flaky;
-      result_.message = {fmt::format("the first call passed, and call {} on the same input did not",
-                                     result_.calls)};
-      append(result_.message, second.diagnosis);
-      result_.picture = std::move(second.picture);
-      if (second.error) record().error = for_record(*second.error);
-    } else if (trial_.deterministic) {
-      record().verdict = Verdict::fail;
-      result_.symptom = Symptom::varying_bits;
-      result_.message = {R"(two calls gave other bits, and the case says "deterministic": true)"};
+      result_.inputs =
+          options_.inputs != nullptr ? *options_.inputs : make_inputs(instance_, problem_);
+      record_.input_digest = digest(result_.inputs);
+      return evaluate_graph(instance_, result_.inputs,
+                            std::bind_front(&InstanceRun::run_graph_step, this));
+    } catch (const Halted&) {
+      return std::nullopt;
     }
   }
 
-  void probe() {
-    const std::optional<Fill> fill = probe_fill(problem_, record().arithmetic);
-    if (!fill) return;
-    for (const auto& [name, input] : buffers_.inputs())
-      fill_tensor(input, *fill, trial_.seed, name);
-    buffers_.place_inputs();
-    const MemoryReport memory = call();
-    Finding finding = memory.faults.empty()
-                          ? judge_probe(computation(), options_.explain)
-                          : Finding{.verdict = Verdict::fail, .diagnosis = memory.faults};
-    record().probe = name_of(finding.verdict);
-    if (finding.verdict == Verdict::fail)
-      result_.symptom = memory.faults.empty() ? Symptom::values : Symptom::memory;
-    Words& message = result_.message;
-    if (finding.sampled) {
-      record().sampled = true;
-      message.emplace_back("the exact probe was sampled: an epilogue or rounding hides its sums");
+  Tensors run_graph_step(const GraphStep& step, int64_t iteration, const Problem& problem,
+                         const Tensors& inputs) {
+    const StepPlace place = {++steps_, step.label, step.op, step.outputs,
+                             graph_->training ? std::optional(iteration) : std::nullopt};
+    const bool first_run = seen_.emplace(step.label, step.op, step.inputs).second;
+    return run_step(problem, place, first_run,
+                    [inputs](const Tensors& buffers) { copy_into(buffers, inputs); });
+  }
+
+  Tensors run_step(const Problem& problem, const std::optional<StepPlace>& place, bool first_run,
+                   FillInputs fill) {
+    if (waiting_bytes_ > most_waiting_bytes) check_waiting_steps();
+    if (!result_.findings.all_clear()) throw Halted();
+    if (!waiting_.empty()) waiting_.back().release();
+    StepRun& step = waiting_.emplace_back(shared_, problem, place, first_run, std::move(fill));
+    const Keep keep = keeps_tensors_ ? Keep::yes : Keep::no;
+    if (shortcut_) {
+      shortcut_ = step.call_for_shortcut(keep);
+      waiting_bytes_ += (first_run ? 2 : 1) * memory_needed(problem) + bytes_beside_the_tensors;
+    } else {
+      step.call_first(keep);
     }
-    if (finding.verdict == Verdict::inconclusive) {
-      message.emplace_back("the exact probe proves nothing here: its answer is mostly zeros");
-    } else if (record().verdict == Verdict::fail && !message.empty()) {
-      // The probe knows better than any guess from the size of the errors.
-      if (finding.verdict == Verdict::fail) std::erase_if(message, is_about_precision);
-      message.front() += finding.verdict == Verdict::pass
-                             ? "; the exact probe passes"
-                             : "; the exact probe fails too, so this is indexing, not precision";
-    } else if (finding.verdict == Verdict::fail) {
-      record().verdict = Verdict::fail;
-      finding.diagnosis.insert(finding.diagnosis.begin(),
-                               "the exact probe fails, so a term is missing, extra or misplaced");
-      append(finding.diagnosis, message);
-      message = std::move(finding.diagnosis);
-      result_.picture = std::move(finding.picture);
+    Tensors outputs = step.outputs();
+    note_calls(step);
+    if (!shortcut_) check_waiting_steps();
+    if (!result_.findings.all_clear()) throw Halted();
+    return outputs;
+  }
+
+  // What the shortcut compares. The digests are chained in the order of the steps.
+  void note_calls(const StepRun& step) {
+    const Record& own = step.record();
+    record_.arithmetic = loosest(record_.arithmetic, own.arithmetic);
+    record_.output_digest =
+        graph_ ? digest(record_.output_digest + own.output_digest) : own.output_digest;
+    if (!graph_) {
+      record_.input_digest = own.input_digest;
+      record_.implementation = own.implementation;
+    } else if (!graph_->fallback.empty()) {
+      note_backend(*step.place());
+    }
+    if (shortcut_) chain_other_digest(record_.other_digest, step);
+  }
+
+  static void chain_other_digest(std::string& chain, const StepRun& step) {
+    chain = digest(chain + step.record().other_digest);
+  }
+
+  void note_backend(const StepPlace& place) {
+    if (!place.fallback.empty()) record_.implementation = "with " + place.fallback;
+    const std::string& backend =
+        place.fallback.empty() ? shared_.job.target->platform.backend : place.fallback;
+    const std::string step = fmt::format("{} ({})", place.label, place.op);
+    if (credited_.emplace(backend, step).second) result_.steps_by_backend[backend].push_back(step);
+  }
+
+  void check_waiting_steps() {
+    shortcut_ = false;
+    waiting_bytes_ = 0;
+    if (waiting_.size() > 1) waiting_.back().release();
+    while (!waiting_.empty()) {
+      StepRun& step = waiting_.front();
+      noting_errors([&] { step.check(); });
+      note_checks(step);
+      // Later steps had its output for an input.
+      if (step.went_wrong()) return waiting_.clear();
+      waiting_.pop_front();
     }
   }
 
-  Worker& worker_;
-  const Trial& trial_;
+  void note_checks(const StepRun& step) {
+    const Record& own = step.record();
+    if (!graph_ || step.went_wrong()) {
+      Record whole = own;
+      whole.input_digest = record_.input_digest;
+      whole.problem_digest = record_.problem_digest;
+      whole.tolerance = record_.tolerance;
+      if (whole.errors.size() == 1) whole.errors.clear();
+      record_ = std::move(whole);
+      take_tensors(step);
+    } else {
+      record_.arithmetic = loosest(record_.arithmetic, own.arithmetic);
+      record_.nondeterministic = record_.nondeterministic || own.nondeterministic;
+      record_.sampled = record_.sampled || own.sampled;
+      record_.unlimited += own.unlimited;
+      if (own.error) error_.add(*own.error);
+      for (const auto& [output, error] : own.errors)
+        errors_[step.place()->op + "." + output].add(error);
+    }
+    chain_other_digest(checked_other_digest_, step);
+    record_.other_digest =
+        result_.findings.all_clear() && options_.other_data ? checked_other_digest_ : "";
+  }
+
+  void take_tensors(const StepRun& step) {
+    result_.calls = step.calls();
+    if (!keeps_tensors_) return;
+    result_.inputs = step.inputs();
+    result_.outputs = step.outputs();
+    if (instance_.source->golden) record_.golden = step.outputs();
+  }
+
+  void take_stored_record() {
+    for (StepRun& step : waiting_) step.accept_by_digest();
+    const std::string implementation = record_.implementation;
+    record_ = shared_.job.stored->record;
+    record_.implementation = implementation;
+    if (!graph_) take_tensors(waiting_.front());
+    result_.reused = true;
+    waiting_.clear();
+  }
+
+  void finish_graph(const Ending& ending) {
+    record_.samples = sample_values(ending.results);
+    for (const double loss : ending.losses)
+      record_.losses.push_back(as_printed(instance_.dtype, loss));
+    record_.error = error_.stats();
+    for (const auto& [output, error] : errors_) {
+      if (errors_.size() > 1) record_.errors[output] = error.stats();
+    }
+    if (options_.judge && options_.inputs == nullptr)
+      result_.findings.add(check_end_result(instance_, ending, options_.explain, record_));
+  }
+
+  void check_batches() {
+    check_batch_invariance(instance_, result_.inputs, result_.outputs, result_.findings,
+                           [&](const Instance& sized, const Tensors& inputs, bool judged) {
+                             return attempt(shared_.open, {shared_.job.target, sized, nullptr},
+                                            problem_of(sized),
+                                            {.explain = options_.explain,
+                                             .keep_tensors = true,
+                                             .repeats = 0,
+                                             .other_data = false,
+                                             .judge = judged,
+                                             .batch_invariance = false,
+                                             .sampling = options_.sampling,
+                                             .inputs = &inputs});
+                           });
+  }
+
+  const StepRun::Shared shared_;
+  const Instance& instance_;
+  const std::optional<Graph>& graph_;
   const Problem& problem_;
-  AttemptOptions options_;
-  KernelBuffers buffers_;
-  Attempt result_;
+  const AttemptOptions& options_;
+  Attempt& result_;
+  Record& record_;
+  bool checks_batches_;
+  bool keeps_tensors_;
+
+  bool shortcut_;               // may still hold
+  std::list<StepRun> waiting_;  // called, and not yet judged
+  int64_t waiting_bytes_ = 0;
+  int64_t steps_ = 0;
+  std::set<std::tuple<std::string, std::string, GraphStep::Bindings>> seen_;
+  std::set<std::pair<std::string, std::string>> credited_;
+  std::string checked_other_digest_;
+  PooledError error_;
+  std::map<std::string, PooledError> errors_;
 };
 
 }  // namespace
 
-void Attempt::take(Finding finding, const Tensors& judged_outputs) {
-  record.verdict = finding.verdict;
-  record.sampled = finding.sampled;
-  record.samples = sample_values(judged_outputs);
-  if (finding.error) record.error = for_record(*finding.error);
-  message = std::move(finding.diagnosis);
-  picture = std::move(finding.picture);
+Attempt blank_attempt(const Job& job, const Problem& problem) {
+  const Resolved& settings = *job.instance.settings;
+  return {{},
+          {.arithmetic = settings.arithmetic,
+           .tolerance = describe(settings.tolerance),
+           .problem_digest = problem_digest(job.instance, problem, job.options())}};
 }
 
-Record blank_record(const Job& job, const Problem& problem) {
-  return blank_record(trial_of(job, problem));
-}
-
-Attempt attempt(Worker& worker, const Trial& trial, const AttemptOptions& options) {
-  try {
-    return Attempter(worker, trial, options).run();
-  } catch (const std::bad_alloc&) {
-    return {blank_record(trial), {"out of memory"}};
-  }
-}
-
-Attempt attempt(Worker& worker, const Job& job, const Problem& problem,
+Attempt attempt(const OpenKernel& open, const Job& job, const Problem& problem,
                 const AttemptOptions& options) {
-  return attempt(worker, trial_of(job, problem), options);
+  Attempt result = blank_attempt(job, problem);
+  InstanceRun(open, job, problem, options, result).run();
+  // A run that was cut short has no output that a baseline could keep.
+  if (!result.findings.all_clear() && !is_wrong(result.verdict())) {
+    result.record.output_digest = result.record.other_digest = "";
+    result.record.golden = {};
+  }
+  if (!options.keep_tensors) result.inputs = result.outputs = {};
+  return result;
 }
 
 }  // namespace ulpgate

@@ -1,64 +1,48 @@
-// One problem through one worker: call, check the memory, judge, repeat, probe.
+// One job, from its inputs to its findings. A case of one op is a graph of one step.
+//
+// The shortcut: if the baseline has a pass for this problem, the steps are called but not judged,
+// and every output is kept. If the digests at the end are the stored ones, nothing needs judging.
+// Otherwise those same outputs are judged, and then the calls that were left out are made.
 #pragma once
 
+#include "call/job.h"
+#include "call/kernel.h"
+#include "judge/findings.h"
 #include "judge/judge.h"
-#include "schedule/plan.h"
 
 namespace ulpgate {
 
 struct AttemptOptions {
-  bool rejudge = false;
+  bool rejudge = false;  // no shortcut
   Explain explain = Explain::yes;
-  int64_t scratch_limit = 0;
   bool keep_tensors = false;
   int64_t repeats = 1;  // further calls on the same input, up to the first that is wrong
-  bool probe = true;
-  bool judge = true;  // otherwise only the memory is checked
+  bool other_data = true;
+  bool judge = true;                          // otherwise no value is looked at
+  std::optional<bool> batch_invariance = {};  // by default, as the case says
   Sampling sampling = Sampling::never;
-
-  // Whether this stored line may stand in for judging an equal output.
-  bool trusts(const Entry* stored) const {
-    return !rejudge && stored != nullptr &&
-           !(stored->record.sampled && sampling == Sampling::never);
-  }
+  const Tensors* inputs = nullptr;  // in place of the case's
 };
 
-// The way in which a result is wrong.
-enum class Symptom { none, memory, values, precision, error, timeout, varying_bits };
-
 struct Attempt {
+  Findings findings;
   Record record;
-  Words message = {};
-  std::optional<ErrorPicture> picture = {};
-  bool reused = false;
-  Symptom symptom = Symptom::none;
-  int64_t calls = 0;  // on the real input
-  // Copies, if they were asked for: of the first call, or of the one that was wrong.
+  bool reused = false;  // the shortcut held
+  int64_t calls = 0;    // on the own data, of the only step or the wrong one
+  std::map<std::string, Words> steps_by_backend = {};
+  // Copies, if they were asked for: the case's inputs and outputs, or those of the wrong call.
   Tensors inputs = {};
   Tensors outputs = {};
 
-  void take(Finding finding, const Tensors& judged_outputs);
+  Verdict verdict() const { return findings.verdict(); }
 };
 
-// What is known of a job before it runs; its verdict is a skip.
-Record blank_record(const Job& job, const Problem& problem);
-
-// An instance, or one of its steps.
-struct Trial {
-  const Problem& problem;
-  const Resolved& settings;
-  Options options;
-  int64_t seed;
-  bool deterministic;
-  std::function<void(const Tensors&)> fill;
-  bool golden = false;
-  std::string problem_digest = {};
-  const Entry* stored = nullptr;
-};
-
-// After a wrong result the worker may be dead or damaged, and must not be used again.
-Attempt attempt(Worker& worker, const Trial& trial, const AttemptOptions& options);
-Attempt attempt(Worker& worker, const Job& job, const Problem& problem,
+// `problem` is the instance's. Every error but Interrupted becomes a finding. After a wrong one the
+// worker may be dead or damaged, and must not be used again.
+Attempt attempt(const OpenKernel& open, const Job& job, const Problem& problem,
                 const AttemptOptions& options);
+
+// With what is known of a job before it runs, and no finding.
+Attempt blank_attempt(const Job& job, const Problem& problem);
 
 }  // namespace ulpgate

@@ -291,10 +291,10 @@ Problem problem_of(const Instance& instance) {
 
 std::string problem_digest(const Instance& instance, const Problem& problem,
                            const Options& options) {
-  std::string text = canonical_key(problem);
+  std::string text = canonical_key(without_later_defaults(problem));
   for (const auto& [name, spec] : instance.source->inputs) {
     const Fill fill = spec.fill.value_or(Fill());
-    text += spec.data ? " " + digest({{name, *spec.data}})
+    text += spec.data ? " " + digest(Tensors{{name, *spec.data}})
                       : fmt::format(" {}({},{})", fill_names.at(static_cast<size_t>(fill.kind)),
                                     fill.first, fill.second);
   }

@@ -200,6 +200,8 @@ Case read_case(const JsonNode& node, const Path& file) {
     result.batch_invariant = flag->flag();
     if (result.batch_invariant && !batched)
       flag->reject(R"(no shape holds "batch", so this would have no effect)");
+    if (result.batch_invariant && result.graph && result.graph->training)
+      flag->reject("a training mixes the rows of its batch");
   }
   if (!result.settings.seeds) result.settings.seeds = std::vector<int64_t>{1};
   for (const JsonNode& rule : limited_list(node, "platforms", most_rules)) {

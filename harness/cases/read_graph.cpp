@@ -206,7 +206,7 @@ Training read_training(const JsonNode& node, const Graph& graph,
 }  // namespace
 
 void read_graph(const JsonNode& node, Case& result) {
-  for (const char* key : {"op", "attrs", "outputs", "epilogue", "golden", "batch_invariant"}) {
+  for (const char* key : {"op", "attrs", "outputs", "epilogue", "golden"}) {
     if (const auto found = node.find(key))
       found->reject(R"(a case with "steps" cannot have this key)");
   }

@@ -1,6 +1,7 @@
 #include "explore/audit.h"
 
 #include "cli/flags.h"
+#include "report/audit.h"
 #include "report/console.h"
 
 namespace ulpgate {
@@ -10,26 +11,31 @@ int audit_cases(const Arguments& arguments) {
   const int64_t seeds = arguments.seeds.empty()
                             ? 10
                             : parse_number<int64_t>("--seeds", arguments.seeds, 1, max_instances);
-  const Plan plan(selection(arguments));
+  const Selection selected = selection(arguments);
+  const Plan plan(selected);
+  require_opened(plan.targets(), selected.targets);
   Console console;
   std::map<std::string, int64_t> counts;
+  bool to_change = false;
   for (const Advice& advice : audit(plan, seeds, run_options(arguments).jobs)) {
     const std::string state = !advice.problems.empty() ? "to change"
                               : advice.checked         ? "sound"
                                                        : "not checked here";
     ++counts[state];
+    to_change = to_change || !advice.problems.empty();
     if (advice.problems.empty() && !arguments.verbose) continue;
     console.line(fmt::format("{}:{}  {}  {}{}", printable(advice.source->file.string()),
                              advice.source->line,
                              console.paint(printable(advice.source->name), Colour::bold),
-                             advice.subject, advice.problems.empty() ? ": " + state : ""));
-    for (const std::string& problem : advice.problems) console.line("      " + printable(problem));
-    if (!advice.problems.empty()) console.line("      instead  " + printable(advice.instead));
+                             subject_of(advice), advice.problems.empty() ? ": " + state : ""));
+    for (const std::string& problem : problems_of(advice))
+      console.line("      " + printable(problem));
+    if (!advice.problems.empty()) console.line("      instead  " + printable(remedy_of(advice)));
   }
   Words parts;
   for (const auto& [state, count] : counts) parts.push_back(with_commas(count) + " " + state);
   console.line("tolerances and expected failures: " + (parts.empty() ? "none" : join(parts, ", ")));
-  return counts.contains("to change") ? exit_status::failed : exit_status::ok;
+  return to_change ? exit_status::failed : exit_status::ok;
 }
 
 Command audit_command() {

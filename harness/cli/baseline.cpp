@@ -3,6 +3,7 @@
 #include "baseline/update.h"
 #include "cli/flags.h"
 #include "cli/run.h"
+#include "report/baselines.h"
 #include "support/error.h"
 #include "support/interrupt.h"
 
@@ -33,11 +34,12 @@ int report(const std::vector<LineChange>& changes, const Arguments& arguments, c
     if (change.kind == Kind::unchanged ||
         !(few || refused || arguments.verbose || arguments.dry_run))
       continue;
+    const std::string detail = explain(change);
     console.line(fmt::format("{}  {}  {}{}",
                              console.paint(names[static_cast<size_t>(change.kind)],
                                            refused ? Colour::red : Colour::yellow),
                              change.platform, printable(change.id),
-                             change.detail.empty() ? "" : "  " + printable(change.detail)));
+                             detail.empty() ? "" : "  " + printable(detail)));
   }
   Words parts;
   for (const auto& [kind, count] : counts) {
@@ -51,13 +53,14 @@ int report(const std::vector<LineChange>& changes, const Arguments& arguments, c
 
 int update(const Arguments& arguments) {
   Console console;
-  const Results results = run_selected(arguments, console, Purpose::recording);
-  if (const int status = incomplete_status(results); status != exit_status::ok) {
-    console.line("no baseline was changed");
-    return status;
-  }
-  const UpdateOptions options = update_options(arguments, case_paths(arguments));
-  return report(record_results(results, options), arguments, options.folder, console);
+  return run_selected(arguments, console, Purpose::recording, [&](const Results& results) {
+    if (const int status = incomplete_status(results); status != exit_status::ok) {
+      console.line("no baseline was changed");
+      return status;
+    }
+    const UpdateOptions options = update_options(arguments, case_paths(arguments));
+    return report(record_results(results, options), arguments, options.folder, console);
+  });
 }
 
 // Adds the selected results of one file. Two machines with one platform name would overwrite each
@@ -162,12 +165,13 @@ int diff(const Arguments& arguments) {
       continue;
     }
     // What differs between the platforms is said once, not on each line.
-    const Entry& stored = before.at(id);
-    for (const std::string& change : differences(*stored.fingerprint, *entry.fingerprint)) {
-      if (!contains(platform_changes, change)) platform_changes.push_back(change);
+    const BaselineLine& stored = before.at(id);
+    for (const Difference& difference : differences(*stored.fingerprint, *entry.fingerprint)) {
+      if (!contains(platform_changes, describe(difference)))
+        platform_changes.push_back(describe(difference));
     }
-    const Comparison comparison = compare(&stored, entry.record, *stored.fingerprint);
-    show(name_of(comparison.change), id, comparison.explanation);
+    const BaselineLine other = {entry.verdict, entry.record, stored.fingerprint};
+    show(name_of(change_of(&stored, other)), id, explain(stored, other));
   }
   for (const auto& [id, entry] : before) {
     if (!after.contains(id)) show("gone", id, "only in " + arguments.paths[0]);

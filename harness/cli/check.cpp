@@ -1,4 +1,4 @@
-#include "conclude/check.h"
+#include "schedule/check_files.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -7,6 +7,7 @@
 #include "cli/flags.h"
 #include "cli/run.h"
 #include "ops/op.h"
+#include "report/findings.h"
 #include "report/terminal.h"
 #include "support/error.h"
 #include "tensor/npy.h"
@@ -62,12 +63,12 @@ int check(const Arguments& arguments) {
   if (!from_words && !(arguments.dtype + arguments.tolerance + arguments.arithmetic).empty()) {
     reject("--dtype, --tolerance and --arithmetic go with --op; a case file sets its own");
   }
-  require_report_files(arguments);
   Console console;
   TerminalReport report(console, {arguments.verbose || from_words});
   const std::vector<Case> cases = from_words ? std::vector{case_from_words(arguments)}
                                              : load_suite(case_paths(arguments)).cases;
-  Results results = check_files(cases, arguments.filters);
+  ReportFiles files(arguments);
+  Results results = check_files(cases, arguments.filters, {put_into_words});
   results.strict = arguments.strict;
   results.compared = false;
   for (Result& result : results.results) {
@@ -78,8 +79,8 @@ int check(const Arguments& arguments) {
     result.repro = shell_line(words);
   }
   report.show_all(results);
-  write_report_files(arguments, results);
-  return exit_status_of(results);
+  files.write(results);
+  return files.status(exit_status_of(results));
 }
 
 Command check_command() {

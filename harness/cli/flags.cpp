@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "discovery/install.h"
+#include "report/findings.h"
 #include "support/error.h"
 #include "support/parallel.h"
 
@@ -131,14 +132,15 @@ Selection selection(const Arguments& arguments) {
 }
 
 RunOptions run_options(const Arguments& arguments) {
-  RunOptions options = {arguments.jobs.empty()
-                            ? core_count()
-                            : parse_number("--jobs", arguments.jobs, 1, max_threads),
-                        arguments.rejudge,
-                        arguments.strict,
-                        {arguments.program, {}, arguments.artifacts}};
+  RunOptions options = {
+      .jobs = arguments.jobs.empty() ? core_count()
+                                     : parse_number("--jobs", arguments.jobs, 1, max_threads),
+      .rejudge = arguments.rejudge,
+      .publishing = {.describe = put_into_words,
+                     .policy = {arguments.strict},
+                     .evidence = EvidenceOptions{arguments.program, {}, arguments.artifacts}}};
   if (!arguments.artifacts.empty()) require_writable(Path(arguments.artifacts) / "result.json");
-  Words& flags = options.evidence.repro_flags;
+  Words& flags = options.publishing.evidence->repro_flags;
   const auto repeat = [&](const char* flag, const std::string& value) {
     if (!value.empty()) flags.insert(flags.end(), {flag, value});
   };

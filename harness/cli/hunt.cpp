@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "cli/flags.h"
+#include "cli/run.h"
 #include "ops/op.h"
+#include "report/hunt.h"
 #include "report/terminal.h"
+#include "schedule/own_ops.h"
 #include "support/interrupt.h"
 
 namespace ulpgate {
@@ -54,33 +57,11 @@ std::vector<DType> chosen_types(const std::string& names) {
   return dtypes;
 }
 
-Hunted search(const Arguments& arguments) {
-  const HuntOptions options = hunt_options(arguments);
-  if (arguments.op.empty()) {
-    if (!arguments.dtype.empty())
-      reject("--dtype goes with --op; for cases, use --filter '*:bf16:*'");
-    const Plan plan(selection(arguments));
-    catch_interrupts();
-    return hunt_cases(plan, options);
-  }
-  if (!arguments.paths.empty() || !arguments.filters.empty() || !arguments.batch_sizes.empty() ||
-      !arguments.shard.empty()) {
-    reject("--op generates its own cases, so it takes no path, --filter, --shard or --batch-sizes");
-  }
-  const Words ops = chosen_ops(arguments.op);
-  const std::vector<DType> dtypes = chosen_types(arguments.dtype);
-  const Targets targets = find_targets(target_request(arguments));
-  catch_interrupts();
-  return hunt_ops(ops, dtypes, targets, options);
-}
-
-int hunt(const Arguments& arguments) {
-  require_report_files(arguments);
-  Console console;
-  console.status("hunting; Ctrl-C reports what was found so far");
-  const Hunted hunted = search(arguments);
+int report(const Hunted& hunted, const Arguments& arguments, Console& console) {
   const Results& results = hunted.results;
-  for (const std::string& line : hunted.summary) console.line(printable(line));
+  for (const HuntRow& row : hunted.rows) {
+    for (const std::string& line : describe(row)) console.line(printable(line));
+  }
   TerminalReport report(console, {});
   report.start(results, results.platforms, 0);
   const auto failing = std::ranges::count_if(
@@ -89,16 +70,57 @@ int hunt(const Arguments& arguments) {
     if (fails_run(result, results) || arguments.verbose) report.show(result);
   }
   console.line(fmt::format("{}  {} in {}",
-                           results.interrupted  ? "INTERRUPTED"
-                           : failing > 0        ? console.paint("FAILED", Colour::red)
-                           : hunted.trials == 0 ? "NOTHING RAN"
-                                                : console.paint("OK", Colour::green),
-                           counted(failing, "finding"), counted(hunted.trials, "trial")));
-  write_report_files(arguments, results);
-  if (results.interrupted) return 128 + interrupt_signal();
-  return failing > 0          ? exit_status::failed
-         : hunted.trials == 0 ? exit_status::bad_input
-                              : exit_status::ok;
+                           results.interrupted    ? "INTERRUPTED"
+                           : failing > 0          ? console.paint("FAILED", Colour::red)
+                           : ran_nothing(results) ? "NOTHING RAN"
+                                                  : console.paint("OK", Colour::green),
+                           counted(failing, "finding"), counted(*results.trials, "trial")));
+  return exit_status_of(results);
+}
+
+int hunt_on(const Targets& targets, const Arguments& arguments,
+            const std::function<Hunted(const HuntOptions&)>& search) {
+  HuntOptions options = hunt_options(arguments);
+  ReportFiles files(arguments);
+  Console console;
+  std::mutex console_mutex;
+  options.on_explaining = [&](const Job& job) {
+    const std::scoped_lock lock(console_mutex);
+    console.line(printable(
+        fmt::format("{} failed on {}; seeking the cause", job.instance.id(), job.target->key)));
+  };
+  for (const std::string& note : targets.left_out) console.line("left out  " + note);
+  catch_interrupts();
+  Results nothing_yet = empty_results(targets);
+  nothing_yet.compared = false;
+  options.run.publishing.keep = files.begin(nothing_yet);
+  console.status("hunting; Ctrl-C reports what was found so far");
+  const Hunted hunted = search(options);
+  const int status = report(hunted, arguments, console);
+  files.write(hunted.results);
+  require_opened(targets, target_request(arguments));
+  return files.status(status);
+}
+
+int hunt(const Arguments& arguments) {
+  if (arguments.op.empty()) {
+    if (!arguments.dtype.empty())
+      reject("--dtype goes with --op; for cases, use --filter '*:bf16:*'");
+    const Plan plan(selection(arguments));
+    require_known_ops(plan.own_op_jobs());
+    return hunt_on(plan.targets(), arguments,
+                   [&](const HuntOptions& options) { return hunt_cases(plan, options); });
+  }
+  if (!arguments.paths.empty() || !arguments.filters.empty() || !arguments.batch_sizes.empty() ||
+      !arguments.shard.empty()) {
+    reject("--op generates its own cases, so it takes no path, --filter, --shard or --batch-sizes");
+  }
+  const Words ops = chosen_ops(arguments.op);
+  const std::vector<DType> dtypes = chosen_types(arguments.dtype);
+  const Targets targets = find_targets(target_request(arguments));
+  return hunt_on(targets, arguments, [&](const HuntOptions& options) {
+    return hunt_ops(ops, dtypes, targets, options);
+  });
 }
 
 Command hunt_command() {
@@ -113,7 +135,9 @@ Command hunt_command() {
                      &Arguments::seeds},
                     {"--repeats", "N", "Calls on each input (default: 1, and 2 for the first seed)",
                      &Arguments::repeats},
-                    {"--time", "S", "Stop searching after so many seconds", &Arguments::time},
+                    {"--time", "S",
+                     "Stop searching after so many seconds; seeking causes gets as long again",
+                     &Arguments::time},
                     {"--batch-sizes", "N,...", "In place of those that the cases list",
                      &Arguments::batch_sizes},
                     {"--op", "GLOB,...", "Generate cases for these ops", &Arguments::op},

@@ -21,7 +21,9 @@ int list_ops(const Arguments& arguments) {
 
 int list(const Arguments& arguments) {
   if (arguments.ops) return list_ops(arguments);
-  const Plan plan(selection(arguments));
+  const Selection selected = selection(arguments);
+  const Plan plan(selected);
+  require_opened(plan.targets(), selected.targets);
   Console console;
   std::set<std::string> listed;
   for (const Job& job : plan.jobs()) {

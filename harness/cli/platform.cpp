@@ -1,15 +1,17 @@
 #include <fmt/format.h>
 
 #include "cli/flags.h"
-#include "report/console.h"
+#include "cli/run.h"
 
 namespace ulpgate {
 namespace {
 
 int show_platforms(const Arguments& arguments) {
-  const Targets targets = find_targets(target_request(arguments));
+  const TargetRequest request = target_request(arguments);
+  const Targets targets = find_targets(request);
+  require_opened(targets, request);
+  if (!arguments.json.empty()) require_output("--json", arguments.json, arguments);
   Console console;
-  Results results;
   const auto row = [&](const std::string& key, const std::string& value) {
     console.line(printable(fmt::format("  {:10}{}", key + " ", value)));
   };
@@ -19,10 +21,10 @@ int show_platforms(const Arguments& arguments) {
     row("back end", fmt::format("{} ({})", platform.backend, target.launch.plugin.string()));
     for (const auto& [library, version] : platform.fingerprint.versions) row(library, version);
     for (const auto& [key, value] : platform.fingerprint.hardware) row(key, value);
-    results.platforms[target.key] = platform;
+    if (target.open_error) row("error", *target.open_error);
   }
   for (const std::string& note : targets.left_out) console.line("left out  " + note);
-  if (!arguments.json.empty()) write_file(arguments.json, render_results(results));
+  if (!arguments.json.empty()) write_file(arguments.json, render_results(empty_results(targets)));
   return exit_status::ok;
 }
 

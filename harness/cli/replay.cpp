@@ -7,6 +7,8 @@
 #include "conclude/conclude.h"
 #include "explore/shrink.h"
 #include "explore/simpler.h"
+#include "report/findings.h"
+#include "report/replay.h"
 #include "report/terminal.h"
 #include "report/wording.h"
 #include "schedule/memory_gate.h"
@@ -33,32 +35,6 @@ AttemptOptions attempt_options(const Arguments& arguments, const Replay& replay)
                          : parse_number<int64_t>("--repeats", arguments.repeats, 1, INT32_MAX) - 1};
 }
 
-// Whether it had the same inputs and gave the same bits.
-Words compare_with_record(const Replay& replay, const Result& result) {
-  Words lines;
-  for (const std::string& note : replay.notes) lines.push_back("not restored  " + note);
-  const Record* before = replay.recorded ? &replay.recorded->record
-                         : replay.stored && result.change != Change::stale ? &replay.stored->record
-                                                                           : nullptr;
-  if (before == nullptr || before->input_digest.empty() || result.record.input_digest.empty())
-    return lines;
-  const std::string whose = replay.recorded ? "the recorded ones" : "the baseline's";
-  lines.push_back(before->input_digest == result.record.input_digest
-                      ? "the inputs are the same bits as " + whose
-                      : "the inputs DIFFER from " + whose + ": the case has changed");
-  if (!replay.recorded) return lines;
-  const bool same =
-      !before->output_digest.empty() && before->output_digest == result.record.output_digest;
-  const bool failing = fails_run(result, {});
-  lines.push_back(!fails_run(*replay.recorded, {})
-                      ? (same ? "it gave the same bits" : "it gave other bits")
-                  : !failing                      ? "it did not fail here"
-                  : same                          ? "it failed again, with the same wrong bits"
-                  : before->output_digest.empty() ? "it failed again"
-                                                  : "it failed again, with other wrong bits");
-  return lines;
-}
-
 // A library can be opened only once in a process.
 void move_in_process(std::vector<Replay>& replays) {
   if (replays.size() > 1)
@@ -75,32 +51,36 @@ void move_in_process(std::vector<Replay>& replays) {
 int repro(const Arguments& arguments) {
   std::vector<Replay> replays = replays_of(arguments);
   if (arguments.in_process) move_in_process(replays);
-  const EvidenceOptions evidence = run_options(arguments).evidence;
-  require_report_files(arguments);
-  Console console;
-  TerminalReport report(console, {.verbose = true});
-  MemoryGate memory(usable_memory());
-  Executor executor(memory);
+  Publishing publishing = run_options(arguments).publishing;
+  ReportFiles files(arguments);
   Results results;
   results.strict = arguments.strict;
+  for (const Replay& replay : replays)
+    results.platforms[replay.target.key] = replay.target.platform;
+  publishing.keep = files.begin(results);
+  Console console;
+  TerminalReport report(console, {.verbose = true});
+  report.start(results, results.platforms, 0);
+  MemoryGate memory(usable_memory());
+  Executor executor(memory);
   for (const Replay& replay : replays) {
     const Job job = replay.job();
     AttemptOptions options = attempt_options(arguments, replay);
-    options.keep_tensors = wants_tensors(job, evidence);
+    options.keep_tensors = wants_tensors(job, publishing.evidence);
     std::vector<Job> before;
     for (const Instance& instance : replay.before)
       before.push_back({job.target, instance, nullptr});
     const Attempt done = executor.attempt_afresh(job, options, before);
-    Result result = conclude(job, done);
-    std::ranges::move(compare_with_record(replay, result), std::back_inserter(result.message));
-    if (fails_run(result, results)) add_evidence(result, job, done, evidence);
-    results.platforms[result.platform] = replay.target.platform;
-    results.results.push_back(std::move(result));
+    publishing.describe = [&](Result& result, const Platform& platform) {
+      put_into_words(result, platform);
+      std::ranges::move(compare_with_record(replay, result), std::back_inserter(result.message));
+    };
+    report.show(results.results.emplace_back(publish(conclude(job, done), job, done, publishing)));
   }
-  report.start(results, results.platforms, 0);
-  for (const Result& result : results.results) report.show(result);
-  write_report_files(arguments, results);
-  return exit_status_of(results);
+  files.write(results);
+  for (const Replay& replay : replays)
+    require_opened({{replay.target}, {}}, target_request(arguments));
+  return files.status(exit_status_of(results));
 }
 
 int shrink_failure(const Arguments& arguments) {
@@ -108,6 +88,12 @@ int shrink_failure(const Arguments& arguments) {
   MemoryGate memory(usable_memory());
   Executor executor(memory);
   for (const Replay& replay : replays_of(arguments)) {
+    require_opened({{replay.target}, {}}, target_request(arguments));
+    for (const Path& input : {Path(arguments.paths.front()), replay.instance.source->file}) {
+      std::error_code absent;
+      if (std::filesystem::equivalent(arguments.output, input, absent))
+        reject("--output {} would overwrite an input", printable(arguments.output));
+    }
     if (replay.instance.source->graph)
       reject(
           "only a case of one op can be shrunk; the failure of steps names the op to write one "
@@ -115,14 +101,14 @@ int shrink_failure(const Arguments& arguments) {
     const AttemptOptions options = attempt_options(arguments, replay);
     Failure failure = {pinned(replay.instance), replay.target, {}};
     failure.attempt = executor.attempt_afresh(failure.job(), options);
-    if (!is_wrong(failure.attempt.record.verdict)) continue;
-    failure = shrink(executor, std::move(failure), options);
+    if (!is_wrong(failure.attempt.verdict())) continue;
+    shrink(executor, failure, options);
     failure.source.name += "/shrunk";
     const Platform& platform = failure.target.platform;
     const std::string text = fmt::format(
         "// On {}, with {}:\n// {}\n{}", describe(platform, failure.attempt.record.implementation),
         printable(shell_line(failure.target.launch.variant.flags())),
-        printable(failure.attempt.message.empty() ? "" : failure.attempt.message.front()),
+        printable(describe(failure.attempt.findings).front()),
         render_case_file(failure.job().instance));
     if (!arguments.output.empty()) write_file(arguments.output, text);
     std::fputs(text.c_str(), stdout);

@@ -18,17 +18,16 @@ std::vector<Path> results_files(const Words& paths) {
   return files;
 }
 
-int report(Arguments arguments) {
-  const std::vector<Path> files = results_files(arguments.paths);
-  arguments.paths.assign(files.begin(), files.end());
-  require_report_files(arguments);
-  const Results results = merge_results(files);
+int report(const Arguments& arguments) {
+  const Results results = merge_results(results_files(arguments.paths));
+  ReportFiles files(arguments);
   Console console;
   TerminalReport(console, {arguments.verbose}).show_all(results);
-  write_report_files(arguments, results);
+  files.write(results);
   if (results.interrupted) reject("a run was interrupted, so its results are incomplete");
-  // A hunt that found nothing has no results.
-  return results.results.empty() ? exit_status::ok : exit_status_of(results);
+  if (results.results.empty() && ran_nothing(results))
+    reject("there are no results, so nothing was checked");
+  return files.status(exit_status_of(results));
 }
 
 Command report_command() {

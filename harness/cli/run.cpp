@@ -4,6 +4,7 @@
 
 #include "cli/flags.h"
 #include "report/terminal.h"
+#include "schedule/own_ops.h"
 #include "support/error.h"
 #include "support/interrupt.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 int run(const Arguments& arguments) {
   Console console;
-  return exit_status_of(run_selected(arguments, console, Purpose::judging));
+  return run_selected(arguments, console, Purpose::judging, exit_status_of);
 }
 
 Command run_command() {
@@ -27,41 +28,48 @@ const RegisterCommand registered(run_command);
 
 }  // namespace
 
-Results run_selected(const Arguments& arguments, Console& console, Purpose purpose) {
+int run_selected(const Arguments& arguments, Console& console, Purpose purpose,
+                 const std::function<int(const Results&)>& then) {
   RunOptions options = run_options(arguments);
   if (purpose == Purpose::judging && !options.rejudge) options.sampling = Sampling::if_large;
   const Selection selected = selection(arguments);
   const Plan plan(selected);
-  std::map<std::string, Platform> platforms;
+  require_known_ops(plan.own_op_jobs());
   for (const Target& target : plan.targets().usable) {
     if (purpose == Purpose::recording && target.key != target.platform.name) {
       reject("two of these back ends or variants share the platform {}; record one at a time",
              target.platform.name);
     }
-    platforms[target.key] = target.platform;
   }
-  require_report_files(arguments);
+  ReportFiles files(arguments);
   for (const std::string& note : plan.targets().left_out) console.line("left out  " + note);
 
   catch_interrupts();
-  TerminalReport report(console, {arguments.verbose, purpose == Purpose::recording});
-  report.start({arguments.strict}, platforms, std::ssize(plan.jobs()));
-  Results results = run_plan(plan, options, [&](const Result& result) { report.add(result); });
+  Results results = empty_results(plan.targets());
+  results.strict = arguments.strict;
   results.shard = selected.shard;
+  options.publishing.keep = files.begin(results);
+  TerminalReport report(console, {arguments.verbose, purpose == Purpose::recording});
+  report.start(results, results.platforms, std::ssize(plan.jobs()));
+  results.results = run_plan(plan, options, [&](const Result& result) { report.add(result); });
+  results.interrupted = results.results.size() < plan.jobs().size();
   report.finish(results);
-  write_report_files(arguments, results);
+  files.write(results);
+  const int status = then(results);
+  require_opened(plan.targets(), selected.targets);
+  return files.status(status);
+}
+
+Results empty_results(const Targets& targets) {
+  Results results;
+  for (const Target& target : targets.usable) results.platforms[target.key] = target.platform;
   return results;
 }
 
 int incomplete_status(const Results& results) {
   // As a shell reports a command that the signal killed.
   if (results.interrupted) return 128 + interrupt_signal();
-  // One shard may well hold nothing to run.
-  const bool none_ran =
-      results.shard.count == 1 && std::ranges::all_of(results.results, [](auto& result) {
-        return result.verdict == Verdict::skip;
-      });
-  return none_ran ? exit_status::bad_input : exit_status::ok;
+  return ran_nothing(results) ? exit_status::bad_input : exit_status::ok;
 }
 
 int exit_status_of(const Results& results) {

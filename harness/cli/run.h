@@ -7,8 +7,13 @@ namespace ulpgate {
 
 enum class Purpose { judging, recording };
 
-// Runs what the arguments select, with a report on the console and the files asked for.
-Results run_selected(const Arguments& arguments, Console& console, Purpose purpose);
+// Runs what the arguments select, with a report on the console and the files asked for. `then`
+// gets the results, even if a report could not be written, and gives the exit status.
+int run_selected(const Arguments& arguments, Console& console, Purpose purpose,
+                 const std::function<int(const Results&)>& then);
+
+// A run of these targets before it has any result.
+Results empty_results(const Targets& targets);
 
 // The exit status for a run that was interrupted or that ran nothing; otherwise ok.
 int incomplete_status(const Results& results);

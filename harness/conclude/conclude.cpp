@@ -1,8 +1,6 @@
 #include "conclude/conclude.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
+#include <set>
 
 #include "baseline/compare.h"
 #include "ops/op.h"
@@ -10,52 +8,48 @@
 namespace ulpgate {
 namespace {
 
-void prepend(Result& result, const Words& lines) {
-  result.message.insert(result.message.begin(), lines.begin(), lines.end());
-}
-
-bool has_baseline_from_this_hardware(const Job& job) {
-  return job.stored != nullptr &&
-         job.stored->fingerprint->hardware == job.target->platform.fingerprint.hardware;
-}
-
-void compare_with_golden(Result& result, const Job& job) {
-  const bool has_reference = find_op(job.instance.source->op) != nullptr;
+void check_golden(Result& result, const Job& job, const BaselineLine& now) {
+  // An op that has no reference has passed nothing but the memory checks.
+  const Verdict without_golden =
+      find_op(job.instance.source->op) != nullptr ? Verdict::pass : Verdict::inconclusive;
   if (job.stored == nullptr || job.stored->record.golden.empty() ||
       result.change == Change::stale) {
     if (result.change != Change::stale) result.change = Change::added;
-    if (has_reference) return;
-    result.verdict = Verdict::inconclusive;
-    prepend(result,
-            {"there is no golden output to compare with; `baseline update` records this one"});
+    if (without_golden != Verdict::pass)
+      result.findings.add({Check::golden, without_golden, "", GoldenGap::not_recorded});
     return;
   }
   const Tolerance& tolerance = job.instance.settings->tolerance;
-  Finding finding = judge_against(job.stored->record.golden, result.record.golden, tolerance);
-  if (finding.verdict == Verdict::pass) return;
-  if (finding.verdict == Verdict::fail && tolerance == Tolerance() &&
-      !has_baseline_from_this_hardware(job)) {
-    if (!has_reference) result.verdict = Verdict::inconclusive;
-    prepend(result, {"it differs from a golden output from other hardware; give a tolerance"});
-    return;
-  }
-  result.verdict = finding.verdict;
-  if (finding.verdict == Verdict::fail) result.change = Change::worse;
-  result.picture = std::move(finding.picture);
-  prepend(result, finding.diagnosis);
+  const bool bits_may_differ = tolerance == Tolerance() && !same_hardware(*job.stored, now);
+  judge_against(job.stored->record.golden, now.record.golden, tolerance, [&](Finding finding) {
+    if (finding.verdict == Verdict::fail && bits_may_differ)
+      finding = {Check::golden, without_golden, finding.output, GoldenGap::other_hardware};
+    if (finding.verdict == Verdict::fail) result.change = Change::worse;
+    result.findings.add(std::move(finding));
+  });
 }
 
-void compare_with_baseline(Result& result, const Job& job) {
-  const Comparison comparison =
-      compare(job.stored, result.record, job.target->platform.fingerprint);
-  result.change = comparison.change;
-  result.explanation = comparison.explanation;
-  if (!comparison.regression.empty()) {
-    result.verdict = Verdict::regressed;
-    prepend(result, {comparison.regression});
-  } else if (result.verdict == Verdict::pass && !result.record.golden.empty()) {
-    compare_with_golden(result, job);
+void check_baseline(Result& result, const Job& job, const BaselineLine& now) {
+  result.change = change_of(job.stored, now);
+  if (job.stored != nullptr && result.change != Change::stale) {
+    const std::vector<Finding> found = regressions(*job.stored, now);
+    for (const Finding& finding : found) result.findings.add(finding);
+    if (found.empty()) result.findings.add({Check::baseline});
   }
+  if (now.verdict == Verdict::pass && !now.record.golden.empty()) check_golden(result, job, now);
+  if (job.stored != nullptr && result.change != Change::same) result.stored = *job.stored;
+}
+
+void take_from_findings(Result& result) {
+  std::set<Check> checks;
+  for (const Finding& finding : result.findings) {
+    if (finding.verdict != Verdict::skip) checks.insert(finding.check);
+    const auto* assessment = finding.as<Assessment>();
+    if (assessment != nullptr && assessment->diagnosis && !result.picture)
+      result.picture = assessment->diagnosis->picture;
+    if (const auto* afresh = finding.as<PassedAfresh>()) result.ran_before = afresh->ran_before;
+  }
+  for (const Check check : checks) result.checks.push_back(name_of(check));
 }
 
 }  // namespace
@@ -71,27 +65,23 @@ Result conclude(const Job& job, const Attempt& attempt) {
   result.baseline_file = source.baseline_file;
   result.platform = job.target->key;
   result.rules = settings.rules;
-  result.verdict = attempt.record.verdict;
+  result.expect_reason = settings.expect_reason;
   result.record = attempt.record;
-  result.message = attempt.message;
-  result.picture = attempt.picture;
   result.reused = attempt.reused;
+  result.steps_by_backend = attempt.steps_by_backend;
+  result.findings = attempt.findings;
+  result.judged =
+      is_wrong(attempt.verdict()) ? attempt.findings.verdict(settings.expect) : attempt.verdict();
 
-  const auto excused = [&] { return std::ranges::count(settings.expect, result.verdict) > 0; };
-  const auto possible = [&](Verdict verdict) {
-    return verdict != Verdict::regressed || has_baseline_from_this_hardware(job);
-  };
-  if (is_wrong(result.verdict) && excused()) result.record.verdict = Verdict::xfail;
-  compare_with_baseline(result, job);
-  if (job.stored != nullptr && result.change != Change::same) result.stored = job.stored->record;
-  if (excused()) {
-    prepend(result,
-            {fmt::format("{}, as expected: {}", name_of(result.verdict), settings.expect_reason)});
-    result.verdict = Verdict::xfail;
-  } else if (result.verdict == Verdict::pass && std::ranges::any_of(settings.expect, possible)) {
-    prepend(result, {"it passed, but was expected to fail: " + settings.expect_reason});
-    result.verdict = Verdict::xpass;
-  }
+  const BaselineLine now = {result.judged, result.record,
+                            std::make_shared<Fingerprint>(job.target->platform.fingerprint)};
+  check_baseline(result, job, now);
+  std::vector<Verdict> expected = settings.expect;
+  // Where none could be found, a pass is no surprise.
+  if (job.stored == nullptr || !same_hardware(*job.stored, now))
+    std::erase(expected, Verdict::regressed);
+  result.verdict = result.findings.verdict(expected);
+  take_from_findings(result);
   return result;
 }
 

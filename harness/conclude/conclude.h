@@ -1,10 +1,12 @@
 #pragma once
 
 #include "call/attempt.h"
+#include "results/result.h"
 
 namespace ulpgate {
 
-// The result of an attempt, in the light of the baseline and of what the case expects.
+// Adds the findings of the baseline and the golden output to an attempt's, and derives the verdict
+// from them all. The result has no words yet.
 Result conclude(const Job& job, const Attempt& attempt);
 
 }  // namespace ulpgate

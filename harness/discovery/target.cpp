@@ -50,8 +50,7 @@ Target start(const std::string& argument, const Launch& launch) {
   try {
     facts = Worker(launch).handshake();
   } catch (const WorkerLost& lost) {
-    if (!launch.variant.cpu.empty() && !lost.timed_out &&
-        std::string_view(lost.what()).ends_with("status 1")) {
+    if (!launch.variant.cpu.empty() && lost.exit_status == 1) {
       throw InputError(fmt::format("--cpu {}: QEMU did not start; `{} -cpu help` lists its models",
                                    launch.variant.cpu, emulator));
     }
@@ -61,10 +60,12 @@ Target start(const std::string& argument, const Launch& launch) {
     throw unusable(std::string("while it was loading, ") + lost.what());
   }
   if (facts.status == status_bad_plugin) throw unusable(facts.fact("message"));
-  if (facts.status != ULPGATE_OK) throw Unavailable(printable(facts.fact("message")));
+  if (facts.status == ULPGATE_UNSUPPORTED) throw Unavailable(printable(facts.fact("message")));
   const Platform platform = platform_from(facts, launch.variant);
   if (!is_plain_name(platform.name))
     throw unusable(in_quotes(platform.name) + " is no name for a platform");
+  if (facts.status != ULPGATE_OK)
+    return {"", argument, launch, platform, {}, {}, facts.fact("message")};
   require_effect(platform.fingerprint, "isa", launch.variant.isa);
   require_effect(platform.fingerprint, "threads", std::to_string(launch.variant.threads));
   return {"", argument, launch, platform, facts.all("option")};
@@ -144,6 +145,13 @@ Targets find_targets(const TargetRequest& request) {
   return targets;
 }
 
+void require_opened(const Targets& targets, const TargetRequest& request) {
+  for (const Target& target : targets.usable) {
+    if (target.open_error && !request.backends.empty())
+      throw Unavailable(printable(target.argument + ": " + *target.open_error));
+  }
+}
+
 Launch Target::launch_of(const std::string& backend) const {
   Launch other = launch;
   other.plugin = find_plugin(backend, project_plugins);
@@ -159,6 +167,7 @@ std::optional<Target> neighbour(const Target& target, const Variant& variant) {
       variant_matrix({{"base"}, {variant.threads}, {variant.isa}, {variant.cpu}}, base).front();
   try {
     Target found = start(target.argument, launch);
+    if (found.open_error) return std::nullopt;
     found.key = found.platform.name;
     found.project_plugins = target.project_plugins;
     return found;

@@ -25,6 +25,8 @@ struct Target {
   Platform platform;
   Words options;  // that a case may set for it
   std::vector<Path> project_plugins = {};
+  // Its `open` returned an error, so each of its instances fails with this.
+  std::optional<std::string> open_error = {};
 
   // For another back end in the same variant. Throws InputError.
   Launch launch_of(const std::string& backend) const;
@@ -40,6 +42,9 @@ void require_platform_name(const std::string& name);
 
 // Throws InputError, or Unavailable if this machine lacks something that was asked for by name.
 Targets find_targets(const TargetRequest& request);
+
+// Throws Unavailable if a back end that was asked for by name did not open.
+void require_opened(const Targets& targets, const TargetRequest& request);
 
 // The same back end with another thread count, ISA or emulated CPU, if it can run so.
 std::optional<Target> neighbour(const Target& target, const Variant& variant);

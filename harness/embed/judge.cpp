@@ -5,7 +5,8 @@
 
 #include "cases/instance.h"
 #include "cases/read_case.h"
-#include "embed/ulpgate/judge.hpp"
+#include "report/values.h"
+#include "ulpgate/judge.hpp"
 
 namespace ulpgate::embed {
 namespace {
@@ -48,9 +49,20 @@ Judgement judge(const Request& request, const Buffer& output) {
     inputs.emplace(name, tensor_of(name, input, problem.inputs.at(name)));
   const Tensors outputs = {
       {request.output, tensor_of(request.output, output, problem.outputs.at(request.output))}};
-  const Finding finding = ulpgate::judge({problem, inputs, outputs, instance.settings->arithmetic},
-                                         instance.settings->tolerance, Explain::yes);
-  return {finding.verdict == Verdict::pass, join(finding.diagnosis, "\n")};
+  Judgement judgement = {};
+  const Resolved& settings = *instance.settings;
+  ulpgate::judge({problem, inputs, {problem.dtype, settings.arithmetic}}, outputs,
+                 settings.tolerance, {}, [&](const Finding& finding) {
+                   judgement.passed = finding.verdict == Verdict::pass;
+                   Words lines =
+                       finding.verdict == Verdict::fail ? failure_lines(finding) : Words();
+                   std::ranges::move(remarks(finding), std::back_inserter(lines));
+                   if (judgement.passed)
+                     std::ranges::move(unlimited_values(finding.as<Assessment>()->unlimited),
+                                       std::back_inserter(lines));
+                   judgement.message = join(lines, "\n");
+                 });
+  return judgement;
 }
 
 }  // namespace ulpgate::embed

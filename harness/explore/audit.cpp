@@ -1,7 +1,5 @@
 #include "explore/audit.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <atomic>
 #include <set>
@@ -95,28 +93,32 @@ Tensors with_a_term_dropped(const Problem& problem, const Tensors& inputs) {
 }
 
 // These need no kernel: they ask what the tolerance would say of outputs made from the reference.
-void examine_width(const Job& job, const Arithmetic& arithmetic, std::set<std::string>& problems) {
+void examine_width(const Job& job, const Arithmetic& arithmetic,
+                   std::set<Advice::Problem>& problems) {
   const Problem problem = problem_of(job.instance);
   const Tensors inputs = make_inputs(job.instance, problem);
   const Tolerance& tolerance = job.instance.settings->tolerance;
   const auto verdict = [&](const Tensors& from, double deviations, const Tolerance& limit) {
     const Tensors outputs =
         reference_outputs({problem, from, {problem.dtype, arithmetic}}, problem.dtype, deviations);
-    return judge({problem, inputs, outputs, arithmetic}, limit, Explain::no).verdict;
+    Findings findings;
+    judge({problem, inputs, {problem.dtype, arithmetic}}, outputs, limit, {Explain::no},
+          [&](Finding finding) { findings.add(std::move(finding)); });
+    return findings.verdict();
   };
   if (verdict(inputs, 0, tolerance) == Verdict::inconclusive &&
       verdict(inputs, 0, {}) == Verdict::pass) {
-    problems.insert("it is too loose: an output of all zeros would pass");
+    problems.insert(Advice::Problem::zeros_pass);
   }
   if (find_op(problem.op)->longest_sum) {
     const Tensors dropped = with_a_term_dropped(problem, inputs);
     if (verdict(dropped, 0, tolerance) != Verdict::fail && verdict(dropped, 0, {}) == Verdict::fail)
-      problems.insert("it is too loose: a sum with a dropped term would pass");
+      problems.insert(Advice::Problem::dropped_term_passes);
   }
   if (tolerance.kind == Tolerance::Kind::budget
           ? tolerance.scale < 1
           : verdict(inputs, ordinary_error, tolerance) == Verdict::fail) {
-    problems.insert("it is tighter than the budget: a correct kernel may fail it at random");
+    problems.insert(Advice::Problem::tighter_than_budget);
   }
 }
 
@@ -127,43 +129,33 @@ Advice audit_tolerance(Executor& executor, const Item& item, const std::vector<J
   const Tolerance otherwise =
       of_steps && item.rule ? item.source->settings.tolerance.value_or(Tolerance()) : Tolerance();
   if (of_steps && !item.rule) return advice;
-  std::set<std::string> problems;
-  Rate without;
-  std::string declaration;
-  double scale = 1;
+  Rate& without = advice.without;
   for (const Job& job : jobs) {
-    const Attempt done = executor.attempt(
-        with_tolerance(job, otherwise),
-        {.rejudge = true, .explain = without.failures == 0 ? Explain::yes : Explain::no});
-    if (done.record.verdict == Verdict::skip) continue;
+    const Attempt done =
+        executor.attempt(with_tolerance(job, otherwise),
+                         {.rejudge = true,
+                          .explain = without.failures == 0 ? Explain::yes : Explain::no,
+                          .batch_invariance = false});
+    if (done.verdict() == Verdict::skip) continue;
     ++without.trials;
     if (!of_steps && job.instance.seed == jobs.front().instance.seed)
-      examine_width(job, done.record.arithmetic, problems);
-    if (!is_wrong(done.record.verdict)) continue;
+      examine_width(job, done.record.arithmetic, advice.problems);
+    if (!is_wrong(done.verdict())) continue;
     ++without.failures;
-    const ErrorStats error = done.record.error.value_or(ErrorStats());
-    scale = std::max({scale, error.max / z_limit, error.rms / rms_limit(INT64_MAX)});
-    for (const std::string& line : done.message) {
-      if (const size_t start = line.find("\"arithmetic\": "); start != std::string::npos)
-        declaration = line.substr(start);
+    for (const Finding& finding : done.findings) {
+      const auto* values = finding.as<Assessment>();
+      if (values == nullptr || finding.check == Check::probe) continue;
+      advice.scale = std::max(
+          {advice.scale, values->error.max / z_limit, values->error.rms / rms_limit(INT64_MAX)});
+      if (values->diagnosis && values->diagnosis->declaration &&
+          done.record.probe != name_of(Verdict::fail))
+        advice.declaration = values->diagnosis->declaration->whole;
     }
   }
   advice.checked = without.trials > 0;
-  if (advice.checked && without.failures == 0 && item.settings().tolerance->may_loosen()) {
-    advice.problems.push_back(
-        fmt::format("it is no longer needed: without it, {}", describe(without, "run")));
-  }
-  if (!declaration.empty()) problems.insert("it stands in for arithmetic that can be declared");
-  advice.problems.insert(advice.problems.end(), problems.begin(), problems.end());
-  const bool uncovers_another = item.rule && !of_steps && item.source->settings.tolerance;
-  advice.instead =
-      without.failures == 0
-          ? (uncovers_another ? R"(write "tolerance": {"scale": 1}, which is the budget)"
-                              : R"(remove "tolerance")")
-      : !declaration.empty() ? "write " + declaration
-      : scale > 1 && scale < 1e3
-          ? fmt::format(R"(write "tolerance": {{"scale": {}}})", std::ceil(1.25 * scale))
-          : R"(write a rule with "expect": "fail" and its reason: the kernel is wrong)";
+  if (advice.checked && without.failures == 0 && advice.tolerance->may_loosen())
+    advice.problems.insert(Advice::Problem::not_needed);
+  if (advice.declaration) advice.problems.insert(Advice::Problem::declarable);
   return advice;
 }
 
@@ -175,7 +167,7 @@ Advice audit_expectation(Executor& executor, const Item& item, const std::vector
   for (const Job& job : jobs) {
     if (rates.contains(job.target) && rates[job.target].failures > 0) continue;
     const Verdict verdict =
-        executor.attempt(job, {.rejudge = true, .explain = Explain::no}).record.verdict;
+        executor.attempt(job, {.rejudge = true, .explain = Explain::no}).verdict();
     if (verdict == Verdict::skip) continue;
     ++rates[job.target].trials;
     rates[job.target].failures += verdict == Verdict::pass ? 0 : 1;
@@ -183,11 +175,8 @@ Advice audit_expectation(Executor& executor, const Item& item, const std::vector
   advice.checked = !rates.empty();
   for (const auto& [target, rate] : rates) {
     if (rate.failures > 0) continue;
-    advice.problems.push_back(fmt::format("it is no longer needed on {} {}: {}", target->key,
-                                          target->platform.version, describe(rate, "run")));
-    advice.instead = fmt::format(
-        R"(remove the rule, or narrow its "when" so that it leaves out {{"backend": "{}", "version": "=={}"}})",
-        target->platform.backend, target->platform.version);
+    advice.problems.insert(Advice::Problem::not_needed);
+    advice.absent_on.emplace_back(target, rate);
   }
   return advice;
 }
@@ -197,16 +186,10 @@ Advice audit_expectation(Executor& executor, const Item& item, const std::vector
 std::vector<Advice> audit(const Plan& plan, int64_t seeds, int64_t jobs) {
   const std::vector<Item> items = items_of(plan);
   std::vector<Advice> advice;
-  for (const Item& item : items) {
-    const std::string owner = item.rule ? fmt::format("rule {}'s", *item.rule + 1) : "the";
-    advice.push_back({item.source,
-                      item.is_tolerance ? fmt::format("{} tolerance ({})", owner,
-                                                      describe(*item.settings().tolerance))
-                                        : owner + " expected failure",
-                      {},
-                      "",
-                      false});
-  }
+  advice.reserve(items.size());
+  for (const Item& item : items)
+    advice.push_back(
+        {item.source, item.rule, item.is_tolerance ? item.settings().tolerance : std::nullopt});
   std::atomic<size_t> next = 0;
   const auto work = [&](Executor& executor) {
     for (size_t i = next++; i < items.size(); i = next++) {

@@ -2,48 +2,71 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 
 #include "schedule/schedule.h"
+#include "support/interrupt.h"
 
 namespace ulpgate {
 
 struct HuntOptions {
-  RunOptions run;
+  RunOptions run;  // its `keep` gets each failure when it is first seen, before it has a cause
   int64_t seeds;
   int64_t repeats;  // calls on each input
   double seconds;
   std::vector<int64_t> batch_sizes;  // in place of the listed ones
+  // Called, on any thread, as the search for a finding's cause begins.
+  std::function<void(const Job&)> on_explaining = [](const Job&) {};
+};
+
+// What was tried of one case at one type and batch size, or of one op, on one platform.
+struct HuntRow {
+  std::string name;
+  std::string platform;
+  Rate rate = {};
+  std::optional<int64_t> unsupported = {};        // of generated cases
+  std::optional<Findings> skipped = {};           // why it never ran
+  std::optional<Findings> batch_invariance = {};  // on the last row of a case and type
 };
 
 struct Hunted {
   Results results;  // one for each distinct finding
-  Words summary;    // also of what did not fail
-  int64_t trials = 0;
+  std::vector<HuntRow> rows;
 };
 
 // Hands out numbers from 0 until the seeds or the seconds are used up.
 class Countdown {
  public:
   explicit Countdown(const HuntOptions& options)
-      : count_(options.seeds),
-        deadline_(Clock::now() + std::chrono::duration<double>(options.seconds)) {}
+      : count_(options.seeds), seconds_(options.seconds), deadline_(in_seconds(seconds_)) {}
 
   // The first is always given.
   std::optional<int64_t> next() {
     const int64_t number = next_++;
     return number < count_ && (number == 0 || !is_over()) ? std::optional(number) : std::nullopt;
   }
-  bool is_over() const { return Clock::now() > deadline_; }
+  bool is_over() const { return in_seconds(0) > deadline_; }
   void stop() { count_ = 0; }
 
- private:
-  using Clock = std::chrono::steady_clock;
+  // The first round may have overrun, and explaining is timed from the search's end.
+  void end_search() { deadline_ = in_seconds(0); }
+  // For one finding: two minutes, and for all of them as long as the search was given.
+  Deadline explaining_deadline() const {
+    return std::min(in_seconds(120),
+                    deadline_ + std::chrono::duration<double>(std::max(seconds_, 5.0)));
+  }
 
+ private:
   std::atomic<int64_t> next_ = 0;
   std::atomic<int64_t> count_;
-  std::chrono::time_point<Clock, std::chrono::duration<double>> deadline_;
+  double seconds_;
+  Deadline deadline_;
 };
+
+// Hands a failure to `keep` as it is, with no bundle.
+void keep_sighting(const Job& job, const Attempt& attempt, Publishing publishing);
+// With its evidence. It is not kept a second time.
+Result publish_finding(Result result, const Job& job, const Attempt& attempt,
+                       Publishing publishing);
 
 // Over the plan's cases: seeds, repeats, batch sizes and variants.
 Hunted hunt_cases(const Plan& plan, const HuntOptions& options);

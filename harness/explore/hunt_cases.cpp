@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <set>
 
@@ -23,7 +21,7 @@ struct Cell {
   std::set<int64_t> listed_seeds = {};
   Rate rate = {};
   bool finished = false;
-  std::string skip_reason = {};
+  std::optional<Findings> skipped = {};
   std::map<Symptom, Sighting> sightings = {};  // the first of each
 
   // The listed seeds come first, then the others from 1.
@@ -76,7 +74,9 @@ class CaseHunt {
     on_executors(
         options_.run.jobs, [&](Executor& executor) { search(executor); },
         [&] { countdown_.stop(); });
+    countdown_.end_search();
     hunted_.results.compared = false;
+    hunted_.results.trials = 0;
     for (const Target& target : plan_.targets().usable)
       hunted_.results.platforms[target.key] = target.platform;
     on_executors(
@@ -101,31 +101,35 @@ class CaseHunt {
     if (cell.finished) return;
     Job job = cell.job;
     job.instance.seed = cell.seed_of(round);
-    // The probe hardly depends on the seed, and a diagnosis is wanted only for the first failures.
+    // A repeat hardly depends on the seed, and a diagnosis is wanted only for the first failures.
     const bool thorough = round == 0 || job.instance.source->deterministic;
     const AttemptOptions options = {
         .explain = cell.rate.failures < 2 ? Explain::yes : Explain::no,
-        .keep_tensors = wants_tensors(job, options_.run.evidence),
+        .keep_tensors = wants_tensors(job, options_.run.publishing.evidence),
         .repeats = std::max<int64_t>(options_.repeats - 1, thorough ? 1 : 0),
-        .probe = round == 0};
+        .batch_invariance = false};
     lock.unlock();
     Attempt done = executor.attempt(job, options);
     lock.lock();
-    const Verdict verdict = done.record.verdict;
-    if (verdict == Verdict::skip) cell.skip_reason = join(done.message, "; ");
+    const Verdict verdict = done.verdict();
+    if (verdict == Verdict::skip) cell.skipped = done.findings;
     // More of an expected failure, or of a hang, would only cost time.
     const bool enough = verdict == Verdict::skip || verdict == Verdict::timeout ||
+                        job.target->open_error ||
                         std::ranges::count(job.instance.settings->expect, verdict) > 0;
     if (enough && !std::exchange(cell.finished, true) && --open_cells_ == 0) countdown_.stop();
     cell.rate.trials += verdict == Verdict::skip ? 0 : 1;
     if (!is_wrong(verdict)) return;
     ++cell.rate.failures;
     // One fault's errors may be small beside the values on one seed, and not on another.
-    const Symptom symptom = done.symptom == Symptom::precision ? Symptom::values : done.symptom;
-    cell.sightings.try_emplace(symptom, Sighting{job, std::move(done), executor.history()});
+    Symptom symptom = symptom_of(done.findings);
+    if (symptom == Symptom::precision) symptom = Symptom::values;
+    if (cell.sightings.contains(symptom)) return;
+    keep_sighting(job, done, options_.run.publishing);
+    cell.sightings.emplace(symptom, Sighting{job, std::move(done), executor.history()});
   }
 
-  void add_finding(Executor& executor, const Cell& cell, const Sighting& sighting) {
+  void add_finding(Executor& executor, const Cell& cell, Sighting sighting) {
     Suspect suspect = {sighting.job, sighting.history, {}, {}};
     Rate total;
     for (const Cell& other : cells_) {
@@ -138,70 +142,78 @@ class CaseHunt {
           target.platform.backend == cell.job.target->platform.backend)
         suspect.siblings.push_back(&target);
     }
-    Result result = conclude(sighting.job, sighting.attempt);
-    result.rate = total;
-    if (result.verdict != Verdict::xfail && result.verdict != Verdict::timeout &&
-        interrupt_signal() == 0) {
-      RootCause found = find_root_cause(executor, suspect);
-      if (contains(found.causes, "call") || contains(found.causes, "earlier cases"))
-        result.verdict = result.record.verdict = Verdict::flaky;
-      if (found.evidence.empty()) found.evidence = {"nothing that was varied: it always fails"};
-      for (const std::string& line : found.evidence) result.message.push_back("depends on " + line);
-      result.depends_on = std::move(found.causes);
-      result.ran_before = std::move(found.ran_before);
+    const Job& job = sighting.job;
+    Findings& findings = sighting.attempt.findings;
+    const Verdict verdict = findings.verdict(job.instance.settings->expect);
+    std::optional<RootCause> found;
+    if (verdict != Verdict::xfail && verdict != Verdict::timeout && !job.target->open_error) {
+      if (interrupt_signal() == 0) options_.on_explaining(job);
+      const TimeLimit limit(countdown_.explaining_deadline());
+      found = find_root_cause(executor, suspect);
     }
-    add_evidence(result, sighting.job, sighting.attempt, options_.run.evidence);
-    hunted_.results.results.push_back(std::move(result));
+    Words depends_on;
+    for (const Cause& cause : found ? found->causes : std::vector<Cause>()) {
+      depends_on.push_back(name_of(cause.kind));
+      if (cause.kind == Cause::Kind::call || cause.kind == Cause::Kind::earlier_cases)
+        findings.add({Check::confirmation, Verdict::flaky});
+    }
+    Result result = conclude(job, sighting.attempt);
+    result.rate = total;
+    result.depends_on = std::move(depends_on);
+    if (found) result.ran_before = found->ran_before;
+    result.root_cause = std::move(found);
+    hunted_.results.results.push_back(
+        publish_finding(std::move(result), job, sighting.attempt, options_.run.publishing));
   }
 
-  // Each batch size of the cells like this one, against the smallest.
-  std::string invariance(Executor& executor, const Cell& like) {
-    std::set<int64_t> sizes;
+  // At each batch size of the cells like this one, up to the first whose rows differ.
+  std::optional<Findings> check_invariance(Executor& executor, const Cell& like) {
+    std::optional<Findings> answer;
+    const Case& source = *like.job.instance.source;
     for (const Cell& cell : cells_) {
-      if (cell.is_like(like) && cell.job.instance.batch > 0) sizes.insert(*cell.job.instance.batch);
-    }
-    if (sizes.size() == 1) sizes.insert(sizes.contains(1) ? 2 : 1);
-    std::string answer = "does not apply";
-    Job job = like.job;
-    for (auto size = sizes.begin(); size != sizes.end() && !job.instance.source->graph; ++size) {
-      job.instance.batch = *size;
-      const auto difference =
-          size == sizes.begin() ? std::nullopt : executor.batch_difference(job, *sizes.begin());
-      if (difference) answer = "yes, a row has the same bits at every batch size";
-      if (!difference || difference->empty()) continue;
-      if (job.instance.source->batch_invariant) add_variance(executor, job);
-      return "no, " + *difference;
+      const Job& job = cell.job;
+      if (!cell.is_like(like) || !(job.instance.batch > 0) || cell.rate.trials == 0 ||
+          (source.graph && !source.batch_invariant))
+        continue;
+      const Attempt done = executor.attempt(
+          job, {.keep_tensors = wants_tensors(job, options_.run.publishing.evidence),
+                .repeats = 0,
+                .other_data = false,
+                .judge = false,
+                .batch_invariance = true});
+      const Finding* wrong = done.findings.first_wrong();
+      if (wrong != nullptr && wrong->check != Check::batch_invariance) continue;
+      answer = done.findings;
+      if (wrong == nullptr) continue;
+      if (!source.batch_invariant) break;
+      Result result = conclude(job, done);
+      result.depends_on = {name_of(Cause::Kind::batch_size)};
+      result.rate = {1, 1};
+      hunted_.results.results.push_back(
+          publish(std::move(result), job, done, options_.run.publishing));
+      break;
     }
     return answer;
   }
 
-  void add_variance(Executor& executor, const Job& job) {
-    const Attempt done = executor.attempt_afresh(job, {});
-    if (done.symptom != Symptom::varying_bits) return;
-    Result result = conclude(job, done);
-    result.depends_on = {"batch size"};
-    result.rate = {1, 1};
-    add_evidence(result, job, done, options_.run.evidence);
-    hunted_.results.results.push_back(std::move(result));
-  }
-
+  // Every finding is reported, even after an interrupt.
   void report(Executor& executor) {
     std::set<std::tuple<const Case*, std::string, Symptom>> reported;
     for (const Cell& cell : cells_) {
       const Instance& instance = cell.job.instance;
-      const std::string id = instance.id().substr(0, instance.id().rfind(":seed="));
-      hunted_.trials += cell.rate.trials;
-      hunted_.summary.push_back(fmt::format("{}  {}  {}", id, cell.job.target->key,
-                                            cell.rate.trials == 0 && cell.finished
-                                                ? "skipped: " + cell.skip_reason
-                                                : describe(cell.rate)));
-      const bool last_of_its_like = &cell == &cells_.back() || !cell.is_like(*(&cell + 1));
-      if (instance.batch && last_of_its_like && cell.rate.trials > 0 && interrupt_signal() == 0)
-        hunted_.summary.push_back("  batch invariant: " + invariance(executor, cell));
+      *hunted_.results.trials += cell.rate.trials;
+      hunted_.rows.push_back({.name = instance.id().substr(0, instance.id().rfind(":seed=")),
+                              .platform = cell.job.target->key,
+                              .rate = cell.rate,
+                              .skipped = cell.rate.trials == 0 ? cell.skipped : std::nullopt});
       for (const auto& [symptom, sighting] : cell.sightings) {
         if (reported.emplace(instance.source, cell.job.target->argument, symptom).second)
           add_finding(executor, cell, sighting);
       }
+    }
+    for (size_t i = 0; i < cells_.size(); ++i) {
+      if (i + 1 == cells_.size() || !cells_[i].is_like(cells_[i + 1]))
+        hunted_.rows[i].batch_invariance = check_invariance(executor, cells_[i]);
     }
   }
 

@@ -39,12 +39,13 @@ struct Kind {
   Failure example;
   std::set<std::string> features;
   int64_t round;
+  bool fully_shrunk;
   int64_t count = 1;
 
   bool covers(const Job& job, const Attempt& attempt) const {
     return job.instance.source->op == example.source.op &&
            job.target->argument == example.target.argument &&
-           attempt.symptom == example.attempt.symptom &&
+           symptom_of(attempt.findings) == symptom_of(example.attempt.findings) &&
            attempt.record.implementation == example.attempt.record.implementation &&
            std::ranges::includes(features_of(job), features);
   }
@@ -72,11 +73,10 @@ class OpHunt {
     Hunted hunted;
     hunted.results.compared = false;
     hunted.results.interrupted = interrupt_signal() != 0;
+    hunted.results.trials = 0;
     for (const auto& [key, tally] : tallies_) {
-      hunted.trials += tally.rate.trials;
-      hunted.summary.push_back(fmt::format("{}  {}  {}; {} unsupported", key.first, key.second->key,
-                                           describe(tally.rate, "case"),
-                                           with_commas(tally.unsupported)));
+      *hunted.results.trials += tally.rate.trials;
+      hunted.rows.push_back({key.first, key.second->key, tally.rate, tally.unsupported});
     }
     for (const Target& target : targets_) hunted.results.platforms[target.key] = target.platform;
     kinds_.sort([](const Kind& a, const Kind& b) { return a.round < b.round; });
@@ -111,30 +111,44 @@ class OpHunt {
         job, {.explain = Explain::no, .repeats = std::max<int64_t>(options_.repeats - 1, 1)});
     std::unique_lock lock(mutex_);
     Tally& tally = tallies_[{job.instance.source->op, job.target}];
-    ++(done.record.verdict == Verdict::skip ? tally.unsupported : tally.rate.trials);
-    if (!is_wrong(done.record.verdict)) return;
+    ++(done.verdict() == Verdict::skip ? tally.unsupported : tally.rate.trials);
+    if (!is_wrong(done.verdict())) return;
     ++tally.rate.failures;
     if (count_if_known(job, done, round, false)) return;
     lock.unlock();
+    keep_sighting(job, done, options_.run.publishing);
     Failure failure = {*job.instance.source, *job.target, std::move(done)};
-    // Each step of shrinking a hang would wait for the timeout.
-    if (failure.attempt.symptom != Symptom::timeout) {
-      const bool repeats = is_wrong(
-          executor.attempt_afresh(job, {.explain = Explain::no, .repeats = 0}).record.verdict);
-      if (!repeats) failure.attempt.record.verdict = Verdict::flaky;
-      failure = shrink(executor, std::move(failure),
-                       {.keep_tensors = !options_.run.evidence.artifacts.empty(),
-                        .repeats = repeats ? 1 : calls_to_shrink_a_race});
-    }
+    const bool fully_shrunk = shrink_in_time(executor, job, failure);
     lock.lock();
     if (count_if_known(failure.job(), failure.attempt, round, true)) return;
-    Kind kind = {failure, features_of(failure.job()), round};
+    Kind kind = {failure, features_of(failure.job()), round, fully_shrunk};
     const auto covered = [&](const Kind& narrower) {
       return kind.covers(narrower.example.job(), narrower.example.attempt);
     };
     for (const Kind& other : kinds_) kind.count += covered(other) ? other.count : 0;
     kinds_.remove_if(covered);
     kinds_.push_back(std::move(kind));
+  }
+
+  // Returns false if it was cut short. The failure is then as small as it had become.
+  bool shrink_in_time(Executor& executor, const Job& job, Failure& failure) const {
+    // Each step of shrinking a hang would wait for the timeout.
+    if (symptom_of(failure.attempt.findings) == Symptom::timeout || job.target->open_error)
+      return true;
+    options_.on_explaining(job);
+    try {
+      const TimeLimit limit(countdown_.explaining_deadline());
+      const bool repeats =
+          is_wrong(executor.attempt_afresh(job, {.explain = Explain::no, .repeats = 0}).verdict());
+      if (!repeats) failure.attempt.findings.add({Check::confirmation, Verdict::flaky});
+      shrink(executor, failure,
+             {.keep_tensors = wants_tensors(job, options_.run.publishing.evidence),
+              .repeats = repeats ? 1 : calls_to_shrink_a_race});
+      return true;
+    } catch (const std::exception&) {
+      executor.dismiss(failure.target);
+      return false;
+    }
   }
 
   void add_finding(Results& results, Kind& kind) const {
@@ -151,16 +165,15 @@ class OpHunt {
     const Job job = kind.example.job();
     Result result = conclude(job, kind.example.attempt);
     result.depends_on.assign(kind.features.begin(), kind.features.end());
-    result.message.push_back("shrunk to " + canonical_key(problem_of(job.instance)));
-    if (!kind.features.empty())
-      result.message.push_back("depends on " + join(result.depends_on, ", "));
+    result.root_cause = {.shrunk_to = canonical_key(problem_of(job.instance)),
+                         .cut_short = !kind.fully_shrunk};
     result.rate = {kind.count, 0};
     for (const auto& [key, tally] : tallies_) {
       if (key.first == kind.example.source.op && key.second->argument == target.argument)
         result.rate->trials += tally.rate.trials;
     }
-    add_evidence(result, job, kind.example.attempt, options_.run.evidence);
-    results.results.push_back(std::move(result));
+    results.results.push_back(
+        publish_finding(std::move(result), job, kind.example.attempt, options_.run.publishing));
   }
 
   const Words& ops_;

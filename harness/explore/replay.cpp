@@ -45,10 +45,7 @@ void add_predecessors(Replay& replay, const Words& ids, const ReplayRequest& req
     if (auto instance = look_up(id, *replay.project, replay.target.platform))
       replay.before.push_back(*instance);
   }
-  if (replay.before.size() == ids.size()) return;
-  replay.notes.push_back(fmt::format(
-      "{} of the {} that ran before it are not among these cases; --cases says where they are",
-      ids.size() - replay.before.size(), counted(std::ssize(ids), "instance")));
+  replay.predecessors_not_found = std::ssize(ids) - std::ssize(replay.before);
 }
 
 std::vector<Replay> from_case(const ReplayRequest& request) {
@@ -61,8 +58,8 @@ std::vector<Replay> from_case(const ReplayRequest& request) {
                      written_out ? instances_on(suite->cases.front(), target.platform).front()
                                  : require_instance(request.source, *suite, target.platform)};
     BaselineReader baselines;
-    if (const Entry* stored = baselines.find(request.baselines / target.platform.name,
-                                             *replay.instance.source, replay.instance.id()))
+    if (const BaselineLine* stored = baselines.find(request.baselines / target.platform.name,
+                                                    *replay.instance.source, replay.instance.id()))
       replay.stored = *stored;
     add_predecessors(replay, request.after, request);
     replays.push_back(std::move(replay));
@@ -71,7 +68,7 @@ std::vector<Replay> from_case(const ReplayRequest& request) {
 }
 
 // Gives up the emulated CPU, and then the ISA, if this machine lacks them.
-Targets restored_targets(const Platform& recorded, TargetRequest request, Words& notes) {
+Targets restored_targets(const Platform& recorded, TargetRequest request) {
   if (request.backends.empty()) {
     if (!is_backend_name(recorded.backend))
       reject("{} is no back end's name; choose one with --backend", in_quotes(recorded.backend));
@@ -89,12 +86,6 @@ Targets restored_targets(const Platform& recorded, TargetRequest request, Words&
   const Fingerprint& fingerprint = recorded.fingerprint;
   if (given.names.empty() && request.project.variants.contains(recorded.named_variant))
     variants.names = {recorded.named_variant};
-  if (variants.names.empty() && !recorded.named_variant.empty()) {
-    notes.push_back(
-        fmt::format("the variant {} is not in this project's ulpgate.json, so its environment and "
-                    "launcher are missing",
-                    in_quotes(recorded.named_variant)));
-  }
   if (given.threads.empty())
     variants.threads = {std::clamp(std::atoi(fingerprint.get("threads").c_str()), 1, max_threads)};
   if (given.cpus.empty() && !recorded.emulated_cpu.empty()) variants.cpus = {recorded.emulated_cpu};
@@ -109,20 +100,6 @@ Targets restored_targets(const Platform& recorded, TargetRequest request, Words&
     }
   }
   return find_targets(request);
-}
-
-void note_differences(const Platform& recorded, const Platform& here, Words& notes) {
-  for (const std::string& difference : differences(recorded.fingerprint, here.fingerprint)) {
-    const std::string hint =
-        difference.starts_with("oneDNN ") ? "; --backend \"$(scripts/onednn-plugin " +
-                                                shell_word(recorded.version) + ")\" restores it"
-        : difference.starts_with("caches ")
-            ? "; --cpu MODEL emulates other sizes (EPYC-Rome has 512K of L2, Haswell 2048K)"
-        : difference.starts_with("isa ")
-            ? "; a variant whose launcher is Intel's SDE can emulate an ISA that this CPU lacks"
-            : "";
-    notes.push_back(difference + hint);
-  }
 }
 
 SuitePointer suite_for(const Result& result, const ReplayRequest& request) {
@@ -146,14 +123,14 @@ std::vector<Replay> from_results(const ReplayRequest& request) {
       continue;
     const SuitePointer suite = suite_for(result, request);
     const Platform& recorded = results.platforms.at(result.platform);
-    Words notes;
-    for (const Target& target : restored_targets(recorded, request.targets, notes).usable) {
-      Replay replay = {suite, target, require_instance(result.id, *suite, target.platform),
-                       {},    result, {},
-                       notes};
-      note_differences(recorded, target.platform, replay.notes);
-      if (result.stored && result.verdict == Verdict::regressed)
-        replay.stored = {*result.stored, std::make_shared<Fingerprint>(recorded.fingerprint)};
+    for (const Target& target : restored_targets(recorded, request.targets).usable) {
+      Replay replay = {suite,   target, require_instance(result.id, *suite, target.platform),
+                       {},      result, {},
+                       recorded};
+      if (result.stored && result.verdict == Verdict::regressed) {
+        replay.stored = result.stored;
+        replay.stored->fingerprint = std::make_shared<Fingerprint>(recorded.fingerprint);
+      }
       add_predecessors(replay, request.after.empty() ? result.ran_before : request.after, request);
       replays.push_back(std::move(replay));
     }

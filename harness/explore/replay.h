@@ -19,10 +19,12 @@ struct Replay {
   std::shared_ptr<const Suite> suite;  // holds the instance's case
   Target target;
   Instance instance;
-  std::optional<Entry> stored = {};
+  std::optional<BaselineLine> stored = {};
   std::optional<Result> recorded = {};
   std::vector<Instance> before = {};
-  Words notes = {};                           // what could not be restored, and how to come closer
+  // What could not be restored follows from these.
+  std::optional<Platform> recorded_platform = {};
+  int64_t predecessors_not_found = 0;
   std::shared_ptr<const Suite> project = {};  // holds the cases that ran before
 
   Job job() const { return {&target, instance, stored ? &*stored : nullptr}; }

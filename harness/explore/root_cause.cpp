@@ -1,84 +1,93 @@
 #include "explore/root_cause.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <chrono>
 #include <list>
 #include <set>
 
+#include "support/interrupt.h"
+
 namespace ulpgate {
 namespace {
+
+using Kind = Cause::Kind;
 
 constexpr int64_t most_calls = 1000;
 constexpr double seconds_for_calls = 3;
 constexpr int confirmations = 3;
 constexpr int64_t fewest_seeds = 8;
 
-using Aspects = std::map<std::string, std::string>;
+using Aspects = std::map<Kind, std::string>;
 
 Aspects aspects_of(const Target& target) {
   const Fingerprint& fingerprint = target.platform.fingerprint;
   const std::string& variant = target.platform.named_variant;
-  return {{"threads", fingerprint.get("threads")},
-          {"isa", fingerprint.get("isa")},
-          {"cache size", fingerprint.get("caches")},
-          {"cpu", fingerprint.get("cpu")},
-          {"version", target.platform.version},
-          {"variant", variant.empty() ? "default" : variant}};
+  return {{Kind::threads, fingerprint.get("threads")},
+          {Kind::isa, fingerprint.get("isa")},
+          {Kind::cache_size, fingerprint.get("caches")},
+          {Kind::cpu, fingerprint.get("cpu")},
+          {Kind::version, target.platform.version},
+          {Kind::variant, variant.empty() ? "default" : variant}};
 }
 
 // Another CPU model is the cause only if nothing that comes with it is.
-std::set<std::string> differing(const Aspects& a, const Aspects& b) {
-  std::set<std::string> keys;
+std::set<Kind> differing(const Aspects& a, const Aspects& b) {
+  std::set<Kind> keys;
   for (const auto& [key, value] : a) {
     if (b.at(key) != value) keys.insert(key);
   }
-  for (const char* vague : {"variant", "cpu"}) {
+  for (const Kind vague : {Kind::variant, Kind::cpu}) {
     if (keys.size() > 1) keys.erase(vague);
   }
   return keys;
 }
 
+bool is_emulated(const Target& target) { return !target.launch.variant.cpu.empty(); }
+
+// How a failure fared on variants that are all emulated, or all real.
+struct Variants {
+  std::vector<Aspects> failing;
+  std::vector<Aspects> passing;
+};
+
 class Investigation {
  public:
-  Investigation(Executor& executor, const Suspect& suspect)
-      : executor_(executor), suspect_(suspect), job_(suspect.job) {}
+  Investigation(Executor& executor, const Suspect& suspect, RootCause& found)
+      : executor_(executor), suspect_(suspect), job_(suspect.job), found_(found) {}
 
-  RootCause run() {
-    const auto start = std::chrono::steady_clock::now();
+  void run() {
+    const Deadline start = in_seconds(0);
     int failures = 0;
     for (int i = 0; i < confirmations; ++i) failures += fails(job_) ? 1 : 0;
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    const double elapsed = (in_seconds(0) - start).count();
     if (failures == confirmations) {
       by_seed_and_batch();
       // An unstable case is no platform's doing: any other rounding is another throw of the dice.
       if (last_verdict_ != Verdict::unstable) by_variant();
     } else if (failures > 0 || !by_predecessor()) {
       // Starting a worker is most of what a quick call cost.
-      const double each = std::max(elapsed.count() / confirmations - 0.1, 1e-4);
+      const double each = std::max(elapsed / confirmations - 0.1, 1e-4);
       by_call(std::clamp<int64_t>(static_cast<int64_t>(seconds_for_calls / each), 2, most_calls),
               failures);
     }
-    return found_;
   }
 
  private:
-  void add(const std::string& cause, const std::string& evidence) {
-    found_.causes.push_back(cause);
-    found_.evidence.push_back(evidence);
+  Verdict verdict_of(const Job& job, int64_t repeats, const std::vector<Job>& before = {}) {
+    return executor_
+        .attempt_afresh(
+            job, {.explain = Explain::no, .repeats = repeats, .batch_invariance = false}, before)
+        .verdict();
   }
 
   bool fails(const Job& job, const std::vector<Job>& before = {}) {
-    const Verdict verdict =
-        executor_
-            .attempt_afresh(
-                job,
-                {.explain = Explain::no, .repeats = job.instance.source->deterministic ? 1 : 0},
-                before)
-            .record.verdict;
+    const Verdict verdict = verdict_of(job, job.instance.source->deterministic ? 1 : 0, before);
     if (&job == &job_) last_verdict_ = verdict;
     return is_wrong(verdict);
+  }
+
+  void blame_predecessors(const std::vector<Job>& jobs) {
+    for (const Job& earlier : jobs) found_.ran_before.push_back(earlier.instance.id());
+    found_.causes.push_back({Kind::earlier_cases});
   }
 
   bool by_predecessor() {
@@ -94,10 +103,7 @@ class Investigation {
       if (!tried.emplace(earlier->instance.source, earlier->instance.batch).second ||
           !always_fails_after(*earlier))
         continue;
-      found_.ran_before = {earlier->instance.id()};
-      add("earlier cases",
-          "the cases that ran before: it passes in a fresh worker, and fails after " +
-              earlier->instance.id());
+      blame_predecessors({*earlier});
       return true;
     }
     return false;
@@ -106,20 +112,16 @@ class Investigation {
   void by_call(int64_t calls, int first_calls_failed) {
     Rate rate = {first_calls_failed, confirmations};
     while (rate.trials < calls && rate.failures < 10) {
-      const Attempt done = executor_.attempt_afresh(
-          job_, {.explain = Explain::no, .repeats = calls - rate.trials, .probe = false});
-      rate.failures += is_wrong(done.record.verdict) ? 1 : 0;
+      const Attempt done = executor_.attempt_afresh(job_, {.explain = Explain::no,
+                                                           .repeats = calls - rate.trials,
+                                                           .other_data = false,
+                                                           .batch_invariance = false});
+      rate.failures += is_wrong(done.verdict()) ? 1 : 0;
       rate.trials += done.calls > 0 ? done.calls : calls;
     }
-    if (rate.failures == 0 && !suspect_.history.empty() && fails(job_, suspect_.history)) {
-      for (const Job& earlier : suspect_.history)
-        found_.ran_before.push_back(earlier.instance.id());
-      return add(
-          "earlier cases",
-          fmt::format("the cases that ran before: it passes alone, and fails after the same {}",
-                      counted(std::ssize(suspect_.history), "instance")));
-    }
-    add("call", "the call, as a race does: on the same input, " + describe(rate, "call"));
+    if (rate.failures == 0 && !suspect_.history.empty() && fails(job_, suspect_.history))
+      return blame_predecessors(suspect_.history);
+    found_.causes.push_back({.kind = Kind::call, .rate = rate});
   }
 
   bool passes_at(int64_t batch) {
@@ -141,8 +143,7 @@ class Investigation {
     }
     const bool by_seed = rate.failures < rate.trials;
     if (by_seed)
-      add("seed", fmt::format("the seed: seed {} fails every time, and {}", job_.instance.seed,
-                              describe(rate, "seed")));
+      found_.causes.push_back({Kind::seed, std::to_string(job_.instance.seed), {}, rate});
     if (!job_.instance.batch) return;
     Words passing;
     std::map<std::optional<int64_t>, Rate> rates = suspect_.rates;
@@ -154,71 +155,95 @@ class Investigation {
       if (passes && batch != 0) passing.push_back(std::to_string(*batch));
     }
     if (!passing.empty())
-      add("batch size",
-          fmt::format("the batch size: it fails at {}, and {} at {}", *job_.instance.batch,
-                      by_seed ? "less often or never" : "passes", join(passing, ", ")));
+      found_.causes.push_back({Kind::batch_size, std::to_string(*job_.instance.batch), passing,
+                               by_seed ? std::optional(rate) : std::nullopt});
   }
 
-  // The hunt's own variants and, unasked, those with another thread count or a lower ISA.
+  // The hunt's own variants and, unasked, those with another thread count or a lower ISA. Where one
+  // is emulated, two emulated CPUs of different cache sizes serve as controls.
   std::list<Target> alternatives() const {
     std::list<Target> targets;
     for (const Target* sibling : suspect_.siblings) targets.push_back(*sibling);
     const Variant& own = job_.target->launch.variant;
-    const auto add_neighbour = [&](int threads, const std::string& isa) {
+    const auto add_neighbour = [&](int threads, const std::string& isa, const std::string& cpu) {
       Variant variant = own;
-      variant.threads = threads;
-      variant.isa = isa;
+      std::tie(variant.threads, variant.isa, variant.cpu) = std::tie(threads, isa, cpu);
       if (auto target = neighbour(*job_.target, variant)) targets.push_back(*std::move(target));
     };
     const Fingerprint& fingerprint = job_.target->platform.fingerprint;
     if (fingerprint.get("device") != "cpu") return targets;
-    add_neighbour(own.threads == 1 ? 2 : 1, own.isa);
+    if (is_emulated(*job_.target) || std::ranges::any_of(targets, is_emulated)) {
+      for (const char* cpu : {"Haswell", "EPYC-Rome"}) {
+        const auto emulates_it = [&](const Target& target) {
+          return target.launch.variant.cpu == cpu;
+        };
+        if (!emulates_it(*job_.target) && std::ranges::none_of(targets, emulates_it))
+          add_neighbour(own.threads, own.isa, cpu);
+      }
+    }
+    add_neighbour(own.threads == 1 ? 2 : 1, own.isa, own.cpu);
     for (const char* isa : {"avx2", "sse41"}) {
-      if (isa != fingerprint.get("isa")) add_neighbour(own.threads, isa);
+      if (isa != fingerprint.get("isa")) add_neighbour(own.threads, isa, own.cpu);
     }
     return targets;
   }
 
+  // The emulator itself may be what differs, so a real variant is never compared with an emulated
+  // one.
   void by_variant() {
-    std::vector<Aspects> failing = {aspects_of(*job_.target)};
-    std::vector<Aspects> passing;
+    std::map<bool, Variants> by_emulation;
+    by_emulation[is_emulated(*job_.target)].failing = {aspects_of(*job_.target)};
     for (const Target& target : alternatives()) {
-      const Verdict verdict =
-          executor_.attempt_afresh({&target, job_.instance, nullptr}, {.explain = Explain::no})
-              .record.verdict;
+      const Verdict verdict = verdict_of({&target, job_.instance, nullptr}, 1);
+      Variants& group = by_emulation[is_emulated(target)];
       if (verdict != Verdict::skip)
-        (is_wrong(verdict) ? failing : passing).push_back(aspects_of(target));
+        (is_wrong(verdict) ? group.failing : group.passing).push_back(aspects_of(target));
     }
-    for (const Aspects& good : passing) {
+    for (const auto& [emulated, group] : by_emulation) blame_differences(group);
+    const Variants& real = by_emulation[false];
+    const Variants& emulated = by_emulation[true];
+    found_.follows_emulation =
+        (real.failing.empty() && !real.passing.empty() && emulated.passing.empty()) ||
+        (emulated.failing.empty() && !emulated.passing.empty() && real.passing.empty());
+  }
+
+  void blame_differences(const Variants& variants) {
+    const std::vector<Aspects>& failing = variants.failing;
+    for (const Aspects& good : failing.empty() ? failing : variants.passing) {
       // Against the nearest variant that fails.
       const Aspects& bad = *std::ranges::min_element(
           failing, {}, [&](const Aspects& other) { return differing(other, good).size(); });
-      std::set<std::string> keys = differing(bad, good);
+      std::set<Kind> keys = differing(bad, good);
       // Of several that differ, one that takes more than one value among the failures is no cause.
-      const auto varies = [&](const std::string& key) {
+      const auto varies = [&](Kind key) {
         return std::ranges::any_of(
             failing, [&](const Aspects& other) { return other.at(key) != bad.at(key); });
       };
       if (!std::ranges::all_of(keys, varies)) std::erase_if(keys, varies);
-      if (std::ranges::any_of(keys, [&](auto& key) { return contains(found_.causes, key); }))
+      if (std::ranges::any_of(found_.causes,
+                              [&](const Cause& cause) { return keys.contains(cause.kind); }))
         continue;
-      for (const std::string& key : keys)
-        add(key, fmt::format("the {}: it fails with {}, and passes with {}",
-                             key == "isa" ? "ISA" : key, bad.at(key), good.at(key)));
+      for (const Kind key : keys) found_.causes.push_back({key, bad.at(key), {good.at(key)}});
     }
   }
 
   Executor& executor_;
   const Suspect& suspect_;
   const Job& job_;
+  RootCause& found_;
   Verdict last_verdict_ = Verdict::pass;
-  RootCause found_;
 };
 
 }  // namespace
 
 RootCause find_root_cause(Executor& executor, const Suspect& suspect) {
-  return Investigation(executor, suspect).run();
+  RootCause found;
+  try {
+    Investigation(executor, suspect, found).run();
+  } catch (const std::exception&) {
+    found.cut_short = true;
+  }
+  return found;
 }
 
 }  // namespace ulpgate

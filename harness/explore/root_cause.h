@@ -1,6 +1,7 @@
 // Finds what a failure depends on, by changing one thing at a time in fresh workers.
 #pragma once
 
+#include "results/result.h"
 #include "schedule/executor.h"
 
 namespace ulpgate {
@@ -13,14 +14,7 @@ struct Suspect {
   std::vector<const Target*> siblings;  // the same back end's other variants and builds
 };
 
-struct RootCause {
-  // Of "seed", "call", "batch size", "threads", "isa", "cache size", "cpu", "version", "variant"
-  // and "earlier cases".
-  Words causes;
-  Words evidence;  // a line for each
-  Words ran_before;
-};
-
+// If it is interrupted or meets an error, it gives the causes so far.
 RootCause find_root_cause(Executor& executor, const Suspect& suspect);
 
 }  // namespace ulpgate

@@ -6,7 +6,7 @@ namespace ulpgate {
 namespace {
 
 bool fails_alike(const Attempt& now, const Attempt& before) {
-  return is_wrong(now.record.verdict) && now.symptom == before.symptom;
+  return is_wrong(now.verdict()) && symptom_of(now.findings) == symptom_of(before.findings);
 }
 
 // A step that has just helped is likely to help again, so the search goes on from its place.
@@ -16,10 +16,11 @@ void shrink_case(Executor& executor, Failure& failure, const AttemptOptions& opt
     next %= cases.size();
     const Job job = {&failure.target, instances_on(cases[next], failure.target.platform).front(),
                      nullptr};
-    const Attempt done = executor.attempt(job, options);
+    Attempt done = executor.attempt(job, options);
     if (fails_alike(done, failure.attempt) &&
         done.record.implementation == failure.attempt.record.implementation) {
       failure.source = std::move(cases[next]);
+      failure.attempt = std::move(done);
       cases = simpler_cases(failure.source);
       tried = 0;
     } else {
@@ -52,14 +53,13 @@ void shrink_variant(Executor& executor, Failure& failure, const AttemptOptions& 
 
 }  // namespace
 
-Failure shrink(Executor& executor, Failure failure, const AttemptOptions& options) {
+void shrink(Executor& executor, Failure& failure, const AttemptOptions& options) {
   const AttemptOptions quick = {.explain = Explain::no, .repeats = options.repeats};
   shrink_case(executor, failure, quick);
   executor.dismiss(failure.target);
   shrink_variant(executor, failure, quick);
   Attempt last = executor.attempt_afresh(failure.job(), options);
-  if (is_wrong(last.record.verdict)) failure.attempt = std::move(last);
-  return failure;
+  if (is_wrong(last.verdict())) failure.attempt = std::move(last);
 }
 
 }  // namespace ulpgate

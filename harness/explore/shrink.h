@@ -13,8 +13,9 @@ struct Failure {
   Job job() const { return {&target, instances_on(source, target.platform).front(), nullptr}; }
 };
 
-// The simplest case and variant that still fail with the same symptom and, until the variant
-// changes, in the same kernel. A flaky failure needs enough `repeats` to show.
-Failure shrink(Executor& executor, Failure failure, const AttemptOptions& options);
+// Makes it the simplest case and variant that still fail with the same symptom and, until the
+// variant changes, in the same kernel. A flaky failure needs enough `repeats` to show. If it is
+// interrupted, the failure is the simplest so far.
+void shrink(Executor& executor, Failure& failure, const AttemptOptions& options);
 
 }  // namespace ulpgate

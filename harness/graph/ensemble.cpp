@@ -10,26 +10,34 @@ namespace {
 constexpr int perturbed_runs = 4;
 
 // Run 0 is not perturbed.
-Ending wide_run(const Instance& instance, uint64_t run) {
+Ending wide_run(const Instance& instance, const Tensors& case_inputs, uint64_t run) {
   // A 16-bit tensor's own rounding is far more than 16 of the accumulator's.
   const double reach = std::max(16 * accumulator_format(instance.dtype).unit_roundoff(),
                                 format_of(instance.dtype).unit_roundoff());
   uint64_t draws = 0;
-  return evaluate_graph(instance, [&](const Place&, const Problem& problem, const Tensors& inputs) {
-    Tensors outputs = reference_outputs({problem, inputs, {problem.dtype}}, DType::f64);
-    for (const auto& [name, output] : outputs) {
-      if (run == 0) break;
-      const Tensor factors(DType::f64, output.shape());
-      fill_tensor(factors, {Fill::Kind::uniform, 1 - reach, 1 + reach},
-                  ++draws * (perturbed_runs + 1) + run, name);
-      for (int64_t i = 0; i < output.count(); ++i)
-        output.data<double>()[i] *= factors.data<double>()[i];
-    }
-    return outputs;
-  });
+  return evaluate_graph(
+      instance, case_inputs,
+      [&](const GraphStep&, int64_t, const Problem& problem, const Tensors& inputs) {
+        Tensors outputs = reference_outputs({problem, inputs, {problem.dtype}}, DType::f64);
+        for (const auto& [name, output] : outputs) {
+          if (run == 0) break;
+          const Tensor factors(DType::f64, output.shape());
+          fill_tensor(factors, {Fill::Kind::uniform, 1 - reach, 1 + reach},
+                      ++draws * (perturbed_runs + 1) + run, name);
+          for (int64_t i = 0; i < output.count(); ++i)
+            output.data<double>()[i] *= factors.data<double>()[i];
+        }
+        return outputs;
+      });
 }
 
 }  // namespace
+
+Tensors exact_results(const Instance& instance, const Tensors& inputs) {
+  if (instance.source->graph) return wide_run(instance, inputs, 0).written;
+  const Problem problem = problem_of(instance);
+  return reference_outputs({problem, inputs, {problem.dtype}}, DType::f64);
+}
 
 template <class Visit>
 void Ensemble::for_each_element(Visit visit) const {
@@ -38,11 +46,12 @@ void Ensemble::for_each_element(Visit visit) const {
   }
 }
 
-Ensemble::Ensemble(const Instance& instance)
-    : dtype_(instance.dtype), exact_(wide_run(instance, 0)) {
+Ensemble::Ensemble(const Instance& instance) : dtype_(instance.dtype) {
+  const Tensors inputs = make_inputs(instance, problem_of(instance));
+  exact_ = wide_run(instance, inputs, 0);
   for (const auto& [name, exact] : exact_.results) spreads_[name].resize(exact.count());
   for (int run = 1; run <= perturbed_runs; ++run) {
-    const Ending perturbed = wide_run(instance, run);
+    const Ending perturbed = wide_run(instance, inputs, run);
     for_each_element([&](const std::string& name, int64_t i, double exact, double) {
       spreads_[name][i] += square(perturbed.results.at(name).at(i) - exact) / perturbed_runs;
     });
@@ -64,11 +73,11 @@ Ensemble::Ensemble(const Instance& instance)
 }
 
 Ensemble::Gap Ensemble::widest_gap(const Ending& ending) const {
-  Gap widest = {"", 0, 1};
+  Gap widest = {.spread = 1};
   for_each_element([&](const std::string& name, int64_t i, double exact, double spread) {
     const double size = std::abs(ending.results.at(name).at(i) - exact);
     if (size * widest.spread > widest.size * spread)
-      widest = {name + format_list(coordinates(i, exact_.results.at(name).shape())), size, spread};
+      widest = {name, coordinates(i, exact_.results.at(name).shape()), size, spread};
   });
   return widest;
 }
@@ -81,8 +90,8 @@ std::optional<Ensemble::Gap> Ensemble::miss(const Ending& ending,
     if (tolerance.accepts(actual, exact, dtype_) ||
         (worst && std::abs(actual - exact) <= worst->size))
       return;
-    worst = {name + format_list(coordinates(i, exact_.results.at(name).shape())),
-             std::abs(actual - exact), spread};
+    worst = {name, coordinates(i, exact_.results.at(name).shape()), std::abs(actual - exact),
+             spread};
   });
   return worst;
 }
@@ -93,6 +102,14 @@ bool Ensemble::can_meet(const Tolerance& tolerance) const {
     can = can && tolerance.accepts(exact + spread / 2, exact, dtype_);
   });
   return can;
+}
+
+int64_t Ensemble::count_not_finite(const Ending& ending) const {
+  int64_t count = 0;
+  for_each_element([&](const std::string& name, int64_t i, double exact, double) {
+    count += std::isfinite(exact) && !std::isfinite(ending.results.at(name).at(i)) ? 1 : 0;
+  });
+  return count;
 }
 
 double Ensemble::largest_spread() const {

@@ -5,6 +5,9 @@
 
 namespace ulpgate {
 
+// The outputs of one op, or of every step of a graph, in f64.
+Tensors exact_results(const Instance& instance, const Tensors& inputs);
+
 class Ensemble {
  public:
   // Runs the case in f64, and four more times with every step's outputs perturbed.
@@ -14,7 +17,8 @@ class Ensemble {
 
   // The end result's element that is furthest from the f64 run's.
   struct Gap {
-    std::string element;  // "losses[7]"
+    std::string tensor = {};
+    std::vector<int64_t> element = {};
     double size = 0;
     double spread = 0;
   };
@@ -26,6 +30,8 @@ class Ensemble {
   // Whether correct kernels can be expected to meet it.
   bool can_meet(const Tolerance& tolerance) const;
   double largest_spread() const;
+  // The values that are NaN or infinite, and are not so in the f64 run.
+  int64_t count_not_finite(const Ending& ending) const;
 
  private:
   template <class Visit>

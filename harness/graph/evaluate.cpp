@@ -28,23 +28,24 @@ GraphSteps update_steps(const Training& training, const std::string& parameter, 
 
 class GraphEvaluator {
  public:
-  GraphEvaluator(const Instance& instance, const Compute& compute)
+  GraphEvaluator(const Instance& instance, Tensors inputs, const Compute& compute)
       : instance_(instance),
         graph_(*instance.source->graph),
         whole_(problem_of(instance)),
         compute_(compute),
-        tensors_(make_inputs(instance, whole_)) {}
+        tensors_(std::move(inputs)) {}
 
   Ending forward_only() {
     run(graph_.steps);
-    Tensors results;
+    Ending ending;
     for (const GraphStep& step : graph_.steps) {
-      for (const auto& [role, name] : step.outputs) results.emplace(name, tensors_.at(name));
+      for (const auto& [role, name] : step.outputs) ending.written.emplace(name, tensors_.at(name));
     }
+    ending.results = ending.written;
     for (const GraphStep& step : graph_.steps) {
-      for (const auto& [role, name] : step.inputs) results.erase(name);
+      for (const auto& [role, name] : step.inputs) ending.results.erase(name);
     }
-    return {{}, results};
+    return ending;
   }
 
   Ending train(const Training& training) {
@@ -84,7 +85,7 @@ class GraphEvaluator {
       });
       Tensors inputs;
       for (const auto& [role, name] : step.inputs) inputs.emplace(role, tensors_.at(name));
-      const Tensors outputs = compute_({step, iteration_}, problem, inputs);
+      const Tensors outputs = compute_(step, iteration_, problem, inputs);
       for (const auto& [role, name] : step.outputs) set(name, outputs.at(role));
     }
   }
@@ -130,8 +131,8 @@ class GraphEvaluator {
 
 }  // namespace
 
-Ending evaluate_graph(const Instance& instance, const Compute& compute) {
-  GraphEvaluator evaluator(instance, compute);
+Ending evaluate_graph(const Instance& instance, Tensors inputs, const Compute& compute) {
+  GraphEvaluator evaluator(instance, std::move(inputs), compute);
   const std::optional<Training>& training = instance.source->graph->training;
   return training ? evaluator.train(*training) : evaluator.forward_only();
 }

@@ -5,21 +5,19 @@
 
 namespace ulpgate {
 
-struct Place {
-  const GraphStep& step;
-  int64_t iteration;  // from 0
-};
-
-// Inputs in and outputs out, by the op's names for them.
-using Compute = std::function<Tensors(const Place&, const Problem&, const Tensors& inputs)>;
+// Inputs in and outputs out, by the op's names for them. Iterations count from 0.
+using Compute = std::function<Tensors(const GraphStep&, int64_t iteration, const Problem&,
+                                      const Tensors& inputs)>;
 
 struct Ending {
   std::vector<double> losses;
   // "losses" as one tensor, or the last gradients; without training, the outputs that no step
   // reads.
   Tensors results;
+  Tensors written = {};  // without training, the outputs of every step
 };
 
-Ending evaluate_graph(const Instance& instance, const Compute& compute);
+// `inputs` are the case's; a training draws them anew for each iteration.
+Ending evaluate_graph(const Instance& instance, Tensors inputs, const Compute& compute);
 
 }  // namespace ulpgate

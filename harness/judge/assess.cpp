@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <map>
 #include <mutex>
 #include <unordered_set>
 
@@ -37,13 +38,65 @@ struct Spread {
   }
 };
 
+// Whether the tolerance accepts a value that is too far out for the budget to accept many.
+bool admits_more(const Tolerance& tolerance, const ScoredBlock& block, size_t i) {
+  const Expected& expected = block.expected;
+  const double size = std::abs(expected.value[i]);
+  const double beyond = size * (1 + 2 * format_of(block.dtype).unit_roundoff()) +
+                        rms_limit(INT64_MAX) * expected.deviation[i] + expected.error_bound[i];
+  return tolerance.may_loosen() && std::isfinite(beyond) &&
+         tolerance.accepts(beyond, size, block.dtype);
+}
+
+// Counts the values whose limit says nothing, as it is wider than the largest answer. That answer
+// is known only at the end, so wide limits are kept by their exponent.
+struct WideLimits {
+  double largest_answer = 0;
+  std::map<int, int64_t> by_exponent;
+
+  void add(const Expected& expected, const Tolerance& tolerance) {
+    const size_t count = expected.value.size();
+    const auto limit = [&,
+                        scale = tolerance.kind == Tolerance::Kind::budget ? z_limit : 0](size_t i) {
+      const double bound = expected.error_bound[i];
+      const double width = scale == 0 ? 0 : scale * expected.deviation[i] + bound;
+      return bound == INFINITY ? bound : is_not_finite(expected.value[i]) ? 0 : width;
+    };
+    largest_answer = std::max(largest_answer, max_over(count, [&](size_t i) {
+                                return is_not_finite(expected.value[i] + expected.error_bound[i])
+                                           ? 0
+                                           : std::abs(expected.value[i]);
+                              }));
+    if (max_over(count, limit) <= largest_answer) return;
+    for (size_t i = 0; i < count; ++i) {
+      if (limit(i) > largest_answer) ++by_exponent[std::ilogb(limit(i))];
+    }
+  }
+
+  void merge(const WideLimits& other) {
+    largest_answer = std::max(largest_answer, other.largest_answer);
+    for (const auto& [exponent, count] : other.by_exponent) by_exponent[exponent] += count;
+  }
+
+  int64_t count(DType dtype) const {
+    // Where the answer is all but zero, so is a limit that only allows for flushing.
+    const int widest_useful =
+        std::ilogb(std::max(largest_answer, std::sqrt(accumulator_format(dtype).smallest_normal)));
+    int64_t total = 0;
+    for (const auto& [exponent, count] : by_exponent) total += exponent > widest_useful ? count : 0;
+    return total;
+  }
+};
+
 struct Tally {
   Spread errors;
   WorstElements suspects;
   double max_absolute = 0;
   double allowance = 0;
   double largest_value = 0;
+  WideLimits wide_limits;
   bool misses_tolerance = false;
+  bool tolerance_is_wider = false;
   // How an all-zero output would fare.
   Spread zero_errors;
   bool zeros_miss_tolerance = false;
@@ -66,6 +119,7 @@ struct Tally {
       const double allowed = z_limit * expected.deviation[i] + expected.error_bound[i];
       return allowed < INFINITY ? allowed : 0;
     });
+    wide_limits.add(expected, tolerance);
     for (size_t i = 0; i < block.z.size() && answer_is_zero; ++i) {
       answer_is_zero = round_to(block.dtype, block.expected.value[i]) == 0;
     }
@@ -73,6 +127,7 @@ struct Tally {
       for (size_t i = 0; i < block.z.size(); ++i) {
         misses_tolerance = misses_tolerance || block.misses(tolerance, i, block.actual[i]);
         zeros_miss_tolerance = zeros_miss_tolerance || block.misses(tolerance, i, 0);
+        tolerance_is_wider = tolerance_is_wider || admits_more(tolerance, block, i);
       }
     } else if (zero_errors.max <= limit) {
       zero_errors.add(z_scores(std::vector<double>(block.z.size()), block.expected, block.dtype));
@@ -85,7 +140,9 @@ struct Tally {
     max_absolute = std::max(max_absolute, other.max_absolute);
     allowance += other.allowance;
     largest_value = std::max(largest_value, other.largest_value);
+    wide_limits.merge(other.wide_limits);
     misses_tolerance = misses_tolerance || other.misses_tolerance;
+    tolerance_is_wider = tolerance_is_wider || other.tolerance_is_wider;
     zero_errors.merge(other.zero_errors);
     zeros_miss_tolerance = zeros_miss_tolerance || other.zeros_miss_tolerance;
     answer_is_zero = answer_is_zero && other.answer_is_zero;
@@ -107,13 +164,19 @@ class Assessor {
     const bool passes = replaced ? !tally.misses_tolerance : within_budget;
     const bool zeros_pass =
         replaced ? !tally.zeros_miss_tolerance : within(tally.zero_errors, count, count);
-    return {!passes                               ? Verdict::fail
-            : zeros_pass && !tally.answer_is_zero ? Verdict::inconclusive
-                                                  : Verdict::pass,
-            within_budget,
-            {count, tally.errors.rms(count), tally.errors.max, tally.max_absolute},
-            tally.allowance,
-            std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16};
+    const bool conclusive = !zeros_pass || tally.answer_is_zero;
+    return {.verdict = !passes      ? Verdict::fail
+                       : conclusive ? Verdict::pass
+                                    : Verdict::inconclusive,
+            .tolerance = tolerance_,
+            .error = {count, tally.errors.rms(count), tally.errors.max, tally.max_absolute},
+            .total = output_.count(),
+            .unlimited = tally.wide_limits.count(output_.dtype()),
+            .allowance = tally.allowance,
+            .within_budget = within_budget,
+            .tolerance_is_wider = tally.tolerance_is_wider || tolerance_.scale > 1,
+            .errors_are_small =
+                std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16};
   }
 
  private:
@@ -191,7 +254,9 @@ class Assessor {
 }  // namespace
 
 Assessment assess(const Reference& reference, const Tensor& output, const Tolerance& tolerance) {
-  return Assessor(reference, output, tolerance).assess();
+  Assessment assessment = Assessor(reference, output, tolerance).assess();
+  if (tolerance.scale != 1) assessment.within_budget = assess(reference, output, {}).within_budget;
+  return assessment;
 }
 
 }  // namespace ulpgate

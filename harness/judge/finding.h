@@ -1,48 +1,155 @@
+// What the checks find, as data. report/findings.cpp puts it into words.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <optional>
-#include <vector>
+#include <map>
+#include <memory>
+#include <variant>
 
-#include "judge/verdict.h"
+#include "judge/assessment.h"
 
 namespace ulpgate {
 
-// Raise it with any change that could turn a pass into anything else: stored passes are then
-// judged again.
+// Raise it if the unit of the errors changes, or if a stored pass could become anything else.
+// Stored passes are then judged again, and their errors are no longer compared.
 constexpr int judge_version = 1;
 
-// Errors in units of the expected noise. The witness is left out, so that the unit depends on the
-// inputs alone and two results can be compared.
-struct ErrorStats {
+enum class Check {
+  call,  // the back end accepted the problem, and returned
+  memory,
+  floating_point_state,
+  budget,
+  repeat,
+  probe,
+  other_data,
+  batch_invariance,
+  end_result,
+  confirmation,  // of a failure, in a fresh worker
+  golden,
+  baseline
+};
+
+inline const Words check_names = {
+    "call",       "memory",           "floating_point_state", "budget",       "repeat", "probe",
+    "other_data", "batch_invariance", "end_result",           "confirmation", "golden", "baseline"};
+
+inline const std::string& name_of(Check check) { return check_names[static_cast<size_t>(check)]; }
+
+// A kernel was not run, or did not return properly.
+struct CallFailure {
+  enum class Kind {
+    skipped_by_rule,
+    unsupported,
+    unreadable,  // the plugin has not asked for this type or attribute, and might misread it
+    too_large,
+    out_of_memory,
+    file_size_limit,
+    error,
+    bad_declaration,
+    worker_lost,
+    no_worker,
+    not_opened,
+    harness_error
+  };
+
+  Kind kind;
+  std::string reason = {};  // in the words of the rule, the plugin or the system
+  int64_t bytes = 0;        // that were needed
+};
+
+// In the buffer that the finding's `output` names.
+struct MemoryFault {
+  enum class Kind {
+    unwritten,
+    read_padding,
+    wrote_gaps,
+    past_the_end,
+    before_the_start,
+    overwritten_input
+  };
+
+  Kind kind;
   int64_t values = 0;
-  double rms = 0;
-  double max = 0;
-  double max_absolute = 0;
+  int64_t total = 0;
+  int64_t scratch = 0;  // the scratch buffer's number from 1, if it is one
 };
 
-// Over fewer values, an rms is too noisy to compare.
-constexpr int64_t fewest_comparable_values = 64;
-
-struct ErrorPicture {
-  static constexpr int64_t largest_side = 16;
-  static constexpr std::array<double, 9> bucket_ends = {0.25, 0.5, 1, 2, 4, 10, 100, 1e3, 1e4};
-
-  std::string output;
-  // The largest error in each cell; columns span the last axis, and rows all the others.
-  std::vector<std::vector<double>> map;
-  // One more bucket than there are ends.
-  std::vector<int64_t> histogram;
+// What a kernel left changed in the floating-point control registers.
+struct ModeChange {
+  bool rounding = false;
+  bool flush_to_zero = false;
+  bool other = false;  // traps, or the x87 precision
 };
+
+// Two calls on the same input gave other bits.
+struct VaryingBits {};
+
+// On other data, the output depends on the call before. It may be that call's own.
+struct OldResult {
+  bool same_bits;
+};
+
+struct BatchDifference {
+  DType dtype;
+  std::vector<int64_t> element;  // in the larger batch
+  std::array<int64_t, 2> batches;
+  std::array<double, 2> values;
+};
+
+// Between a graph's end result and the f64 run's.
+struct EndGap {
+  enum class Kind { outside_tolerance, met_by_luck, beyond_rounding };
+
+  Kind kind;
+  std::vector<int64_t> element = {};
+  double size = 0;
+  double spread = 0;  // how far rounding alone moves it
+  Tolerance tolerance = {};
+  // For a diagnosis: a tolerance that would do, and the smallest listed batch size that needs none.
+  double needed_atol = 0;
+  bool batched = false;
+  std::optional<int64_t> steady_batch = {};
+};
+
+// A failure did not come again in a fresh worker.
+struct PassedAfresh {
+  Words ran_before;  // in the worker where it failed
+};
+
+enum class GoldenGap { not_recorded, other_shape, other_hardware };
+enum class Regression { now_skipped, looser_arithmetic, less_accurate };
+
+// A step of a graph, each time that it runs.
+struct StepPlace {
+  int64_t number = 0;  // from 1, in the order of running
+  std::string label = {};
+  std::string op = {};
+  std::map<std::string, std::string> outputs = {};  // the op's name for a tensor -> the case's
+  std::optional<int64_t> iteration = {};            // of a training, from 0
+  std::string fallback = {};  // the back end that ran it, unless the job's own did
+};
+
+// The inputs of a call.
+enum class Data { own, probe, other, other_batch };
 
 struct Finding {
-  Verdict verdict = Verdict::pass;  // or fail, or inconclusive
-  std::optional<ErrorStats> error = {};
-  Words diagnosis = {};  // lines, the headline first
-  std::optional<ErrorPicture> picture = {};
-  bool sampled = false;         // only a part of an output was judged
-  bool lost_precision = false;  // it failed, by errors that are small beside the values
+  Check check;
+  Verdict verdict = Verdict::pass;  // if this were the only finding
+  std::string output = {};          // empty if it is about the whole call
+  std::variant<std::monostate, Assessment, CallFailure, MemoryFault, ModeChange, VaryingBits,
+               OldResult, BatchDifference, EndGap, PassedAfresh, GoldenGap, Regression>
+      detail = {};
+  Data data = Data::own;
+  int64_t call = 1;                            // on the own data, from 1
+  int64_t batch = 0;                           // with Data::other_batch
+  std::shared_ptr<const StepPlace> step = {};  // null in a case of one op
+
+  template <class Detail>
+  const Detail* as() const {
+    return std::get_if<Detail>(&detail);
+  }
+
+  bool ends_the_checks() const { return is_wrong(verdict) || verdict == Verdict::skip; }
+  int64_t step_number() const { return step ? step->number : 0; }
 };
 
 }  // namespace ulpgate

@@ -1,38 +1,41 @@
-// Outputs and their problem in, a finding out. The judge knows no op or back end by name.
+// Outputs and their problem in, a finding for each output out. The judge knows no op or back end
+// by name.
 #pragma once
 
 #include "judge/finding.h"
-#include "judge/tolerance.h"
-#include "noise/arithmetic.h"
-#include "problem/problem.h"
-#include "tensor/tensor.h"
+#include "reference/reference.h"
 
 namespace ulpgate {
 
-// Above 1e11 flop, a sample may stand for the whole.
-enum class Sampling { never, if_large };
-
-// One call of a kernel.
-struct Computation {
-  const Problem& problem;
-  const Tensors& inputs;
-  const Tensors& outputs;
-  Arithmetic arithmetic = {};
-  Sampling sampling = Sampling::never;
+enum class Sampling {
+  never,
+  if_large,     // above 1e11 flop, a sample may stand for the whole
+  unless_small  // for a call that is not the first: above 1e8 flop or 1e6 values
 };
 
 // A diagnosis costs several more references.
 enum class Explain { no, yes };
 
-Finding judge(const Computation& computation, const Tolerance& tolerance, Explain explain);
+struct JudgeOptions {
+  Explain explain = Explain::yes;
+  Sampling sampling = Sampling::never;
+};
 
-// Whether a line of a diagnosis says how much precision was lost, or why.
-bool is_about_precision(const std::string& line);
+// Gets each finding as soon as it is made, so that an error in a later one cannot lose it.
+using FindingSink = std::function<void(Finding)>;
 
-// Against stored outputs, element by element. Without a tolerance they must be equal.
-Finding judge_against(const Tensors& golden, const Tensors& outputs, const Tolerance& tolerance);
+void judge(const Context& context, const Tensors& outputs, const Tolerance& tolerance,
+           const JudgeOptions& options, const FindingSink& found);
 
 // For inputs from probe_fill. Inconclusive if the answer is mostly zeros.
-Finding judge_probe(const Computation& computation, Explain explain);
+void judge_probe(Context context, const Tensors& outputs, const JudgeOptions& options,
+                 const FindingSink& found);
+
+// Against stored outputs, element by element. Without a tolerance they must be equal.
+void judge_against(const Tensors& golden, const Tensors& outputs, const Tolerance& tolerance,
+                   const FindingSink& found);
+
+// Below 1e8 flop, and 1e6 elements in every tensor.
+bool is_small(const Problem& problem, const Tensors& inputs);
 
 }  // namespace ulpgate

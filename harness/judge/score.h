@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "judge/tolerance.h"
+#include "judge/assessment.h"
 #include "noise/noisy.h"
 #include "tensor/tensor.h"
 
@@ -18,13 +18,6 @@ double rms_limit(int64_t count);
 // Each error beyond the output's own rounding and the error bound, over the expected deviation.
 std::vector<double> z_scores(const std::vector<double>& actual, const Expected& expected,
                              DType dtype);
-
-struct Element {
-  int64_t index;
-  double actual;
-  double expected;
-  double z;
-};
 
 // The few elements with the highest z, highest first.
 class WorstElements {

@@ -252,6 +252,7 @@ const RegisterOps registered({{
     .shape_rule = attended_shape,
     .reference = reference,
     .draw = draw,
+    .multiplies_matrices = true,
 }});
 
 }  // namespace

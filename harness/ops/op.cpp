@@ -119,6 +119,23 @@ void complete(Problem& problem) {
   complete_epilogue(problem);
 }
 
+Attributes without_later_defaults(const Op& op, Attributes attributes) {
+  for (const AttributeSpec& spec : op.attributes) {
+    if (spec.added_later && attributes.contains(spec.name) &&
+        attributes.at(spec.name) == spec.fallback)
+      attributes.erase(spec.name);
+  }
+  return attributes;
+}
+
+Problem without_later_defaults(Problem problem) {
+  if (const Op* op = find_op(problem.op))
+    problem.attributes = without_later_defaults(*op, problem.attributes);
+  for (Step& step : problem.epilogue)
+    step.attributes = without_later_defaults(registry().at(step.op), step.attributes);
+  return problem;
+}
+
 Reference reference_for(const Context& context, const std::string& output) {
   const Problem& problem = context.problem;
   Reference reference = registry().at(problem.op).reference(context, output);

@@ -34,6 +34,9 @@ struct AttributeSpec {
   Kind kind;
   std::optional<Attribute> fallback = {};  // without one, the shape rule supplies it if it must
   Words words = {};
+  // Set it on an attribute that a released op gains. At its default it then stays out of the
+  // problem's digest, and any other value goes only to plugins that ask for it.
+  bool added_later = false;
 };
 
 AttributeSpec flag_attribute(std::string name, bool fallback);
@@ -69,6 +72,8 @@ struct Op {
   std::function<void(CaseRng&, Problem&)> draw;
   // For sums of products, the most terms in any sum: such ops get the exact probe.
   std::function<int64_t(const Problem&)> longest_sum = {};
+  // For any other op whose flop grow faster than its tensors.
+  bool multiplies_matrices = false;
   // For elementwise ops, which may also be steps of an epilogue.
   Formula formula = {};
 
@@ -92,6 +97,10 @@ int64_t normalised_axis(int64_t axis, const Shape& shape);
 
 // Adds the default attributes and the outputs to a problem of a known op. Throws InputError.
 void complete(Problem& problem);
+
+// Without those that were added later and have their defaults: what the op's first release saw.
+Attributes without_later_defaults(const Op& op, Attributes attributes);
+Problem without_later_defaults(Problem problem);
 
 // With the problem's epilogue.
 Reference reference_for(const Context& context, const std::string& output);

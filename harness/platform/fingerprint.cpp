@@ -1,7 +1,5 @@
 #include "platform/fingerprint.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -10,15 +8,15 @@ namespace {
 
 using Entries = std::map<std::string, std::string>;
 
-void add_differences(Words& changes, const Entries& before, const Entries& now) {
+void add_differences(std::vector<Difference>& changes, const Entries& before, const Entries& now) {
   Entries both = before;
   both.insert(now.begin(), now.end());
   for (const auto& entry : both) {
     const auto value = [&](const Entries& in) {
-      return in.contains(entry.first) ? in.at(entry.first) : "none";
+      return in.contains(entry.first) ? in.at(entry.first) : "";
     };
     if (value(before) == value(now)) continue;
-    changes.push_back(fmt::format("{} {} -> {}", entry.first, value(before), value(now)));
+    changes.push_back({entry.first, value(before), value(now)});
   }
 }
 
@@ -28,8 +26,8 @@ std::string Fingerprint::get(const std::string& key) const {
   return hardware.contains(key) ? hardware.at(key) : "";
 }
 
-Words differences(const Fingerprint& before, const Fingerprint& now) {
-  Words changes;
+std::vector<Difference> differences(const Fingerprint& before, const Fingerprint& now) {
+  std::vector<Difference> changes;
   add_differences(changes, before.versions, now.versions);
   add_differences(changes, before.hardware, now.hardware);
   return changes;

@@ -22,8 +22,14 @@ struct Fingerprint {
   std::string get(const std::string& key) const;
 };
 
-// "oneDNN 3.12.0 -> 3.13.4", for each entry that differs, versions first.
-Words differences(const Fingerprint& before, const Fingerprint& now);
+struct Difference {
+  std::string key;
+  std::string before;  // empty if it was not reported
+  std::string now;
+};
+
+// The versions come first.
+std::vector<Difference> differences(const Fingerprint& before, const Fingerprint& now);
 
 nlohmann::ordered_json to_json(const Fingerprint& fingerprint);
 Fingerprint read_fingerprint(const JsonNode& node);

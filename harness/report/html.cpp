@@ -18,12 +18,12 @@ ordered_json numbers(const std::vector<double>& values) {
 }
 
 ordered_json details(const Result& result, bool failing) {
-  ordered_json json = {{"lines", findings(result)}};
+  ordered_json json = {{"lines", details_of(result)}};
   if (!result.repro.empty()) json["repro"] = result.repro;
   // Most results are plain passes, whose records would only make the page large.
   if (failing || result.stored || !result.record.losses.empty())
-    json["now"] = to_json(result.record);
-  if (result.stored) json["stored"] = to_json(*result.stored);
+    json["now"] = to_json(result.judged, result.record);
+  if (result.stored) json["stored"] = to_json(result.stored->verdict, result.stored->record);
   if (const auto& picture = result.picture) {
     json["output"] = picture->output;
     json["histogram"] = picture->histogram;

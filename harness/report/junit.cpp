@@ -59,7 +59,7 @@ void add_result(Node suite, const Result& result, const Results& results) {
     add_element(test, "skipped", {{"message", message}});
     count(suite, "skipped");
   } else {
-    test.append_child("system-out").text() = join(findings(result), "\n").c_str();
+    test.append_child("system-out").text() = join(details_of(result), "\n").c_str();
   }
 }
 

@@ -79,7 +79,7 @@ void TerminalReport::show(const Result& result) {
                   console_.paint(printable(result.id), Colour::bold),
                   describe(platforms_.at(result.platform), result.record.implementation)));
   for (const std::string& line :
-       findings(result, options_.verbose && !failing ? WithError::yes : WithError::no))
+       details_of(result, options_.verbose && !failing ? WithError::yes : WithError::no))
     detail(line);
   if (failing && result.change == Change::added && !fails_run(result, {policy_.strict, false})) {
     detail("baseline  there is none, and --strict requires one");
@@ -164,7 +164,7 @@ void TerminalReport::finish(const Results& results) {
     console_.line("nondeterministic: " + counted(nondeterministic_, "result"));
   if (sampled_ > 0) console_.line("sampled: " + counted(sampled_, "result"));
   if (policy_.compared) summarise_baselines();
-  const bool none_ran = done_ > 0 && verdicts_.size() == 1 && verdicts_.contains(Verdict::skip);
+  const bool none_ran = ran_nothing(results);
   const std::string outcome = interrupted    ? console_.paint("INTERRUPTED", Colour::yellow)
                               : failing_ > 0 ? console_.paint("FAILED", Colour::red)
                               : none_ran     ? console_.paint("NOTHING RAN", Colour::yellow)

@@ -7,7 +7,7 @@
 namespace ulpgate {
 namespace {
 
-using Outputs = std::map<std::string, const Record*>;  // by instance
+using Outputs = std::map<std::string, const Result*>;  // by instance
 
 struct Group {
   Words platforms;
@@ -21,27 +21,28 @@ struct Differences {
   int64_t better = 0;
 };
 
-bool is_broken(const Record& record) {
-  return record.verdict == Verdict::xfail ||
-         (is_wrong(record.verdict) && record.verdict != Verdict::unstable);
+bool is_broken(const Result& result) {
+  return result.judged == Verdict::xfail ||
+         (is_wrong(result.judged) && result.judged != Verdict::unstable);
 }
 
-bool is_worse(const Record& first, const Record& other) {
-  return !is_broken(first) && (is_broken(other) || less_accurate(first, other));
+bool is_worse(const Result& first, const Result& other) {
+  return !is_broken(first) &&
+         (is_broken(other) || !less_accurate_outputs(first.record, other.record).empty());
 }
 
 Differences differences(const Outputs& first, const Outputs& other) {
   Differences found;
-  for (const auto& [id, record] : other) {
+  for (const auto& [id, result] : other) {
     if (!first.contains(id)) continue;
-    const Record& before = *first.at(id);
+    const Result& before = *first.at(id);
     ++found.shared;
-    found.different +=
-        before.output_digest != record->output_digest || is_broken(before) != is_broken(*record)
-            ? 1
-            : 0;
-    found.worse += is_worse(before, *record) ? 1 : 0;
-    found.better += is_worse(*record, before) ? 1 : 0;
+    found.different += before.record.output_digest != result->record.output_digest ||
+                               is_broken(before) != is_broken(*result)
+                           ? 1
+                           : 0;
+    found.worse += is_worse(before, *result) ? 1 : 0;
+    found.better += is_worse(*result, before) ? 1 : 0;
   }
   return found;
 }
@@ -61,10 +62,10 @@ std::string describe(const Differences& found) {
 Words compare_platforms(const Results& results) {
   std::vector<Group> platforms;
   for (const Result& result : results.results) {
-    if (result.record.verdict == Verdict::skip) continue;
+    if (result.judged == Verdict::skip) continue;
     if (platforms.empty() || platforms.back().platforms.front() != result.platform)
       platforms.push_back({{result.platform}, {}});
-    platforms.back().outputs[result.id] = &result.record;
+    platforms.back().outputs[result.id] = &result;
   }
   std::vector<Group> groups;
   for (Group& platform : platforms) {

@@ -34,6 +34,17 @@ std::string describe(const Platform& platform, const std::string& implementation
   return printable(join(parts, ", "));
 }
 
+std::string describe(const Rate& rate, std::string_view unit) {
+  const auto percent = [](double share) {
+    return share >= 0.1 ? fmt::format("{:.0f}%", 100 * share) : fmt::format("{:.2g}%", 100 * share);
+  };
+  const auto [low, high] = rate.interval();
+  const double share =
+      static_cast<double>(rate.failures) / static_cast<double>(std::max<int64_t>(rate.trials, 1));
+  return fmt::format("{} of {} failed: {} (95% interval {} to {})", with_commas(rate.failures),
+                     counted(rate.trials, unit), percent(share), percent(low), percent(high));
+}
+
 std::string headline(const Result& result, const Policy& policy) {
   if (fails_run(result, policy) && !fails_run(result, {policy.strict, false})) {
     return fmt::format("baseline {}: --strict requires the same bits as a stored baseline",
@@ -43,11 +54,17 @@ std::string headline(const Result& result, const Policy& policy) {
          (result.message.empty() ? "" : ": " + clean_text(result.message.front()));
 }
 
-Words findings(const Result& result, WithError with_error) {
+Words details_of(const Result& result, WithError with_error) {
   Words lines = result.message;
   if (const auto& error = result.record.error; error && with_error == WithError::yes) {
     lines.push_back(fmt::format("error  rms {:g}, largest {:g} times the expected noise",
                                 error->rms, error->max));
+  }
+  if (with_error == WithError::yes && !result.record.errors.empty()) {
+    Words outputs;
+    for (const auto& [output, error] : result.record.errors)
+      outputs.push_back(fmt::format("{} {:g}", output, error.rms));
+    lines.push_back("       rms of " + join(outputs, ", "));
   }
   for (const auto& [title, losses] : {std::pair("loss   ", &result.record.losses),
                                       std::pair("in f64 ", &result.record.reference_losses)}) {
@@ -62,12 +79,13 @@ Words findings(const Result& result, WithError with_error) {
   for (const std::string& rule : result.rules)
     lines.push_back(fmt::format("{}:{}, {}", result.file, result.line, rule));
   if (!result.bundle.empty()) lines.push_back("bundle " + result.bundle);
+  if (!result.bundle_error.empty()) lines.push_back("no bundle: " + result.bundle_error);
   std::ranges::transform(lines, lines.begin(), clean_text);
   return lines;
 }
 
 Words account(const Result& result, const Results& results) {
-  Words lines = findings(result);
+  Words lines = details_of(result);
   lines.insert(lines.begin(), clean_text("on " + describe(results.platforms.at(result.platform),
                                                           result.record.implementation)));
   if (!result.repro.empty()) lines.push_back("repro  " + clean_text(result.repro));
@@ -86,10 +104,9 @@ std::string outcome(const Results& results) {
   const std::string total = counted(std::ssize(results.results), "result");
   const int64_t failing = std::ranges::count_if(
       results.results, [&](const Result& result) { return fails_run(result, results); });
-  const int64_t skipped = std::ranges::count(results.results, Verdict::skip, &Result::verdict);
   if (results.interrupted) return "INTERRUPTED after " + total;
   if (failing > 0) return fmt::format("FAILED: {} of {}", with_commas(failing), total);
-  return (skipped > 0 && skipped == std::ssize(results.results) ? "NOTHING RAN: " : "OK: ") + total;
+  return (ran_nothing(results) ? "NOTHING RAN: " : "OK: ") + total;
 }
 
 }  // namespace ulpgate

@@ -11,13 +11,16 @@ std::string clean_text(const std::string& text);
 // "oneDNN 3.13.4, avx2, 2 threads"
 std::string describe(const Platform& platform, const std::string& implementation = "");
 
+// "3 of 600 trials failed: 0.5% (95% interval 0.17% to 1.5%)"
+std::string describe(const Rate& rate, std::string_view unit = "trial");
+
 enum class WithError { no, yes };
 
 // "fail: 12 of 64 values are outside the rounding budget"
 std::string headline(const Result& result, const Policy& policy);
 // The message, the error, losses, a hunt's rate, the change from the baseline, rules and bundle.
-Words findings(const Result& result, WithError with_error = WithError::yes);
-// The platform, the findings and the repro line.
+Words details_of(const Result& result, WithError with_error = WithError::yes);
+// The platform, those details and the repro line.
 Words account(const Result& result, const Results& results);
 // Each part of the fingerprint, by name.
 std::map<std::string, std::string> fingerprint_facts(const Platform& platform);

@@ -64,6 +64,7 @@ Results merge_results(const std::vector<Path>& files) {
     }
     merged.compared = merged.compared && part.compared;
     merged.interrupted = merged.interrupted || part.interrupted;
+    if (part.trials) merged.trials = merged.trials.value_or(0) + *part.trials;
 
     std::map<std::string, std::string> keys;
     for (const auto& [key, platform] : part.platforms) {

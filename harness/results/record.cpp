@@ -16,13 +16,33 @@ const std::map<std::string, std::vector<double> Record::*> number_lists = {
     {"losses", &Record::losses},
     {"reference_losses", &Record::reference_losses}};
 
-double from_text(const std::string& text) { return std::strtod(text.c_str(), nullptr); }
+const std::map<std::string, int64_t Record::*> counts = {{"unlimited", &Record::unlimited},
+                                                         {"not_finite", &Record::not_finite}};
+
+nlohmann::ordered_json to_json(const ErrorStats& error) {
+  return {{"rms", json_real(error.rms)},
+          {"max", json_real(error.max)},
+          {"max_absolute", json_real(error.max_absolute)},
+          {"values", error.values}};
+}
+
+ErrorStats read_error(const JsonNode& node) {
+  return {node.at("values").integer(), node.at("rms").real(), node.at("max").real(),
+          node.at("max_absolute").real()};
+}
+
+// From 64 values on the rms must double. Fewer give a noisier rms, which must grow more.
+bool has_grown(const ErrorStats& before, const ErrorStats& now) {
+  const double factor = std::max(2.0, 16 / std::sqrt(static_cast<double>(now.values)));
+  return now.values >= fewest_comparable_values && now.rms > factor * before.rms &&
+         now.rms > smallest_regressed_error;
+}
 
 }  // namespace
 
 ErrorStats for_record(ErrorStats error) {
   for (double* value : {&error.rms, &error.max, &error.max_absolute}) {
-    *value = from_text(fmt::format("{:.3g}", *value));
+    *value = std::strtod(fmt::format("{:.3g}", *value).c_str(), nullptr);
   }
   return error;
 }
@@ -33,32 +53,32 @@ std::vector<double> sample_values(const Tensors& outputs) {
   std::vector<double> values;
   for (int64_t i = 0; i < count; ++i) {
     const int64_t index = i * (output.count() - 1) / std::max<int64_t>(count - 1, 1);
-    values.push_back(from_text(format_value(output.dtype(), output.at(index))));
+    values.push_back(as_printed(output.dtype(), output.at(index)));
   }
   return values;
 }
 
-nlohmann::ordered_json to_json(const Record& record) {
-  nlohmann::ordered_json json = {{"verdict", name_of(record.verdict)}};
+nlohmann::ordered_json to_json(Verdict verdict, const Record& record) {
+  nlohmann::ordered_json json = {{"verdict", name_of(verdict)}};
   const auto add_text = [&](const char* key, const std::string& text) {
     if (!text.empty()) json[key] = text;
   };
-  if (const auto& error = record.error) {
-    json["error"] = {{"rms", json_real(error->rms)},
-                     {"max", json_real(error->max)},
-                     {"max_absolute", json_real(error->max_absolute)},
-                     {"values", error->values}};
-  }
+  if (record.error) json["error"] = to_json(*record.error);
+  for (const auto& [output, error] : record.errors) json["errors"][output] = to_json(error);
   add_text("implementation", record.implementation);
   if (record.arithmetic != Arithmetic()) json["arithmetic"] = to_json(record.arithmetic);
   add_text("tolerance", record.tolerance);
   add_text("probe", record.probe);
   if (record.nondeterministic) json["nondeterministic"] = true;
   if (record.sampled) json["sampled"] = true;
+  for (const auto& [key, count] : counts) {
+    if (record.*count > 0) json[key] = record.*count;
+  }
   for (const auto& [key, list] : number_lists) {
     for (const double value : record.*list) json[key].push_back(json_real(value));
   }
   add_text("output_digest", record.output_digest);
+  add_text("other_digest", record.other_digest);
   add_text("input_digest", record.input_digest);
   json["problem_digest"] = record.problem_digest;
   if (record.error) json["judge"] = record.judge;
@@ -82,18 +102,23 @@ Words read_words(const JsonNode& parent, const std::string& key) {
   return words;
 }
 
-Record read_record(const JsonNode& node, const std::string& verdict_key) {
-  Record record = {.verdict = read_verdict(node.at(verdict_key)),
-                   .implementation = optional_text(node, "implementation"),
+Record read_record(const JsonNode& node) {
+  Record record = {.implementation = optional_text(node, "implementation"),
                    .tolerance = optional_text(node, "tolerance"),
                    .probe = optional_text(node, "probe"),
                    .output_digest = optional_text(node, "output_digest"),
+                   .other_digest = optional_text(node, "other_digest"),
                    .input_digest = optional_text(node, "input_digest"),
                    .problem_digest = node.at("problem_digest").text()};
   if (const auto error = node.find("error")) {
-    record.error = {error->at("values").integer(), error->at("rms").real(), error->at("max").real(),
-                    error->at("max_absolute").real()};
+    record.error = read_error(*error);
     record.judge = node.at("judge").integer();
+  }
+  if (const auto errors = node.find("errors")) {
+    for (const auto& [output, error] : errors->members()) record.errors[output] = read_error(error);
+  }
+  for (const auto& [key, count] : counts) {
+    if (const auto number = node.find(key)) record.*count = number->integer();
   }
   if (const auto arithmetic = node.find("arithmetic"))
     record.arithmetic = read_arithmetic(*arithmetic);
@@ -106,11 +131,17 @@ Record read_record(const JsonNode& node, const std::string& verdict_key) {
   return record;
 }
 
-// Errors from another version of the judge are in another unit.
-bool less_accurate(const Record& before, const Record& now) {
-  return before.error && now.error && before.judge == now.judge &&
-         now.error->values >= fewest_comparable_values && now.error->rms > 2 * before.error->rms &&
-         now.error->rms > smallest_regressed_error;
+Words less_accurate_outputs(const Record& before, const Record& now) {
+  // Errors from another version of the judge are in another unit.
+  if (!before.error || !now.error || before.judge != now.judge) return {};
+  if (before.errors.empty() || now.errors.empty())
+    return has_grown(*before.error, *now.error) ? Words{""} : Words();
+  Words outputs;
+  for (const auto& [output, error] : now.errors) {
+    if (before.errors.contains(output) && has_grown(before.errors.at(output), error))
+      outputs.push_back(output);
+  }
+  return outputs;
 }
 
 }  // namespace ulpgate

@@ -7,29 +7,42 @@
 
 #include "judge/finding.h"
 #include "noise/arithmetic.h"
+#include "platform/fingerprint.h"
 #include "tensor/tensor.h"
 
 namespace ulpgate {
 
 struct Record {
-  // Before any comparison with a baseline, so never regressed or xpass.
-  Verdict verdict = Verdict::skip;
+  // Of the output that says most: one that failed, or else the worst. Pooled over a graph's steps.
   std::optional<ErrorStats> error = {};
+  // Where there are several: by output, and in a graph by "op.output".
+  std::map<std::string, ErrorStats> errors = {};
   std::string implementation = {};
   Arithmetic arithmetic = {};
   std::string tolerance = {};
   std::string probe = {};  // "pass", "fail", "inconclusive", or empty if none was run
   bool nondeterministic = false;
-  bool sampled = false;  // only a part of an output was judged
+  bool sampled = false;    // only a part of the first call's output was judged
+  int64_t unlimited = 0;   // values that had no useful limit
+  int64_t not_finite = 0;  // values of a graph's end result that are finite only in the f64 run
   std::vector<double> samples = {};
   // Of a training case, at each iteration: the kernels' and the f64 run's.
   std::vector<double> losses = {};
   std::vector<double> reference_losses = {};
   std::string output_digest = {};
+  // Of the calls on other data that the shortcut keeps. A line without it is judged in full.
+  std::string other_digest = {};
   std::string input_digest = {};
   std::string problem_digest = {};
   int64_t judge = judge_version;
   Tensors golden = {};  // the outputs of a golden case; each file format keeps them its own way
+};
+
+struct BaselineLine {
+  // Before any comparison with a baseline, so never regressed or xpass.
+  Verdict verdict = Verdict::skip;
+  Record record = {};
+  std::shared_ptr<const Fingerprint> fingerprint = {};
 };
 
 // Cut to three digits, so that a line stays short and reads back as it was.
@@ -38,8 +51,8 @@ ErrorStats for_record(ErrorStats error);
 std::vector<double> sample_values(const Tensors& outputs);
 
 // Empty fields are left out.
-nlohmann::ordered_json to_json(const Record& record);
-Record read_record(const JsonNode& node, const std::string& verdict_key);
+nlohmann::ordered_json to_json(Verdict verdict, const Record& record);
+Record read_record(const JsonNode& node);
 
 Verdict read_verdict(const JsonNode& node);
 // Empty if the key is absent.
@@ -47,7 +60,11 @@ Words read_words(const JsonNode& parent, const std::string& key);
 // "" if the key is absent or null.
 std::string optional_text(const JsonNode& parent, const std::string& key);
 
-// Whether the rms error has more than doubled, over enough values, to a size that matters.
-bool less_accurate(const Record& before, const Record& now);
+// Over fewer values, an rms is too noisy to compare.
+constexpr int64_t fewest_comparable_values = 32;
+
+// The keys of `errors` whose rms has grown beyond chance, to a size that matters. Where a record
+// has only `error`, that is compared, under the name "".
+Words less_accurate_outputs(const Record& before, const Record& now);
 
 }  // namespace ulpgate

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "tensor/npy.h"
@@ -38,6 +39,21 @@ ErrorPicture read_picture(const JsonNode& node) {
   return picture;
 }
 
+ordered_json to_json(const Finding& finding) {
+  ordered_json json = {{"check", name_of(finding.check)}, {"verdict", name_of(finding.verdict)}};
+  if (!finding.output.empty()) json["output"] = finding.output;
+  if (finding.step) json["step"] = finding.step->label;
+  return json;
+}
+
+Finding read_finding(const JsonNode& node) {
+  Finding finding = {static_cast<Check>(node.at("check").choice("check", check_names)),
+                     read_verdict(node.at("verdict")), optional_text(node, "output")};
+  if (const auto step = node.find("step"))
+    finding.step = std::make_shared<StepPlace>(StepPlace{.label = step->text()});
+  return finding;
+}
+
 // A tensor travels as its .npy file in hexadecimal, so that every bit arrives.
 std::string to_hex(const Tensor& tensor) {
   std::string text;
@@ -70,10 +86,13 @@ ordered_json to_json(const Result& result, const Platform& platform) {
                        {"input_digest", nullptr},
                        {"output_digest", nullptr},
                        {"sampled", false}};
-  json.update(to_json(result.record));
+  json.update(to_json(result.judged, result.record));
   json["judged"] = json["verdict"];
   json["verdict"] = name_of(result.verdict);
   json["reused"] = result.reused;
+  json["checks"] = result.checks;
+  for (const Finding& finding : result.findings) json["findings"].push_back(to_json(finding));
+  if (!result.steps_by_backend.empty()) json["steps_by_backend"] = result.steps_by_backend;
   json["file"] = result.file;
   json["line"] = result.line;
   json["baseline_file"] = result.baseline_file;
@@ -82,13 +101,14 @@ ordered_json to_json(const Result& result, const Platform& platform) {
   if (!result.repro.empty()) json["repro"] = result.repro;
   if (!result.source.empty()) json["source"] = result.source;
   if (!result.bundle.empty()) json["bundle"] = result.bundle;
+  if (!result.bundle_error.empty()) json["bundle_error"] = result.bundle_error;
   if (const auto& rate = result.rate) {
     json["rate"] = {
         {"failures", rate->failures}, {"trials", rate->trials}, {"interval", rate->interval()}};
     json["depends_on"] = result.depends_on;
   }
   if (!result.ran_before.empty()) json["ran_before"] = result.ran_before;
-  if (result.stored) json["stored"] = to_json(*result.stored);
+  if (result.stored) json["stored"] = to_json(result.stored->verdict, result.stored->record);
   if (result.picture) json["picture"] = to_json(*result.picture);
   for (const auto& [name, output] : result.record.golden) json["golden"][name] = to_hex(output);
   return json;
@@ -128,8 +148,19 @@ Result read_result(const JsonNode& node, const Words& platforms) {
   result.depends_on = read_words(node, "depends_on");
   result.reused = node.at("reused").flag();
   result.ran_before = read_words(node, "ran_before");
-  result.record = read_record(node, "judged");
-  if (const auto stored = node.find("stored")) result.stored = read_record(*stored, "verdict");
+  result.bundle_error = optional_text(node, "bundle_error");
+  result.checks = read_words(node, "checks");
+  if (const auto findings = node.find("findings")) {
+    for (const JsonNode& finding : findings->items()) result.findings.add(read_finding(finding));
+  }
+  if (const auto steps = node.find("steps_by_backend")) {
+    for (const auto& member : steps->members())
+      result.steps_by_backend[member.first] = read_words(*steps, member.first);
+  }
+  result.judged = read_verdict(node.at("judged"));
+  result.record = read_record(node);
+  if (const auto stored = node.find("stored"))
+    result.stored = {read_verdict(stored->at("verdict")), read_record(*stored)};
   if (const auto picture = node.find("picture")) result.picture = read_picture(*picture);
   if (const auto golden = node.find("golden")) {
     for (const auto& [name, output] : golden->members())
@@ -163,18 +194,6 @@ std::pair<double, double> Rate::interval() const {
           failures == trials ? 1 : (k + z2 / 2 + reach) / (n + z2)};
 }
 
-std::string describe(const Rate& rate, std::string_view unit) {
-  const auto percent = [](double share) {
-    return share >= 0.1 ? fmt::format("{:.0f}%", 100 * share) : fmt::format("{:.2g}%", 100 * share);
-  };
-  const auto [low, high] = rate.interval();
-  return fmt::format("{} of {} failed: {} (95% interval {} to {})", with_commas(rate.failures),
-                     counted(rate.trials, unit),
-                     percent(static_cast<double>(rate.failures) /
-                             static_cast<double>(std::max<int64_t>(rate.trials, 1))),
-                     percent(low), percent(high));
-}
-
 bool fails_run(const Result& result, const Policy& policy) {
   if (is_wrong(result.verdict) || result.verdict == Verdict::regressed) return true;
   return policy.strict &&
@@ -182,7 +201,15 @@ bool fails_run(const Result& result, const Policy& policy) {
           (policy.compared && result.change != Change::same));
 }
 
-std::string render_results(const Results& results) {
+bool ran_nothing(const Results& results) {
+  // Release 0.1 did not write a hunt's trials.
+  if (!results.compared && results.results.empty()) return results.trials == 0;
+  return results.shard.count == 1 &&
+         std::ranges::count(results.results, Verdict::skip, &Result::verdict) ==
+             std::ssize(results.results);
+}
+
+std::string render_head(const Results& results) {
   ordered_json platforms = ordered_json::object();
   for (const auto& [key, platform] : results.platforms) {
     platforms[key] = {{"name", platform.name},
@@ -193,17 +220,31 @@ std::string render_results(const Results& results) {
     if (!platform.named_variant.empty()) platforms[key]["named_variant"] = platform.named_variant;
     if (!platform.emulated_cpu.empty()) platforms[key]["emulated_cpu"] = platform.emulated_cpu;
   }
-  std::string text = fmt::format(
+  return fmt::format(
       "{{\"format\":{},\"shard\":{{\"index\":{},\"count\":{}}},\"strict\":{},\"compared\":{},"
-      "\"interrupted\":{},\n"
+      "\"interrupted\":{},{}\n"
       "\"platforms\":{},\n\"results\":[",
       results_format, results.shard.index, results.shard.count, results.strict, results.compared,
-      results.interrupted, json_line(platforms));
-  for (const Result& result : results.results) {
-    text += &result == results.results.data() ? "\n" : ",\n";
-    text += json_line(to_json(result, results.platforms.at(result.platform)));
-  }
-  return text + "\n]}\n";
+      results.interrupted, results.trials ? fmt::format("\"trials\":{},", *results.trials) : "",
+      json_line(platforms));
+}
+
+std::string render_result(const Result& result, const Platform& platform, bool first) {
+  return (first ? "\n" : ",\n") + json_line(to_json(result, platform));
+}
+
+std::string render_results(const Results& results) {
+  std::string text = render_head(results);
+  for (const Result& result : results.results)
+    text += render_result(result, results.platforms.at(result.platform),
+                          &result == results.results.data());
+  return text.append(results_tail);
+}
+
+bool is_results_file(const Path& path) {
+  std::string start(32, ' ');
+  std::ifstream(path).read(start.data(), std::ssize(start));
+  return glob_match(R"({"format":*,"shard":*)", start);
 }
 
 Results read_results(const Path& path) {
@@ -221,6 +262,7 @@ Results read_results(const Path& path) {
   results.strict = root.at("strict").flag();
   results.compared = root.at("compared").flag();
   results.interrupted = root.at("interrupted").flag();
+  if (const auto trials = root.find("trials")) results.trials = trials->integer();
   for (const JsonNode& node : root.at("results").items())
     results.results.push_back(read_result(node, keys));
   return results;

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "platform/fingerprint.h"
+#include "judge/findings.h"
 #include "results/record.h"
 
 namespace ulpgate {
@@ -26,8 +26,42 @@ struct Rate {
   std::pair<double, double> interval() const;
 };
 
-// "3 of 600 trials failed: 0.5% (95% interval 0.17% to 1.5%)"
-std::string describe(const Rate& rate, std::string_view unit = "trial");
+// One thing that a hunt's finding depends on.
+struct Cause {
+  enum class Kind {
+    seed,
+    call,
+    earlier_cases,
+    batch_size,
+    threads,
+    isa,
+    cache_size,
+    cpu,
+    version,
+    variant
+  };
+
+  Kind kind;
+  std::string fails_with = {};
+  Words passes_with = {};
+  std::optional<Rate> rate = {};  // over seeds or calls
+};
+
+inline const Words cause_names = {"seed", "call",       "earlier cases", "batch size", "threads",
+                                  "isa",  "cache size", "cpu",           "version",    "variant"};
+
+inline const std::string& name_of(Cause::Kind kind) {
+  return cause_names[static_cast<size_t>(kind)];
+}
+
+// What a hunt learnt about a finding, by trying variations of it or by shrinking it.
+struct RootCause {
+  std::vector<Cause> causes = {};
+  Words ran_before = {};
+  bool follows_emulation = false;  // every emulated CPU disagrees with the real one
+  std::string shrunk_to = {};      // the problem's canonical key
+  bool cut_short = false;          // by the time limit, a signal or an error
+};
 
 // One instance on one back end and variant.
 struct Result {
@@ -39,21 +73,33 @@ struct Result {
   std::string platform;  // a key of Results::platforms
 
   Verdict verdict = Verdict::skip;
-  Words message;  // lines, the headline first
+  Verdict judged = Verdict::skip;  // before the baseline was consulted
+  Words checks;                    // those that ran
+  Findings findings;               // once published, only those that are no pass
   Change change = Change::added;
-  std::string explanation;  // of the change
   Words rules;
+  std::string expect_reason;
+  bool reused = false;                            // the baseline's pass, for the same bits
+  std::map<std::string, Words> steps_by_backend;  // of a case with a fallback
+  Record record;
+  std::optional<BaselineLine> stored;  // unless it is the same
+
+  // The findings in words, from report/. The headline is first.
+  Words message;
+  std::string explanation;  // of the change
+
+  // Of a failure.
+  std::optional<ErrorPicture> picture;
   std::string repro;
-  std::string source;  // of a failure: its case as JSON, unless the inputs' values are many
+  std::string source;  // its case as JSON, unless the inputs' values are many
   std::string bundle;
+  std::string bundle_error;  // why there is none
+  Words ran_before;          // in the same worker, if a fresh one did not fail
+
   // Of a hunt's finding.
   std::optional<Rate> rate;
   Words depends_on;
-  bool reused = false;  // the baseline's pass, for the same bits
-  Words ran_before;     // in the same worker, if a fresh one did not fail
-  Record record;
-  std::optional<Record> stored;  // the baseline's, unless it is the same
-  std::optional<ErrorPicture> picture;
+  std::optional<RootCause> root_cause;
 };
 
 struct Shard {
@@ -72,12 +118,22 @@ struct Results : Policy {
   std::vector<Result> results;
   Shard shard;
   bool interrupted = false;
+  std::optional<int64_t> trials;  // of a hunt, whose results are only its findings
 };
 
 bool fails_run(const Result& result, const Policy& policy);
 
+// Whether nothing was checked at all. One shard of several may well have nothing to run.
+bool ran_nothing(const Results& results);
+
 // One line a result.
 std::string render_results(const Results& results);
+// The parts of that: all before the results, one of them, and the end.
+std::string render_head(const Results& results);
+std::string render_result(const Result& result, const Platform& platform, bool first);
+constexpr std::string_view results_tail = "\n]}\n";
+// By how it starts.
+bool is_results_file(const Path& path);
 // Throws InputError. The names that become paths among the baselines are checked.
 Results read_results(const Path& path);
 

@@ -1,49 +1,52 @@
 #include "schedule/executor.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <future>
 
-#include "call/steps.h"
-#include "ops/op.h"
+#include "call/worker_kernel.h"
 #include "support/interrupt.h"
-#include "worker/kernel_buffers.h"
 
 namespace ulpgate {
 namespace {
+
+using Kind = CallFailure::Kind;
 
 constexpr size_t jobs_remembered = 32;
 constexpr size_t most_worker_sets = 8;
 // An idle worker keeps its last job's pages, which the memory gate does not count.
 constexpr int64_t largest_kept_share = 64;
 
-double in_gib(int64_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
-
-Worker& opened(Worker& worker) {
-  if (worker.handshake().status != 0) throw WorkerLost(worker.handshake().fact("message"), false);
+std::shared_ptr<Worker> start_worker(const Target& target, const KernelRequest& request) {
+  Launch launch = request.fallback.empty() ? target.launch : target.launch_of(request.fallback);
+  launch.in_process = launch.in_process && !request.fresh_worker;
+  auto worker = std::make_shared<Worker>(launch);
+  if (worker->handshake().status != 0) throw WorkerLost(worker->handshake().fact("message"), false);
   return worker;
 }
 
-// The first element of the smaller tensors that the larger ones do not repeat. Only outputs that
-// grow with the batch have rows.
-std::optional<std::string> first_difference(const Tensors& smaller, const Tensors& larger) {
-  std::optional<std::string> found;
-  for (const auto& [name, small] : smaller) {
-    const Tensor& large = larger.at(name);
-    if (small.shape() == large.shape()) continue;
-    found = "";
-    const Indices places =
-        offsets(index_range(0, small.count()), small.shape(), dense_strides(large.shape()));
-    for (int64_t i = 0; i < small.count(); ++i) {
-      if (std::bit_cast<uint64_t>(small.at(i)) == std::bit_cast<uint64_t>(large.at(places[i])))
-        continue;
-      return fmt::format("{}{} is {} and {}", name, format_list(coordinates(i, small.shape())),
-                         format_value(small.dtype(), small.at(i)),
-                         format_value(small.dtype(), large.at(places[i])));
-    }
-  }
-  return found;
+std::optional<CallFailure> reason_not_to_run(const Job& job, int64_t needed, int64_t available) {
+  if (const auto& reason = job.instance.settings->skip_reason)
+    return CallFailure{Kind::skipped_by_rule, *reason};
+  if (job.target->open_error) return CallFailure{Kind::not_opened, *job.target->open_error};
+  if (needed > available) return CallFailure{Kind::too_large, "", needed};
+  return std::nullopt;
+}
+
+bool ran_out_of_room(const Attempt& attempt) {
+  return attempt.findings.has(Kind::out_of_memory) || attempt.findings.has(Kind::file_size_limit);
+}
+
+// An unstable case is not the kernel's doing.
+bool kernel_was_wrong(const Attempt& attempt) {
+  return is_wrong(attempt.verdict()) && attempt.verdict() != Verdict::unstable;
+}
+
+// Whether the step that failed in the first has passed in the second, or the other way round.
+bool contradicts(const Attempt& first, const Attempt& again) {
+  if (again.verdict() == Verdict::flaky) return true;
+  if (!kernel_was_wrong(again))
+    return again.findings.all_clear() || again.verdict() == Verdict::unstable;
+  return !again.findings.has(Kind::no_worker) && !again.findings.has(Kind::harness_error) &&
+         again.findings.first_wrong()->step_number() != first.findings.first_wrong()->step_number();
 }
 
 }  // namespace
@@ -53,123 +56,76 @@ Attempt Executor::attempt_in_workers(const Job& job, const Problem& problem,
   if (!workers_.contains(job.target) && workers_.size() == most_worker_sets)
     workers_.erase(workers_.begin());
   WorkerSet& workers = workers_[job.target];
-  const std::optional<Graph>& graph = job.instance.source->graph;
+  const int64_t scratch_limit = memory_.total() - memory_needed(problem);
+  const auto open = [&](const KernelRequest& request) {
+    std::shared_ptr<Worker> once;
+    std::shared_ptr<Worker>& worker =
+        request.fresh_worker ? once : workers.by_fallback[request.fallback];
+    if (!worker) worker = start_worker(*job.target, request);
+    const Options settings = request.fallback.empty()
+                                 ? job.options()
+                                 : job.instance.source->options_for(request.fallback);
+    return kernel_in(worker, request.problem, settings, scratch_limit);
+  };
   try {
-    if (!workers.main) opened(workers.main.emplace(job.target->launch));
-    if (!graph) return ulpgate::attempt(*workers.main, job, problem, options);
-    const auto fallback = [&]() -> Worker& {
-      if (!workers.fallbacks.contains(graph->fallback))
-        workers.fallbacks.try_emplace(graph->fallback, job.target->launch_of(graph->fallback));
-      return opened(workers.fallbacks.at(graph->fallback));
-    };
-    return attempt_steps(*workers.main, fallback, job, problem, options);
-  } catch (const WorkerLost& lost) {
-    Attempt failed = {blank_record(job, problem), {fmt::format("no new worker: {}", lost.what())}};
-    failed.record.verdict = Verdict::crash;
-    failed.symptom = Symptom::error;
-    return failed;
+    return ulpgate::attempt(open, job, problem, options);
+  } catch (const Interrupted&) {
+    dismiss(*job.target);
+    throw;
   }
 }
 
-Attempt Executor::attempt(const Job& job, AttemptOptions options) {
+Attempt Executor::attempt(const Job& job, const AttemptOptions& options) {
   throw_if_interrupted();
   const Problem problem = problem_of(job.instance);
-  if (const auto& reason = job.instance.settings->skip_reason)
-    return {blank_record(job, problem), {*reason}};
   const int64_t needed = memory_needed(problem);
-  if (needed > memory_.total()) {
-    return {
-        blank_record(job, problem),
-        {fmt::format("too large for this machine's memory: it needs {:.1f} GiB", in_gib(needed))}};
+  if (auto reason = reason_not_to_run(job, needed, memory_.total())) {
+    Attempt not_run = blank_attempt(job, problem);
+    not_run.findings.add(call_failure(*std::move(reason)));
+    return not_run;
   }
   // Libraries often copy every tensor to a layout of their own.
   const MemoryGate::Ticket ticket(memory_, 2 * needed);
-  options.scratch_limit = memory_.total() - needed;
+  const bool was_used = workers_.contains(job.target);
   Attempt done = attempt_in_workers(job, problem, options);
+  // Earlier jobs may have leaked the memory that this one lacked.
+  if (was_used && ran_out_of_room(done) && !is_wrong(done.verdict())) {
+    dismiss(*job.target);
+    done = attempt_in_workers(job, problem, options);
+  }
   std::deque<Job>& recent = workers_[job.target].recent;
-  const bool damaged = is_wrong(done.record.verdict) && done.record.verdict != Verdict::unstable;
-  if (damaged) history_.assign(recent.begin(), recent.end());
-  if (done.record.verdict != Verdict::skip) recent.push_back(job);
+  if (kernel_was_wrong(done)) history_.assign(recent.begin(), recent.end());
+  if (done.verdict() != Verdict::skip) recent.push_back(job);
   if (recent.size() > jobs_remembered) recent.pop_front();
-  if (damaged || needed > memory_.total() / largest_kept_share) workers_.erase(job.target);
+  if (kernel_was_wrong(done) || ran_out_of_room(done) ||
+      needed > memory_.total() / largest_kept_share)
+    dismiss(*job.target);
   return done;
 }
 
 Attempt Executor::attempt_afresh(const Job& job, const AttemptOptions& options,
                                  const std::vector<Job>& before) {
-  workers_.erase(job.target);
+  dismiss(*job.target);
   for (const Job& earlier : before) attempt(earlier, {.explain = Explain::no});
   Attempt done = attempt(job, options);
-  if (done.record.verdict == Verdict::pass && job.instance.source->batch_invariant)
-    require_batch_invariance(job, done);
   // The caller's case or target may not outlive this call.
-  workers_.erase(job.target);
+  dismiss(*job.target);
   return done;
 }
 
-Attempt Executor::confirmed_attempt(const Job& job, const AttemptOptions& options,
-                                    Words& ran_before) {
+Attempt Executor::confirmed_attempt(const Job& job, const AttemptOptions& options) {
   Attempt first = attempt(job, options);
-  const Verdict verdict = first.record.verdict;
-  if (verdict == Verdict::pass && job.instance.source->batch_invariant)
-    require_batch_invariance(job, first);
-  if (!is_wrong(verdict) || verdict == Verdict::flaky || verdict == Verdict::unstable) return first;
-  Words ids;
-  for (const Job& earlier : history_) ids.push_back(earlier.instance.id());
-  const Verdict again =
-      attempt(job,
-              {.rejudge = options.rejudge, .explain = Explain::no, .sampling = options.sampling})
-          .record.verdict;
-  // In the fresh worker, a flaky verdict means that its first call passed.
-  if (again == Verdict::flaky || (!is_wrong(again) && again != Verdict::skip)) {
-    first.record.verdict = Verdict::flaky;
-    first.message.insert(first.message.begin(),
-                         fmt::format("it failed{}, and passed in a fresh worker",
-                                     ids.empty() ? "" : " after " + ids.back()));
-    ran_before = std::move(ids);
-  }
+  if (!kernel_was_wrong(first) || first.verdict() == Verdict::flaky || job.target->open_error ||
+      first.findings.has(Kind::harness_error))
+    return first;
+  Words ran_before;
+  for (const Job& earlier : history_) ran_before.push_back(earlier.instance.id());
+  const Attempt again = attempt(
+      job, {.rejudge = options.rejudge, .explain = Explain::no, .sampling = options.sampling});
+  first.findings.add(contradicts(first, again) ? Finding{Check::confirmation, Verdict::flaky, "",
+                                                         PassedAfresh{ran_before}}
+                                               : Finding{Check::confirmation});
   return first;
-}
-
-std::optional<std::string> Executor::batch_difference(const Job& job, int64_t other_batch) {
-  std::vector<Tensors> outputs;
-  std::vector<Tensors> inputs;
-  std::vector<Problem> problems;
-  const auto [small, large] = std::minmax(*job.instance.batch, other_batch);
-  for (const int64_t batch : {small, large}) {
-    Job sized = {job.target, job.instance, nullptr};
-    sized.instance.batch = batch;
-    try {
-      problems.push_back(problem_of(sized.instance));
-    } catch (const InputError&) {
-      return std::nullopt;
-    }
-    Attempt done =
-        attempt(sized, {.keep_tensors = true, .repeats = 0, .probe = false, .judge = false});
-    if (done.record.verdict != Verdict::pass) return std::nullopt;
-    outputs.push_back(std::move(done.outputs));
-    inputs.push_back(std::move(done.inputs));
-  }
-  std::optional<std::string> difference = first_difference(outputs[0], outputs[1]);
-  if (!difference || difference->empty()) return difference;
-  // Batch normalisation's rows, for one, depend on each other.
-  const auto ideal = [&](size_t i) {
-    return reference_outputs({problems[i], inputs[i], {problems[i].dtype}}, DType::f64);
-  };
-  if (find_op(problems[0].op) != nullptr && first_difference(ideal(0), ideal(1)) != "")
-    return std::nullopt;
-  return fmt::format("{} at batch sizes {} and {}", *difference, small, large);
-}
-
-void Executor::require_batch_invariance(const Job& job, Attempt& done) {
-  const std::string difference =
-      batch_difference(job, job.instance.batch == 1 ? 2 : 1).value_or("");
-  if (difference.empty()) return;
-  done.record.verdict = Verdict::fail;
-  done.symptom = Symptom::varying_bits;
-  done.message = {
-      R"(a row's bits depend on the batch size, and the case says "batch_invariant": true)",
-      difference};
 }
 
 void on_executors(int64_t count, const std::function<void(Executor&)>& work,

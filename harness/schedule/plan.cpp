@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/op.h"
+
 #include "support/error.h"
 #include "tensor/digest.h"
 
@@ -10,7 +12,7 @@ namespace {
 
 void check_options(const Case& source, const Target& target) {
   const auto options = source.options.find(target.platform.backend);
-  if (options == source.options.end()) return;
+  if (options == source.options.end() || target.open_error) return;
   for (const auto& [name, value] : options->second) {
     if (contains(target.options, name)) continue;
     reject("{}:{}: {}", printable(source.file.string()), source.line,
@@ -25,8 +27,6 @@ bool in_shard(const Shard& shard, const std::string& id) {
 
 }  // namespace
 
-Options Job::options() const { return instance.source->options_for(target->platform.backend); }
-
 bool passes_filters(const Words& filters, const std::string& id, const std::string& case_name) {
   return filters.empty() || std::ranges::any_of(filters, [&](const std::string& filter) {
            return glob_match(filter, id) || glob_match(filter, case_name);
@@ -40,6 +40,7 @@ Plan::Plan(const Selection& selection) : suite_(load_suite(selection.paths)) {
   }
   targets_ = find_targets(selection.targets);
   bool any_match = false;
+
   for (const Target& target : targets_.usable) {
     for (const Case& source : suite_.cases) {
       check_options(source, target);
@@ -50,6 +51,8 @@ Plan::Plan(const Selection& selection) : suite_(load_suite(selection.paths)) {
         any_match = true;
         if (source.graph && !source.graph->fallback.empty())
           target.launch_of(source.graph->fallback);
+        if (!source.graph && find_op(source.op) == nullptr)
+          own_op_jobs_.push_back({&target, instance, nullptr});
         if (in_shard(selection.shard, id))
           jobs_.push_back({&target, instance, baselines_.find(folder, source, id)});
       }

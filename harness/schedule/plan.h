@@ -2,9 +2,9 @@
 #pragma once
 
 #include "baseline/store.h"
-#include "cases/instance.h"
+#include "call/job.h"
 #include "cases/suite.h"
-#include "discovery/target.h"
+
 #include "results/result.h"
 
 namespace ulpgate {
@@ -17,14 +17,6 @@ struct Selection {
   Path baselines;
 };
 
-struct Job {
-  const Target* target;
-  Instance instance;
-  const Entry* stored;  // null if there is none
-
-  Options options() const;
-};
-
 class Plan {
  public:
   // Throws InputError, also if nothing is selected, or Unavailable.
@@ -35,12 +27,15 @@ class Plan {
   const Targets& targets() const { return targets_; }
   // Target by target, so that workers are seldom exchanged.
   const std::vector<Job>& jobs() const { return jobs_; }
+  // Those whose ops are not built in, of every shard.
+  const std::vector<Job>& own_op_jobs() const { return own_op_jobs_; }
 
  private:
   Suite suite_;
   Targets targets_;
   BaselineReader baselines_;
   std::vector<Job> jobs_;
+  std::vector<Job> own_op_jobs_;
 };
 
 bool passes_filters(const Words& filters, const std::string& id, const std::string& case_name);

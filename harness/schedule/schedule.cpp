@@ -5,49 +5,55 @@
 
 #include "conclude/conclude.h"
 #include "schedule/executor.h"
+#include "support/interrupt.h"
 
 namespace ulpgate {
+namespace {
 
-Results run_plan(const Plan& plan, const RunOptions& options,
-                 const std::function<void(const Result&)>& on_result) {
+// An error here costs this result alone.
+Result run_job(Executor& executor, const Job& job, const RunOptions& options) {
+  Attempt done;
+  try {
+    done = executor.confirmed_attempt(
+        job, {.rejudge = options.rejudge,
+              .keep_tensors = wants_tensors(job, options.publishing.evidence),
+              .sampling = options.sampling});
+    return publish(conclude(job, done), job, done, options.publishing);
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception& error) {
+    done.findings.add(call_failure({CallFailure::Kind::harness_error, error.what()}));
+    const Job without_baseline = {job.target, job.instance, nullptr};
+    return publish(conclude(without_baseline, done), job, done,
+                   {.describe = options.publishing.describe, .keep = options.publishing.keep});
+  }
+}
+
+}  // namespace
+
+std::vector<Result> run_plan(const Plan& plan, const RunOptions& options,
+                             const std::function<void(const Result&)>& in_order) {
   const std::vector<Job>& jobs = plan.jobs();
-  std::vector<std::optional<Result>> finished(jobs.size());
+  std::vector<Result> results;
+  results.reserve(jobs.size());
+  std::map<size_t, Result> early;  // finished before an earlier job
   std::atomic<size_t> next_job = 0;
-  size_t next_shown = 0;
   std::mutex mutex;
+  const auto take_first = [&] {
+    in_order(results.emplace_back(std::move(early.extract(early.begin()).mapped())));
+  };
 
   const auto work = [&](Executor& executor) {
     for (size_t i = next_job++; i < jobs.size(); i = next_job++) {
-      Words ran_before;
-      const Attempt done =
-          executor.confirmed_attempt(jobs[i],
-                                     {.rejudge = options.rejudge,
-                                      .keep_tensors = wants_tensors(jobs[i], options.evidence),
-                                      .sampling = options.sampling},
-                                     ran_before);
-      Result result = conclude(jobs[i], done);
-      result.ran_before = std::move(ran_before);
-      if (fails_run(result, {options.strict}) || result.verdict == Verdict::xfail)
-        add_evidence(result, jobs[i], done, options.evidence);
+      Result result = run_job(executor, jobs[i], options);
       const std::scoped_lock lock(mutex);
-      finished[i] = std::move(result);
-      while (next_shown < jobs.size() && finished[next_shown]) on_result(*finished[next_shown++]);
+      early.emplace(i, std::move(result));
+      while (early.contains(results.size())) take_first();
     }
   };
   on_executors(std::min<int64_t>(options.jobs, std::ssize(jobs)), work,
                [&] { next_job = jobs.size(); });
-
-  Results results;
-  results.results.reserve(jobs.size());
-  results.strict = options.strict;
-  results.interrupted = next_shown < jobs.size();
-  for (const Target& target : plan.targets().usable)
-    results.platforms[target.key] = target.platform;
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    if (!finished[i]) continue;
-    if (i >= next_shown) on_result(*finished[i]);
-    results.results.push_back(*std::move(finished[i]));
-  }
+  while (!early.empty()) take_first();
   return results;
 }
 

@@ -39,11 +39,12 @@ Path staged_name(const Path& destination) {
          fmt::format(".{}.{:08x}.tmp", destination.filename().string(), std::random_device()());
 }
 
-bool holds(const Path& folder, const Path& path) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
-}
-
 }  // namespace
+
+bool holds(const Path& folder, const Path& path) {
+  const Path whole = folder.has_filename() ? folder : folder.parent_path();
+  return std::ranges::mismatch(whole, path).in1 == whole.end();
+}
 
 std::string read_file(const Path& path, int64_t byte_limit) {
   const std::string name = printable(path.string());

@@ -21,6 +21,9 @@ inline std::string path_argument(const Path& path) {
   return path.string().starts_with('-') ? "." / path : path;
 }
 
+// Whether the path is spelt as the folder, or as something below it.
+bool holds(const Path& folder, const Path& path);
+
 bool is_json_name(const Path& path);
 // The .json files below a folder, sorted, without hidden files and folders. Links to folders are
 // followed, and each folder is searched once. Throws InputError for a broken link.

@@ -15,12 +15,18 @@ uint64_t hash(std::string_view text, uint64_t seed) {
 
 std::string digest(std::string_view text) { return fmt::format("{:016x}", hash(text)); }
 
-std::string digest(const Tensors& tensors) {
+Hashes hashes_of(const Tensors& tensors) {
+  Hashes hashes;
+  for (const auto& [name, tensor] : tensors) hashes[name] = hash(tensor.bytes());
+  return hashes;
+}
+
+std::string digest(const Hashes& hashes) {
   std::string parts;
-  for (const auto& [name, tensor] : tensors) {
-    parts += fmt::format("{}={:016x};", name, hash(tensor.bytes()));
-  }
+  for (const auto& [name, bits] : hashes) parts += fmt::format("{}={:016x};", name, bits);
   return digest(parts);
 }
+
+std::string digest(const Tensors& tensors) { return digest(hashes_of(tensors)); }
 
 }  // namespace ulpgate

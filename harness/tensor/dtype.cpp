@@ -32,4 +32,8 @@ std::string format_value(DType dtype, double value) {
   return fmt::format("{:.{}g}", value, dtype == DType::f64 ? 17 : 9);
 }
 
+double as_printed(DType dtype, double value) {
+  return std::strtod(format_value(dtype, value).c_str(), nullptr);
+}
+
 }  // namespace ulpgate

@@ -28,6 +28,9 @@ double round_to(DType dtype, double value);
 // With every digit that the type needs to be read back.
 std::string format_value(DType dtype, double value);
 
+// The number that format_value shows, so that a stored file reads back as it was.
+double as_printed(DType dtype, double value);
+
 // Calls `visit` with a value of the C++ type that stores `dtype`.
 template <class Visit>
 decltype(auto) with_type(DType dtype, Visit&& visit) {

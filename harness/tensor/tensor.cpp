@@ -37,6 +37,11 @@ Tensors copy_of(const Tensors& tensors) {
   return copies;
 }
 
+void copy_into(const Tensors& targets, const Tensors& sources) {
+  for (const auto& [name, source] : sources)
+    std::ranges::copy(source.bytes(), targets.at(name).bytes().begin());
+}
+
 double Tensor::at(int64_t index) const {
   return with_type(dtype_, [&]<class T>(T) { return static_cast<double>(data<T>()[index]); });
 }

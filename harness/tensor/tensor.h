@@ -52,6 +52,8 @@ class Tensor {
 using Tensors = std::map<std::string, Tensor>;
 
 Tensors copy_of(const Tensors& tensors);
+// Into tensors of the same names, types and shapes.
+void copy_into(const Tensors& targets, const Tensors& sources);
 
 // A few arrays of so many doubles fit in the first-level cache.
 constexpr int64_t block_elements = 512;

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
-#include <string>
 
 #include "worker/protocol.h"
 
@@ -16,11 +16,10 @@ using Bytes = std::span<std::byte>;
 constexpr int64_t canary_bytes = 4096;
 constexpr int64_t guard_bytes = 1 << 20;
 
-// Repeated, it is a NaN in every float type.
-constexpr uint16_t poison_word = 0x7ff5;
+// Eight bytes that repeat through memory, in phase with the address. padding.h chooses them.
+using Pattern = uint64_t;
 
-void poison(Bytes bytes);
-bool is_poison(Bytes bytes);
+void paint(Bytes bytes, Pattern pattern);
 
 // A buffer between its canaries.
 struct Buffer {
@@ -29,13 +28,18 @@ struct Buffer {
   Bytes after;
 
   Bytes whole() const { return {before.data(), after.data() + after.size()}; }
-  void poison_canaries() const;
-  // "wrote past the end of y", or "" if the canaries are whole.
-  std::string damage(const std::string& name) const;
+  void paint_canaries(Pattern pattern) const;
+  // Which canary no longer holds the pattern, if any.
+  std::optional<Side> damage(Pattern pattern) const;
+};
+
+// The shared memory is a file, so `ulimit -f` applies to it.
+struct FileSizeLimit {
+  int64_t needed;
 };
 
 // Numbered slots, each between guard pages. They are kept from call to call, for fresh pages
-// are costly. With a descriptor, they are the same memory in every process that has it.
+// are costly. With a file's descriptor, they are the same memory in every process that has it.
 class GuardedSlots {
  public:
   explicit GuardedSlots(int descriptor = -1) : descriptor_(descriptor) {}
@@ -43,22 +47,28 @@ class GuardedSlots {
   GuardedSlots& operator=(const GuardedSlots&) = delete;
   ~GuardedSlots();
 
-  // Keeps the slot's pages unless they are too few or far too many.
-  BufferSlot reserve(int64_t slot, int64_t bytes, int64_t tail) const;
+  // The slot that follows the one before it, which must be mapped. It keeps its pages unless they
+  // are too few or far too many.
+  BufferSlot reserve(int64_t number, int64_t bytes, int64_t tail) const;
   // The data is 64-byte aligned, and ends as near the guard pages as the slot's tail allows.
   // Throws std::bad_alloc.
   Buffer buffer(const BufferSlot& slot);
-  // Gives back the pages of large slots from this one on.
-  void trim_from(int64_t slot);
+  // Only so many slots are in use: gives back the large ones after them, and sizes the file.
+  // Throws FileSizeLimit or std::bad_alloc.
+  void fit_to(int64_t count);
 
  private:
-  void release(int64_t slot, int64_t kept_bytes);
+  struct Mapping {
+    Bytes bytes;
+    int64_t offset;
+  };
+
+  int64_t end_of_first(int64_t count) const;
+  void unmap(int64_t number);
 
   int descriptor_;
-  std::map<int64_t, Bytes> slots_;
+  int64_t file_size_ = 0;
+  std::map<int64_t, Mapping> mappings_;
 };
-
-// The sparse file behind shared slots. The caller owns the descriptor.
-int create_shared_memory();
 
 }  // namespace ulpgate

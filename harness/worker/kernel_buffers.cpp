@@ -1,14 +1,11 @@
 #include "worker/kernel_buffers.h"
 
-#include <fmt/format.h>
 #include <ulpgate/plugin.h>
 
 #include <algorithm>
-#include <atomic>
 
-#include "support/loops.h"
-#include "support/parallel.h"
 #include "tensor/digest.h"
+#include "worker/padding.h"
 
 namespace ulpgate {
 namespace {
@@ -31,30 +28,6 @@ Tensor tensor_for(const Operand& operand, bool overwritten, const Buffer& buffer
   return needs_copy(operand, overwritten)
              ? Tensor(operand.dtype, operand.shape)
              : Tensor(operand.dtype, operand.shape, buffer.data.data());
-}
-
-// The first touch of a page is the costly one, so large buffers are shared among the cores.
-void in_pieces(Bytes bytes, const std::function<void(Bytes)>& visit) {
-  constexpr int64_t piece = 4 << 20;
-  parallel_for(divide_up(std::ssize(bytes), piece), [&](int64_t i) {
-    visit(bytes.subspan(i * piece, std::min(piece, std::ssize(bytes) - i * piece)));
-  });
-}
-
-int64_t count_poisoned(Bytes bytes, int64_t element_size) {
-  std::atomic<int64_t> total = 0;
-  in_pieces(bytes, [&](Bytes piece) {
-    const auto count = [&]<class Bits>(Bits) {
-      return count_where(piece.size() / sizeof(Bits),
-                         [values = reinterpret_cast<const Bits*>(piece.data())](size_t i) {
-                           return values[i] == static_cast<Bits>(poison_word * 0x0001000100010001);
-                         });
-    };
-    total += element_size == 8   ? count(uint64_t{})
-             : element_size == 4 ? count(uint32_t{})
-                                 : count(uint16_t{});
-  });
-  return total;
 }
 
 WireTensor wire_tensor(const std::string& name, const Operand& operand, const BufferSlot& slot) {
@@ -109,12 +82,12 @@ int64_t memory_needed(const Problem& problem) {
 }
 
 KernelBuffers::KernelBuffers(const Problem& problem, Worker& worker) : problem_(problem) {
-  // Inputs end at their guard pages, to catch reads. A device's memory has none.
-  const bool on_device = worker.handshake().fact("memory") == "device";
+  // Inputs end at their guard pages where they can, to catch reads.
+  const bool guarded = worker.can_guard_inputs();
   int64_t number = 0;
   const auto place = [&](const Operand& operand, bool written) {
     const BufferSlot slot = worker.memory().reserve(number++, storage_bytes(operand),
-                                                    written || on_device ? canary_bytes : 0);
+                                                    written || !guarded ? canary_bytes : 0);
     return Placed{slot, worker.memory().buffer(slot)};
   };
   for (const auto& [name, input] : problem.inputs) {
@@ -127,7 +100,7 @@ KernelBuffers::KernelBuffers(const Problem& problem, Worker& worker) : problem_(
         output.alias.empty() ? place(output, true) : placed_inputs_.at(output.alias);
     outputs_.emplace(name, tensor_for(output, false, placed_outputs_[name].buffer));
   }
-  worker.memory().trim_from(number);
+  worker.memory().fit_to(number);
 }
 
 WireProblem KernelBuffers::wire(const Options& options, int64_t scratch_limit) const {
@@ -148,9 +121,23 @@ WireProblem KernelBuffers::wire(const Options& options, int64_t scratch_limit) c
   return wire;
 }
 
+Pattern KernelBuffers::input_padding(const std::string& name) const {
+  const Padding kind = !is_overwritten(problem_, name) ? Padding::quiet_nan
+                       : calls_ % 2 == 0               ? Padding::negative
+                                                       : Padding::signalling_nan;
+  return tensor_padding(problem_.inputs.at(name).dtype, placed_inputs_.at(name).slot.number, kind);
+}
+
+Pattern KernelBuffers::output_padding(const std::string& name) const {
+  const Operand& output = problem_.outputs.at(name);
+  if (!output.alias.empty()) return input_padding(output.alias);
+  return tensor_padding(output.dtype, placed_outputs_.at(name).slot.number,
+                        Padding::signalling_nan);
+}
+
 void KernelBuffers::copy_in(const std::string& input) const {
   const Bytes storage = placed_inputs_.at(input).buffer.data;
-  poison(storage);
+  paint(storage, input_padding(input));
   scatter(inputs_.at(input), problem_.inputs.at(input).layout(), storage.data());
 }
 
@@ -165,54 +152,68 @@ void KernelBuffers::place_inputs() {
   }
 }
 
-void KernelBuffers::poison_outputs() const {
-  for (const auto& [name, placed] : placed_inputs_) placed.buffer.poison_canaries();
+void KernelBuffers::poison_outputs() {
+  ++calls_;
+  for (const auto& [name, placed] : placed_inputs_)
+    placed.buffer.paint_canaries(input_padding(name));
   for (const auto& [name, output] : problem_.outputs) {
-    if (output.alias.empty()) {
-      in_pieces(placed_outputs_.at(name).buffer.whole(), poison);
-    } else {
+    if (!output.alias.empty()) {
       copy_in(output.alias);
+      continue;
     }
+    const Buffer& buffer = placed_outputs_.at(name).buffer;
+    buffer.paint_canaries(output_padding(name));
+    paint_large(outputs_.at(name).bytes(), poison);
+    if (!needs_copy(output, false)) continue;
+    paint_large(buffer.data, output_padding(name));
+    scatter(outputs_.at(name), output.layout(), buffer.data.data());
   }
 }
 
-void KernelBuffers::inspect_output(const std::string& name, Words& faults) const {
+std::vector<MemoryFault> KernelBuffers::inspect_output(const std::string& name) const {
+  using Kind = MemoryFault::Kind;
   const Operand& operand = problem_.outputs.at(name);
   const Buffer& buffer = placed_outputs_.at(name).buffer;
   const Tensor& tensor = outputs_.at(name);
-  const int64_t size = size_of(operand.dtype);
-  const bool copied = needs_copy(operand, false);
-  if (copied) gather(buffer.data.data(), operand.layout(), tensor);
-  const int64_t unwritten = count_poisoned(tensor.bytes(), size);
-  if (unwritten > 0) {
-    faults.push_back(fmt::format(
-        "{} of {} of {} still {} the poison: never written, or computed from unwritten memory",
-        with_commas(unwritten), counted(tensor.count(), "value"), name,
-        unwritten == 1 ? "holds" : "hold"));
+  const Pattern padding = output_padding(name);
+  if (needs_copy(operand, false)) gather(buffer.data.data(), operand.layout(), tensor);
+  std::vector<MemoryFault> faults;
+  const auto add = [&](Kind kind, int64_t values) {
+    if (values > 0) faults.push_back({kind, values, tensor.count()});
+  };
+  const Tainted tainted = count_tainted(tensor.bytes(), operand.dtype);
+  add(Kind::unwritten, tainted.by_poison);
+  add(Kind::read_padding, tainted.by_padding);
+  if (const int64_t gaps = std::ssize(buffer.data) / size_of(operand.dtype) - tensor.count();
+      gaps > 0) {
+    add(Kind::wrote_gaps, gaps - count_equal(buffer.data, operand.dtype, padding) +
+                              count_equal(tensor.bytes(), operand.dtype, padding));
   }
-  const int64_t gaps = std::ssize(buffer.data) / size - tensor.count();
-  const int64_t written_gaps =
-      gaps == 0 ? 0 : gaps - (count_poisoned(buffer.data, size) - unwritten);
-  if (written_gaps > 0) {
-    faults.push_back(fmt::format("wrote {} into the gaps between the strides of {}",
-                                 counted(written_gaps, "value"), name));
-  }
-  faults.push_back(buffer.damage(name));
+  if (const auto side = buffer.damage(padding)) faults.push_back(overrun(*side));
+  return faults;
 }
 
-MemoryReport KernelBuffers::inspect() const {
-  MemoryReport report;
-  for (const auto& [name, output] : outputs_) inspect_output(name, report.faults);
+std::vector<Finding> KernelBuffers::inspect() const {
+  std::vector<Finding> findings;
+  const auto add = [&](const std::string& name, const MemoryFault& fault) {
+    findings.push_back({Check::memory, Verdict::fail, name, fault});
+  };
+  for (const auto& [name, output] : outputs_) {
+    const std::vector<MemoryFault> faults = inspect_output(name);
+    for (const MemoryFault& fault : faults) add(name, fault);
+    if (faults.empty()) findings.push_back({Check::memory, Verdict::pass, name});
+  }
   for (const auto& [name, placed] : placed_inputs_) {
     if (is_overwritten(problem_, name)) continue;
-    if (hash(placed.buffer.data) != placed.hash) {
-      report.faults.push_back("the input " + name + " was overwritten");
-      report.inputs_intact = false;
-    }
-    report.faults.push_back(placed.buffer.damage(name));
+    if (hash(placed.buffer.data) != placed.hash) add(name, {MemoryFault::Kind::overwritten_input});
+    if (const auto side = placed.buffer.damage(input_padding(name))) add(name, overrun(*side));
   }
-  std::erase(report.faults, "");
-  return report;
+  return findings;
+}
+
+MemoryFault overrun(Side side) {
+  return {side == Side::after ? MemoryFault::Kind::past_the_end
+                              : MemoryFault::Kind::before_the_start};
 }
 
 }  // namespace ulpgate

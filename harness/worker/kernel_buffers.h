@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cases/case.h"
+#include "judge/finding.h"
 #include "worker/worker.h"
 
 namespace ulpgate {
@@ -9,14 +10,9 @@ namespace ulpgate {
 // What the buffers of this problem take, in bytes.
 int64_t memory_needed(const Problem& problem);
 
-struct MemoryReport {
-  Words faults;
-  bool inputs_intact = true;
-};
-
 class KernelBuffers {
  public:
-  // Touches no memory yet. Throws std::bad_alloc.
+  // Touches no memory yet. Throws std::bad_alloc or FileSizeLimit.
   KernelBuffers(const Problem& problem, Worker& worker);
 
   WireProblem wire(const Options& options, int64_t scratch_limit) const;
@@ -25,10 +21,10 @@ class KernelBuffers {
   const Tensors& inputs() const { return inputs_; }
   void place_inputs();
 
-  // Before each call: poisons the outputs and the canaries.
-  void poison_outputs() const;
-  // After it: collects the outputs, and checks the memory.
-  MemoryReport inspect() const;
+  // Before each call: also paints the padding.
+  void poison_outputs();
+  // After it: collects the outputs, and gives a finding for each of them and for each fault.
+  std::vector<Finding> inspect() const;
   const Tensors& outputs() const { return outputs_; }
 
  private:
@@ -38,7 +34,9 @@ class KernelBuffers {
     uint64_t hash = 0;  // of an input's memory, gaps included
   };
 
-  void inspect_output(const std::string& name, Words& faults) const;
+  Pattern input_padding(const std::string& name) const;
+  Pattern output_padding(const std::string& name) const;
+  std::vector<MemoryFault> inspect_output(const std::string& name) const;
   void copy_in(const std::string& input) const;
 
   const Problem& problem_;
@@ -46,6 +44,10 @@ class KernelBuffers {
   Tensors outputs_;
   std::map<std::string, Placed> placed_inputs_;
   std::map<std::string, Placed> placed_outputs_;
+  int64_t calls_ = 0;
 };
+
+// A write beyond a buffer.
+MemoryFault overrun(Side side);
 
 }  // namespace ulpgate

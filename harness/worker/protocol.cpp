@@ -7,14 +7,14 @@
 
 namespace ulpgate {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferSlot, number, capacity, bytes, tail)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferSlot, number, offset, capacity, bytes, tail)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireTensor, name, type_code, bits, shape, strides, flags, alias,
                                    slot)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireAttribute, name, is_text, text, integers, reals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireStep, op, attributes, input)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireProblem, op, inputs, outputs, attributes, epilogue, options,
                                    scratch_limit)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, status, facts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, status, facts, overruns, changed_modes)
 
 namespace {
 

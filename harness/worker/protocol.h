@@ -19,6 +19,7 @@ constexpr int crash_pipe_descriptor = 5;
 // Where a tensor lies in the shared memory.
 struct BufferSlot {
   int64_t number = 0;
+  int64_t offset = 0;  // in the file
   int64_t capacity = 0;
   int64_t bytes = 0;
   int64_t tail = 0;  // the least number of canary bytes after it
@@ -66,9 +67,22 @@ using Request = std::optional<WireProblem>;
 // Beside the ABI's statuses.
 constexpr int32_t status_bad_plugin = -1;
 
+enum class Side { before, after };
+
+// The bits of Reply::changed_modes.
+namespace float_mode {
+constexpr uint32_t rounding = 1;
+constexpr uint32_t flush_to_zero = 2;
+constexpr uint32_t other = 4;
+}  // namespace float_mode
+
 struct Reply {
   int32_t status = 0;
   std::vector<std::pair<std::string, std::string>> facts = {};
+  // The scratch buffers, by their numbers from 1, beyond which the kernel wrote.
+  std::vector<std::pair<int64_t, Side>> overruns = {};
+  // What the plugin left changed in the floating-point state, which the worker has restored.
+  uint32_t changed_modes = 0;
 
   // The last one reported, or "".
   std::string fact(const std::string& key) const;

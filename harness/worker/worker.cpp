@@ -4,11 +4,12 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
-#include <chrono>
 #include <csignal>
 #include <cstring>
 
@@ -96,7 +97,10 @@ std::string cause_of_death(int status) {
 
 Worker::Worker(const Launch& launch)
     : timeout_seconds_(launch.timeout_seconds),
-      memory_file_(create_shared_memory()),
+      under_qemu_(std::ranges::any_of(
+          command_for(launch),
+          [](const Path& word) { return glob_match("qemu-*", word.filename()); })),
+      memory_file_(checked(memfd_create("ulpgate", MFD_CLOEXEC), "cannot create shared memory")),
       memory_(memory_file_.get()) {
   if (launch.in_process) {
     const Variant& variant = launch.variant;
@@ -131,6 +135,11 @@ Worker::Worker(const Launch& launch)
 
 Worker::~Worker() { stop(); }
 
+// A device's memory has no guard pages. QEMU 7.2 loads the lanes that a masked load leaves out.
+bool Worker::can_guard_inputs() const {
+  return !under_qemu_ && handshake_.fact("memory") != "device";
+}
+
 Reply Worker::prepare(const WireProblem& problem) {
   if (own_session_) return own_session_->prepare(problem);
   send(socket_.get(), Request(problem));
@@ -144,26 +153,39 @@ Reply Worker::execute() {
 }
 
 Reply Worker::await_reply(double seconds) {
-  using Clock = std::chrono::steady_clock;
-  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
+  const Deadline deadline = in_seconds(seconds);
+  const auto died = [&] {
+    const int status = stop();
+    throw_if_interrupted();
+    std::string cause = cause_of_death(status);
+    std::array<char, 512> words{};
+    const ssize_t length = read(crash_pipe_.get(), words.data(), words.size());
+    if (length > 0) cause.append(": ").append(words.data(), length);
+    return WorkerLost(cause, false,
+                      WIFEXITED(status) ? std::optional(WEXITSTATUS(status)) : std::nullopt);
+  };
   const auto wait = [&] {
     pollfd readable = {socket_.get(), POLLIN, 0};
     while (poll(&readable, 1, interrupt_check_milliseconds) <= 0) {
       throw_if_interrupted();
-      if (Clock::now() < deadline) continue;
+      if (has_failed()) throw died();
+      if (in_seconds(0) < deadline) continue;
       stop();
       throw WorkerLost(fmt::format("no answer within {} s, so the worker was killed", seconds),
                        true);
     }
   };
   Reply reply;
-  if (receive(socket_.get(), reply, wait)) return reply;
-  std::string cause = cause_of_death(stop());
-  throw_if_interrupted();
-  std::array<char, 512> words{};
-  const ssize_t length = read(crash_pipe_.get(), words.data(), words.size());
-  if (length > 0) cause.append(": ").append(words.data(), length);
-  throw WorkerLost(cause, false);
+  if (!receive(socket_.get(), reply, wait)) throw died();
+  return reply;
+}
+
+// A launcher's helper may hold the socket open after the worker has died. A launcher that ends well
+// may just have left the worker running in the background.
+bool Worker::has_failed() const {
+  siginfo_t end = {};
+  waitid(P_PID, process_, &end, WEXITED | WNOHANG | WNOWAIT);
+  return end.si_pid != 0 && (end.si_code != CLD_EXITED || end.si_status != 0);
 }
 
 int Worker::stop() {

@@ -28,12 +28,14 @@ struct Launch {
 
 // The worker died or hung, and is gone.
 struct WorkerLost : std::runtime_error {
-  WorkerLost(const std::string& message, bool hung) : runtime_error(message), timed_out(hung) {}
+  WorkerLost(const std::string& message, bool hung, std::optional<int> status = {})
+      : runtime_error(message), timed_out(hung), exit_status(status) {}
   bool timed_out;
+  std::optional<int> exit_status;  // unless a signal ended it
 };
 
-// Every member that waits may throw WorkerLost or Interrupted. The process dies with the thread
-// that started it.
+// Every member that waits may throw WorkerLost or Interrupted. The process and its group die with
+// this object, or with the harness.
 class Worker {
  public:
   explicit Worker(const Launch& launch);
@@ -44,15 +46,19 @@ class Worker {
   // The facts of the machine and the plugin, or why the plugin did not open.
   const Reply& handshake() const { return handshake_; }
   GuardedSlots& memory() { return memory_; }
+  // Whether a correct kernel can be trusted not to touch a guard page right after its input.
+  bool can_guard_inputs() const;
 
   Reply prepare(const WireProblem& problem);
   Reply execute();
 
  private:
   Reply await_reply(double seconds);
+  bool has_failed() const;
   int stop();
 
   double timeout_seconds_;
+  bool under_qemu_;
   Descriptor memory_file_;
   GuardedSlots memory_;
   Descriptor socket_;

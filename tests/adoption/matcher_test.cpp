@@ -1,7 +1,7 @@
 #include <array>
+#include <ulpgate/catch2.hpp>
 
 #include "common/catch.h"
-#include "embed/ulpgate/catch2.hpp"
 
 namespace ulpgate::test {
 namespace {

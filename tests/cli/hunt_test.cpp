@@ -30,6 +30,9 @@ TEST_CASE("a failure is attributed to its cause, and its repro line fails again"
               "threads");
   check_cause(matmul_case("large", "", "20") + "," + matmul_case("m", planted("stale_buffer")),
               "--seeds 10", "flaky", "earlier cases");
+}
+
+TEST_CASE("a failure is attributed to the cache size of an emulated CPU", "[qemu]") {
   check_cause(matmul_case("m", planted("small_cache"), "1"),
               "--seeds 3 --jobs 1 --cpu Haswell,EPYC-Rome", "fail", "cache size");
 }
@@ -66,7 +69,7 @@ TEST_CASE("generated failures of one kind are merged and shrunk") {
   CHECK(project.shell(ran.results[0].repro).status == 1);
 }
 
-TEST_CASE("variants are grouped by their bits") {
+TEST_CASE("variants are grouped by their bits", "[qemu]") {
   const Project project(matmul_case("m"));
   project.write("ulpgate.json", R"({"defaults": {"backend": "faulty"}, "variants": {
       "other": {"launcher": ["env", "ULPGATE_FAULT=batch_variant"]}, "coarse": {"environment": {"ULPGATE_FAULT": "triple_error"}},

@@ -1,12 +1,24 @@
 #include "common/sample.h"
 
 #include "cases/read_case.h"
+#include "report/findings.h"
 #include "support/simd.h"
 
 // After simd.h, which chooses the targets.
 #include <hwy/highway.h>
 
 namespace ulpgate::test {
+namespace {
+
+Judged collect(const std::function<void(const FindingSink&)>& judging) {
+  Findings findings;
+  judging([&](Finding finding) { findings.add(std::move(finding)); });
+  const Assessment& first = *findings.begin()->as<Assessment>();
+  return {findings.verdict(), join(describe(findings), "\n"), first.error,
+          first.error.values < first.total, first.unlimited};
+}
+
+}  // namespace
 
 Sample::Sample(const std::string& keys)
     : Sample(
@@ -41,12 +53,21 @@ Tensors Sample::ideal_outputs() const {
   return reference_outputs({problem, inputs, {problem.dtype}}, problem.dtype);
 }
 
-Finding Sample::judged_outputs(const Tensors& outputs) const {
-  return judge({problem, inputs, outputs, source.settings.arithmetic.value_or(Arithmetic())},
-               source.settings.tolerance.value_or(Tolerance()), Explain::yes);
+Context Sample::context() const {
+  return {problem, inputs, {problem.dtype, source.settings.arithmetic.value_or(Arithmetic())}};
 }
 
-Finding Sample::judged(const std::vector<double>& values) const {
+Judged Sample::judged_outputs(const Tensors& outputs, const JudgeOptions& options) const {
+  const Tolerance tolerance = source.settings.tolerance.value_or(Tolerance());
+  return collect(
+      [&](const FindingSink& sink) { judge(context(), outputs, tolerance, options, sink); });
+}
+
+Judged Sample::probed(const Tensors& outputs, const JudgeOptions& options) const {
+  return collect([&](const FindingSink& sink) { judge_probe(context(), outputs, options, sink); });
+}
+
+Judged Sample::judged(const std::vector<double>& values) const {
   return judged_outputs({{"y", Tensor::of(problem.dtype, problem.outputs.at("y").shape, values)}});
 }
 

@@ -9,6 +9,16 @@
 
 namespace ulpgate::test {
 
+// The findings of one judging, taken together.
+struct Judged {
+  Verdict verdict;
+  std::string message;
+  // Of the first output.
+  ErrorStats error;
+  bool sampled;
+  int64_t unlimited;
+};
+
 class Sample {
  public:
   // From a case's keys, without its name and its braces.
@@ -19,9 +29,11 @@ class Sample {
   Expected expected(const std::string& output = "y") const;
   // The reference, rounded to the case's type.
   Tensors ideal_outputs() const;
-  Finding judged_outputs(const Tensors& outputs) const;
+  Context context() const;
+  Judged judged_outputs(const Tensors& outputs, const JudgeOptions& options = {}) const;
+  Judged probed(const Tensors& outputs, const JudgeOptions& options = {}) const;
   // Of `y` with these values.
-  Finding judged(const std::vector<double>& values) const;
+  Judged judged(const std::vector<double>& values) const;
 
   Case source;
   Problem problem;

@@ -25,7 +25,7 @@ double element(const Tensor& tensor, const std::vector<int64_t>& at) {
   return tensor.at(index);
 }
 
-struct CaseRng {
+struct RandomIntegers {
   std::mt19937 engine{20261225};
   int64_t operator()(int64_t low, int64_t high) {
     return low + static_cast<int64_t>(engine() % (high - low + 1));
@@ -33,7 +33,7 @@ struct CaseRng {
 };
 
 TEST_CASE("matmul equals plain loops, with broadcasts, transposes and a bias") {
-  CaseRng dice;
+  RandomIntegers rng;
   for (int round = 0; round < 60; ++round) {
     // A few cross the edge of a tile on each axis.
     const int64_t m = round == 0 ? 515 : rng(0, 19);
@@ -114,7 +114,7 @@ std::vector<double> plain_convolution(const Sample& sample, bool transposed) {
 }
 
 TEST_CASE("conv and conv_transpose equal plain loops in one to three dimensions") {
-  CaseRng dice;
+  RandomIntegers rng;
   for (int round = 0; round < 90; ++round) {
     const bool transposed = round % 2 == 1;
     const int64_t rank = 1 + round % 3;

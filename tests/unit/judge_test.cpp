@@ -11,8 +11,8 @@ Sample product(const std::string& keys = R"("dtypes": "f32")") {
       "inputs": {"a": {"shape": [2, 16, 256]}, "b": {"shape": [256, 20]}})");
 }
 
-std::string verdict(const Finding& finding) { return name_of(finding.verdict); }
-std::string message(const Finding& finding) { return join(finding.diagnosis, "\n"); }
+std::string verdict(const Judged& finding) { return name_of(finding.verdict); }
+std::string message(const Judged& finding) { return finding.message; }
 
 // A dot product of `count` copies of 0.1 with ones, and its sum in f32, one term after another.
 std::pair<Sample, double> constant_sum(int64_t count) {
@@ -28,9 +28,9 @@ std::pair<Sample, double> constant_sum(int64_t count) {
 TEST_CASE("the correctly rounded answer passes with no error, in every type") {
   for (const std::string& dtype : float_type_names) {
     const Sample sample = product(R"("dtypes": ")" + dtype + "\"");
-    const Finding finding = sample.judged_outputs(sample.ideal_outputs());
+    const Judged finding = sample.judged_outputs(sample.ideal_outputs());
     CHECK(verdict(finding) == "pass");
-    CHECK(finding.error.value().max == 0);
+    CHECK(finding.error.max == 0);
   }
 }
 
@@ -48,7 +48,7 @@ TEST_CASE("one wrong value fails, and is named with all its digits") {
   for (const double wrong : {1234.5678, HUGE_VAL, double{NAN}}) {
     std::vector<double> values = sample.expected().value;
     values[345] = wrong;
-    const Finding finding = sample.judged(values);
+    const Judged finding = sample.judged(values);
     CHECK(verdict(finding) == "fail");
     CHECK_THAT(message(finding), says("1 of 640 values is outside the rounding budget"));
     CHECK_THAT(message(finding),
@@ -60,7 +60,7 @@ TEST_CASE("errors that are each small fail together") {
   const Sample sample = product();
   Expected expected = sample.expected();
   for (size_t i = 0; i < expected.value.size(); ++i) expected.value[i] += 4 * expected.deviation[i];
-  const Finding finding = sample.judged(expected.value);
+  const Judged finding = sample.judged(expected.value);
   CHECK(verdict(finding) == "fail");
   CHECK_THAT(message(finding), says("no single value is far out"));
 }
@@ -79,8 +79,8 @@ TEST_CASE("the diagnosis says where the errors lie") {
 
 TEST_CASE("correlated rounding passes, and a sum that stagnates does not") {
   const auto [modest, modest_sum] = constant_sum(10'000);
-  const Finding finding = modest.judged(std::vector{modest_sum});
-  CHECK(finding.error.value().max > 10);
+  const Judged finding = modest.judged(std::vector{modest_sum});
+  CHECK(finding.error.max > 10);
   CHECK(verdict(finding) == "pass");
   const auto [vast, vast_sum] = constant_sum(1 << 20);
   CHECK(verdict(vast.judged(std::vector{vast_sum})) == "fail");
@@ -93,10 +93,10 @@ TEST_CASE("a tolerance replaces the budget, whose opinion is still given") {
     for (double& value : values) value *= factor;
     return sample.judged(values);
   };
-  const Finding loose = judged(R"({"rtol": 1e-2})", 1.001);
+  const Judged loose = judged(R"({"rtol": 1e-2})", 1.001);
   CHECK(verdict(loose) == "pass");
   CHECK_THAT(message(loose), says("the rounding budget would have failed it"));
-  const Finding tight = judged(R"({"exact": true})", 1 + 2e-7);
+  const Judged tight = judged(R"({"exact": true})", 1 + 2e-7);
   CHECK(verdict(tight) == "fail");
   CHECK_THAT(message(tight), says("the rounding budget would have passed it"));
   CHECK(verdict(judged(R"({"exact": true})", 1)) == "pass");

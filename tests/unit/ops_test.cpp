@@ -199,8 +199,8 @@ TEST_CASE("on any generated problem, the rounded reference passes") {
   for (const std::string& op : op_names()) {
     for (uint64_t seed = 1; seed <= 25; ++seed) {
       const Sample sample(generated_case(*find_op(op), seed, variety));
-      const Finding finding = sample.judged_outputs(sample.ideal_outputs());
-      INFO(canonical_key(sample.problem) << "\n" << join(finding.diagnosis, "\n"));
+      const Judged finding = sample.judged_outputs(sample.ideal_outputs());
+      INFO(canonical_key(sample.problem) << "\n" << finding.message);
       REQUIRE(finding.verdict != Verdict::fail);
     }
   }
@@ -231,7 +231,7 @@ TEST_CASE("Winograd's algorithm fails until it is declared, and the message says
     std::ranges::copy(winograd({d[0], d[1], d[2], d[3], d[4], d[5]}, {w[0], w[1], w[2]}),
                       std::back_inserter(y));
   }
-  CHECK_THAT(join(sample.judged(y).diagnosis, "\n"), says(R"({"winograd_tile": 4})"));
+  CHECK_THAT(sample.judged(y).message, says(R"({"winograd_tile": 4})"));
   CHECK(verdict(keys + R"(, "arithmetic": {"winograd_tile": 4})", y) == "pass");
   y[500] *= 1.01;
   CHECK(verdict(keys + R"(, "arithmetic": {"winograd_tile": 4})", y) == "fail");

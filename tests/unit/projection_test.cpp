@@ -24,9 +24,7 @@ struct Probe {
     return positions_in(reference_for(context, name).suspects(outputs.at(name)));
   }
 
-  std::string verdict() const {
-    return name_of(judge_probe({sample.problem, sample.inputs, outputs}, Explain::no).verdict);
-  }
+  std::string verdict() const { return name_of(sample.probed(outputs, {Explain::no}).verdict); }
 
   void set(const std::string& name, int64_t index, double value) const {
     outputs.at(name).store(index, std::vector{value});
@@ -89,8 +87,7 @@ TEST_CASE("a sum that its type must round is a suspect, and passes") {
       "b": {"shape": [257, 3], "fill": {"constant": 1}}})");
   const Tensors outputs = sample.ideal_outputs();
   REQUIRE(outputs.at("y").at(0) == 256);
-  CHECK(name_of(judge_probe({sample.problem, sample.inputs, outputs}, Explain::no).verdict) ==
-        "pass");
+  CHECK(name_of(sample.probed(outputs, {Explain::no}).verdict) == "pass");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "common/catch.h"
 #include "common/sample.h"
+#include "platform/isa.h"
 #include "support/error.h"
 
 namespace ulpgate::test {
@@ -36,6 +37,13 @@ TEST_CASE("rules apply from top to bottom, a later key replacing an earlier one 
   CHECK(describe(older[0].settings->tolerance) == "rtol 3, atol 0");
   CHECK(older[0].settings->rules == Words{"rule 1: a", "rule 2: b"});
   CHECK_FALSE(older[0].settings->skip_reason);
+}
+
+TEST_CASE("oneDNN's names for instruction sets are taken, in any case") {
+  CHECK(canonical_isa("AVX512_CORE_BF16") == "avx512_bf16");
+  CHECK(canonical_isa("AVX10_1_512") == canonical_isa("avx512_core_fp16"));
+  CHECK(canonical_isa("avx10_1_512_amx") == "amx");
+  CHECK(canonical_isa("AVX10_2_512_AMX_2") == "avx10_2_amx");
 }
 
 }  // namespace

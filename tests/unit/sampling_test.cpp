@@ -75,8 +75,8 @@ struct Ones {
     fill_tensor(outputs.at("y"), {Fill::Kind::constant, static_cast<double>(depth)}, 1, "y");
   }
 
-  Computation computation() const {
-    return {sample.problem, sample.inputs, outputs, {}, Sampling::if_large};
+  Judged judged() const {
+    return sample.judged_outputs(outputs, {Explain::no, Sampling::if_large});
   }
 
   Sample sample;
@@ -84,24 +84,24 @@ struct Ones {
 };
 
 TEST_CASE("up to 1e11 flop, every value is judged") {
-  const Finding finding = judge(Ones(8000).computation(), {}, Explain::no);
+  const Judged finding = Ones(8000).judged();
   CHECK(name_of(finding.verdict) == "pass");
   CHECK_FALSE(finding.sampled);
-  CHECK(finding.error.value().values == 2500 * 2500);
+  CHECK(finding.error.values == 2500 * 2500);
 }
 
 TEST_CASE("above that, the probe still finds one wrong value that the sample leaves out") {
   const Ones ones(8001);
   ones.outputs.at("y").store(1235 * 2500 + 1358, std::vector<double>{8000});
-  const Finding sampled = judge(ones.computation(), {}, Explain::no);
+  const Judged sampled = ones.judged();
   CHECK(name_of(sampled.verdict) == "pass");
   CHECK(sampled.sampled);
-  CHECK_THAT(join(sampled.diagnosis, "\n"), says("of 6,250,000 values of y were judged"));
-  const Finding probed = judge_probe(ones.computation(), Explain::yes);
+  CHECK_THAT(sampled.message, says("of 6,250,000 values of y were judged"));
+  const Judged probed = ones.sample.probed(ones.outputs, {Explain::yes, Sampling::if_large});
   CHECK(name_of(probed.verdict) == "fail");
   CHECK_FALSE(probed.sampled);
-  CHECK_THAT(join(probed.diagnosis, "\n"), says("1 of 6,250,000 values"));
-  CHECK_THAT(join(probed.diagnosis, "\n"), says("y[1235,1358] = 8000"));
+  CHECK_THAT(probed.message, says("1 of 6,250,000 values"));
+  CHECK_THAT(probed.message, says("y[1235,1358] = 8000"));
 }
 
 }  // namespace

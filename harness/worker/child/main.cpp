@@ -1,7 +1,7 @@
 // ulpgate-worker PLUGIN THREADS ISA DEVICE: the process in which kernels run. The harness starts
 // it.
 #include <fcntl.h>
-#include <sys/prctl.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -31,13 +31,24 @@ void on_segmentation_fault(int signal, siginfo_t* info, void* /*context*/) {
   raise(signal);
 }
 
+// However the harness ends, its end of the crash pipe is closed, and the system then signals the
+// pipe's owner. That reaches a launcher and whatever a kernel has forked, even if this process
+// hangs.
+void end_with_the_harness() {
+  fcntl(crash_pipe_descriptor, F_SETOWN, -getpgrp());
+  fcntl(crash_pipe_descriptor, F_SETSIG, SIGKILL);
+  fcntl(crash_pipe_descriptor, F_SETFL, O_NONBLOCK | O_ASYNC);
+}
+
 void set_up_process(const Session& session) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  end_with_the_harness();
   // Crashes are everyday results here, and what a kernel printed must be out before one.
   const rlimit no_core_files = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core_files);
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  // The harness learns of a crash when the socket closes, so no child may keep it open.
   fcntl(socket_descriptor, F_SETFD, FD_CLOEXEC);
+  pthread_atfork(nullptr, nullptr, [] { close(socket_descriptor); });
   running = &session;
   struct sigaction action = {};
   action.sa_sigaction = on_segmentation_fault;

@@ -3,9 +3,12 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cstddef>
+#include <cstring>
 #include <utility>
 
 #include "worker/child/machine.h"
+#include "worker/padding.h"
 
 namespace ulpgate {
 namespace {
@@ -19,15 +22,22 @@ void require_ok(ulpgate_status status) {
   if (status != ULPGATE_OK) throw Refused{status};
 }
 
-// A device has no guard pages, so a loop that runs too far can copy an input's canary onto an
-// output's. There, each buffer's canaries therefore hold another NaN. A second call undoes the
-// first.
-void toggle_canaries(const Buffer& buffer, size_t number) {
-  const auto mark = static_cast<std::byte>(number % 7 + 1);
-  for (const Bytes canary : {buffer.before, buffer.after}) {
-    const size_t first_low_byte = reinterpret_cast<uintptr_t>(canary.data()) % 2;
-    for (size_t i = first_low_byte; i < canary.size(); i += 2) canary[i] ^= mark;
-  }
+// The sizes that the structs had when ABI 1 was released. They may have grown since.
+constexpr size_t released_plugin_size = offsetof(ulpgate_plugin, own_ops) + sizeof(void*);
+constexpr size_t released_device_size = offsetof(ulpgate_device, synchronize) + sizeof(void*);
+
+// The fields that both sides know. The others are null.
+template <class Struct>
+Struct known_part(const Struct* theirs) {
+  Struct ours{};
+  std::memcpy(&ours, theirs, std::min(theirs->size, sizeof ours));
+  return ours;
+}
+
+bool is_complete(const ulpgate_plugin& plugin) {
+  return plugin.size >= released_plugin_size && plugin.name != nullptr && plugin.open != nullptr &&
+         plugin.prepare != nullptr && plugin.execute != nullptr && plugin.release != nullptr &&
+         (plugin.device == nullptr || plugin.device->size >= released_device_size);
 }
 
 }  // namespace
@@ -35,12 +45,27 @@ void toggle_canaries(const Buffer& buffer, size_t number) {
 Session::Session(int shared_memory) : shared_(shared_memory) {
   host_.size = sizeof(ulpgate_host);
   host_.report = [](const ulpgate_host* host, const char* key, const char* value) {
-    static_cast<const Host*>(host)->session->reply_.facts.emplace_back(key, value);
+    Session& session = *static_cast<const Host*>(host)->session;
+    const std::scoped_lock lock(session.host_mutex_);
+    session.reply_.facts.emplace_back(key, value);
   };
   host_.allocate = [](const ulpgate_host* host, size_t bytes) {
-    return static_cast<const Host*>(host)->session->allocate_scratch(bytes);
+    Session& session = *static_cast<const Host*>(host)->session;
+    const std::scoped_lock lock(session.host_mutex_);
+    return session.allocate_scratch(bytes);
   };
   host_.session = this;
+}
+
+template <class Call>
+ulpgate_status Session::in_plugin(Call call) {
+  const FloatState own;
+  opened_state_.restore();
+  const ulpgate_status status = call();
+  reply_.changed_modes |= opened_state_.restore();
+  reply_.changed_modes |= pool_states_->restore();
+  own.restore();
+  return status;
 }
 
 Reply Session::finish(ulpgate_status status, const std::string& message) {
@@ -49,63 +74,74 @@ Reply Session::finish(ulpgate_status status, const std::string& message) {
   return std::exchange(reply_, {});
 }
 
+// Loading a library that was built with -ffast-math is enough to change the state.
 Reply Session::open(const std::string& path, const ulpgate_settings& settings) {
+  const FloatState own;
+  Reply reply = load_and_open(path, settings);
+  opened_state_ = FloatState();
+  if (reply.status == ULPGATE_OK) pool_states_.emplace(library_);
+  own.restore();
+  return reply;
+}
+
+Reply Session::load_and_open(const std::string& path, const ulpgate_settings& settings) {
   report_machine(reply_);
   if (settings.isa != nullptr && std::ranges::count(usable_isas(), settings.isa) == 0) {
     return finish(ULPGATE_UNSUPPORTED, std::string("this CPU has no ") + settings.isa);
   }
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
+  library_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library_ == nullptr) {
     const std::string error = dlerror();
     // A library that the plugin needs may just not be installed here.
     return finish(error.starts_with(path) ? status_bad_plugin : ULPGATE_UNSUPPORTED, error);
   }
   const auto entry =
-      reinterpret_cast<decltype(&ulpgate_plugin_entry)>(dlsym(library, "ulpgate_plugin_entry"));
+      reinterpret_cast<decltype(&ulpgate_plugin_entry)>(dlsym(library_, "ulpgate_plugin_entry"));
   if (entry == nullptr) return finish(status_bad_plugin, "it does not export ulpgate_plugin_entry");
-  plugin_ = entry();
-  if (plugin_ != nullptr && plugin_->abi_version != ULPGATE_ABI_VERSION) {
+  const ulpgate_plugin* theirs = entry();
+  if (theirs != nullptr && theirs->abi_version != ULPGATE_ABI_VERSION) {
     return finish(status_bad_plugin,
-                  "it was built for ABI version " + std::to_string(plugin_->abi_version) +
+                  "it was built for ABI version " + std::to_string(theirs->abi_version) +
                       ", and this ulpgate has version " + std::to_string(ULPGATE_ABI_VERSION));
   }
-  if (plugin_ == nullptr || plugin_->size < sizeof(ulpgate_plugin) || plugin_->name == nullptr ||
-      plugin_->open == nullptr || plugin_->prepare == nullptr || plugin_->execute == nullptr ||
-      plugin_->release == nullptr) {
+  if (theirs != nullptr) plugin_ = known_part(theirs);
+  if (!is_complete(plugin_))
     return finish(status_bad_plugin, "its ulpgate_plugin struct is incomplete");
-  }
-  reply_.facts.emplace_back("name", plugin_->name);
-  for (const auto* op = plugin_->own_ops; op != nullptr && *op != nullptr; ++op) {
+  reply_.facts.emplace_back("name", plugin_.name);
+  for (const auto* op = plugin_.own_ops; op != nullptr && *op != nullptr; ++op) {
     reply_.facts.emplace_back("own_op", *op);
   }
-  const ulpgate_status status = plugin_->open(&host_, &settings);
-  if (const ulpgate_device* device = plugin_->device; status == ULPGATE_OK && device != nullptr) {
-    device_ = {static_cast<DLDeviceType>(device->type), settings.device_index};
-    host_.stream = device->stream();
+  const ulpgate_status status = plugin_.open(&host_, &settings);
+  if (status == ULPGATE_OK && theirs->device != nullptr) {
+    device_calls_ = known_part(theirs->device);
+    device_ = {static_cast<DLDeviceType>(device_calls_->type), settings.device_index};
+    host_.stream = device_calls_->stream();
     reply_.facts.emplace_back("memory", "device");
   }
   return finish(status);
 }
 
 Reply Session::prepare(WireProblem problem) {
-  if (plan_) plugin_->release(*std::exchange(plan_, std::nullopt));
+  // The last problem's result is out, and this one is not to blame.
+  const FloatState own;
+  if (plan_) plugin_.release(*std::exchange(plan_, std::nullopt));
+  own.restore();
   problem_.emplace(std::move(problem), device_);
   void* plan = nullptr;
-  const ulpgate_status status = plugin_->prepare(&host_, problem_->get(), &plan);
+  const ulpgate_status status =
+      in_plugin([&] { return plugin_.prepare(&host_, problem_->get(), &plan); });
   if (status == ULPGATE_OK) plan_ = plan;
   return finish(status);
 }
 
-void* Session::lend(const std::string& name, const Buffer& buffer, bool is_scratch) {
-  Lent& lent = lent_.emplace_back(Lent{name, buffer, is_scratch, lent_.size()});
-  const ulpgate_device* device = plugin_->device;
-  if (device == nullptr) return buffer.data.data();
+void* Session::lend(const std::string& name, const Buffer& buffer, int64_t scratch) {
+  Lent& lent = lent_.emplace_back(Lent{name, buffer, scratch});
+  if (!device_calls_) return buffer.data.data();
   const Bytes whole = buffer.whole();
   void* memory = nullptr;
-  require_ok(device->allocate(&host_, whole.size(), &memory));
+  require_ok(device_calls_->allocate(&host_, whole.size(), &memory));
   lent.on_device = static_cast<std::byte*>(memory);
-  toggle_canaries(buffer, lent.number);
-  require_ok(device->upload(&host_, memory, whole.data(), whole.size()));
+  require_ok(device_calls_->upload(&host_, memory, whole.data(), whole.size()));
   return lent.on_device + buffer.before.size();
 }
 
@@ -117,8 +153,9 @@ void* Session::allocate_scratch(size_t bytes) {
     const auto size = static_cast<int64_t>(bytes);
     scratch_bytes_ += size;
     const Buffer buffer = scratch_.buffer(scratch_.reserve(scratch_slots_++, size, canary_bytes));
-    poison(buffer.whole());
-    return lend("scratch buffer " + std::to_string(scratch_slots_), buffer, true);
+    paint(buffer.data, poison);
+    buffer.paint_canaries(scratch_padding(scratch_slots_));
+    return lend("scratch buffer " + std::to_string(scratch_slots_), buffer, scratch_slots_);
   } catch (const std::bad_alloc&) {
     return nullptr;
   } catch (const Refused&) {
@@ -130,22 +167,21 @@ void Session::run_kernel() {
   std::map<int64_t, void*> addresses;  // an in-place output shares its input's slot
   problem_->bind([&](const WireTensor& tensor) {
     void*& address = addresses[tensor.slot.number];
-    if (address == nullptr) address = lend(tensor.name, shared_.buffer(tensor.slot), false);
+    if (address == nullptr) address = lend(tensor.name, shared_.buffer(tensor.slot), 0);
     return address;
   });
-  const ulpgate_status status = plugin_->execute(&host_, problem_->get(), *plan_);
-  const ulpgate_device* device = plugin_->device;
+  const ulpgate_status status =
+      in_plugin([&] { return plugin_.execute(&host_, problem_->get(), *plan_); });
   // Also before a skip, which keeps this worker: the next problem must not inherit an error.
-  if (device != nullptr && status != ULPGATE_ERROR) require_ok(device->synchronize(&host_));
+  if (device_calls_ && status != ULPGATE_ERROR) require_ok(device_calls_->synchronize(&host_));
   require_ok(status);
   for (const Lent& lent : lent_) {
     const Bytes whole = lent.buffer.whole();
-    if (lent.on_device != nullptr) {
-      require_ok(device->download(&host_, whole.data(), lent.on_device, whole.size()));
-      toggle_canaries(lent.buffer, lent.number);
-    }
-    const std::string damage = lent.is_scratch ? lent.buffer.damage(lent.name) : "";
-    if (!damage.empty()) reply_.facts.emplace_back("memory_fault", damage);
+    if (lent.on_device != nullptr)
+      require_ok(device_calls_->download(&host_, whole.data(), lent.on_device, whole.size()));
+    if (lent.scratch == 0) continue;
+    if (const auto side = lent.buffer.damage(scratch_padding(lent.scratch)))
+      reply_.overruns.emplace_back(lent.scratch, *side);
   }
 }
 
@@ -160,10 +196,10 @@ Reply Session::execute() {
     reply_.facts.emplace_back("message", "out of memory");
   }
   for (const Lent& lent : lent_) {
-    if (lent.on_device != nullptr) plugin_->device->release(lent.on_device);
+    if (lent.on_device != nullptr) device_calls_->release(lent.on_device);
   }
   lent_.clear();
-  scratch_.trim_from(std::exchange(scratch_slots_, 0));
+  scratch_.fit_to(std::exchange(scratch_slots_, 0));
   scratch_bytes_ = 0;
   return finish(status);
 }

@@ -3,9 +3,11 @@
 #include <ulpgate/plugin.h>
 
 #include <list>
+#include <mutex>
 #include <optional>
 
 #include "worker/child/abi_problem.h"
+#include "worker/child/float_state.h"
 #include "worker/guarded.h"
 
 namespace ulpgate {
@@ -33,19 +35,28 @@ class Session {
   struct Lent {
     std::string name;
     Buffer buffer;
-    bool is_scratch;
-    size_t number;
+    int64_t scratch;  // its number from 1, or 0 for a tensor
     std::byte* on_device = nullptr;
   };
 
   // The address that the kernel sees. Throws the status if a device call fails.
-  void* lend(const std::string& name, const Buffer& buffer, bool is_scratch);
+  void* lend(const std::string& name, const Buffer& buffer, int64_t scratch);
   void* allocate_scratch(size_t bytes);
+  Reply load_and_open(const std::string& path, const ulpgate_settings& settings);
   void run_kernel();
+  // Calls the plugin in the floating-point state that it chose when it opened, notes what it leaves
+  // changed, and returns in this thread's own state.
+  template <class Call>
+  ulpgate_status in_plugin(Call call);
   Reply finish(ulpgate_status status, const std::string& message = "");
 
   Host host_{};
-  const ulpgate_plugin* plugin_ = nullptr;
+  void* library_ = nullptr;
+  // Copies, in which the fields that the plugin's release lacked are null.
+  ulpgate_plugin plugin_{};
+  std::optional<ulpgate_device> device_calls_;
+  FloatState opened_state_;
+  std::optional<OpenMpFloatStates> pool_states_;
   DLDevice device_ = {kDLCPU, 0};
   GuardedSlots shared_;
   GuardedSlots scratch_;
@@ -55,6 +66,8 @@ class Session {
   int64_t scratch_slots_ = 0;
   int64_t scratch_bytes_ = 0;
   Reply reply_;
+  // A kernel's threads may report and allocate at once, and a device reports while it allocates.
+  std::recursive_mutex host_mutex_;
 };
 
 }  // namespace ulpgate

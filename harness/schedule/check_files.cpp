@@ -1,5 +1,6 @@
-#include "conclude/check.h"
+#include "schedule/check_files.h"
 
+#include "call/step_run.h"
 #include "conclude/conclude.h"
 #include "ops/op.h"
 #include "support/error.h"
@@ -37,20 +38,26 @@ Attempt examine(const Job& job) {
   const Problem problem = problem_of(job.instance);
   const Resolved& settings = *job.instance.settings;
   const Tensors outputs = given_outputs(job.instance);
-  Attempt attempt = {blank_record(job, problem)};
-  if (settings.skip_reason) return {attempt.record, {*settings.skip_reason}};
+  Attempt attempt = blank_attempt(job, problem);
+  if (settings.skip_reason) {
+    attempt.findings.add(call_failure({CallFailure::Kind::skipped_by_rule, *settings.skip_reason}));
+    return attempt;
+  }
   const Tensors inputs = make_inputs(job.instance, problem);
   attempt.record.input_digest = digest(inputs);
   attempt.record.output_digest = digest(outputs);
-  attempt.take(
-      judge({problem, inputs, outputs, settings.arithmetic}, settings.tolerance, Explain::yes),
-      outputs);
+  attempt.record.samples = sample_values(outputs);
+  judge({problem, inputs, {problem.dtype, settings.arithmetic}}, outputs, settings.tolerance, {},
+        [&](Finding finding) { attempt.findings.add(std::move(finding)); });
+  note_errors({attempt.findings.begin(), attempt.findings.end()}, attempt.record);
+  if (outputs.size() == 1) attempt.record.errors.clear();
   return attempt;
 }
 
 }  // namespace
 
-Results check_files(const std::vector<Case>& cases, const Words& filters) {
+Results check_files(const std::vector<Case>& cases, const Words& filters,
+                    const Publishing& publishing) {
   Target files;
   files.key = "files";
   files.platform = {"files", "files", "", "default", {}};
@@ -60,7 +67,8 @@ Results check_files(const std::vector<Case>& cases, const Words& filters) {
     for (const Instance& instance : instances_on(source, files.platform)) {
       if (!passes_filters(filters, instance.id(), source.name)) continue;
       const Job job = {&files, instance, nullptr};
-      results.results.push_back(conclude(job, examine(job)));
+      const Attempt done = examine(job);
+      results.results.push_back(publish(conclude(job, done), job, done, publishing));
     }
   }
   if (results.results.empty()) reject("nothing to check: no case was selected");

@@ -1,0 +1,180 @@
+// A step's calls. step_judging.cpp judges them.
+#include "call/step_run.h"
+
+#include <algorithm>
+
+#include "call/other_data.h"
+#include "ops/op.h"
+
+namespace ulpgate {
+
+StepRun::StepRun(const Shared& shared, Problem problem, std::optional<StepPlace> place,
+                 bool first_run, FillInputs fill)
+    : shared_(shared),
+      problem_(std::move(problem)),
+      place_(std::move(place)),
+      first_run_(first_run),
+      fill_(std::move(fill)) {
+  record_.arithmetic = shared.job.instance.settings->arithmetic;
+}
+
+void StepRun::add(Finding finding, Data data, int64_t number) {
+  // An output that no step reads and the case does not name cannot leave the case in doubt.
+  const bool unused =
+      place_ && !finding.output.empty() && !place_->outputs.contains(finding.output);
+  if (!finding.ends_the_checks() && (!first_run_ || number > 1 || unused)) return;
+  if (place_ && !shared_place_) shared_place_ = std::make_shared<StepPlace>(*place_);
+  went_wrong_ = went_wrong_ || is_wrong(finding.verdict);
+  finding.data = data;
+  finding.call = number;
+  finding.step = shared_place_;
+  shared_.findings.add(std::move(finding));
+}
+
+// Moves to the case's fallback, if there is one and the back end only lacks this step.
+bool StepRun::falls_back(const std::vector<Finding>& findings) {
+  if (!place_ || calls_ > 0 || !place_->fallback.empty()) return false;
+  const auto lacks = [](const Finding& finding) {
+    const auto* failure = finding.as<CallFailure>();
+    return failure != nullptr && (failure->kind == CallFailure::Kind::unsupported ||
+                                  failure->kind == CallFailure::Kind::unreadable);
+  };
+  if (std::ranges::none_of(findings, lacks) ||
+      std::ranges::any_of(findings, is_wrong, &Finding::verdict))
+    return false;
+  place_->fallback = shared_.job.instance.source->graph->fallback;
+  record_.arithmetic = shared_.job.instance.settings->arithmetic;
+  return !place_->fallback.empty();
+}
+
+bool StepRun::prepare() {
+  release();
+  loaded_own_data_ = nullptr;
+  kernel_ = shared_.open({problem_, place_ ? place_->fallback : ""});
+  const std::vector<Finding> findings = kernel_->prepare();
+  if (falls_back(findings)) return prepare();
+  for (const Finding& finding : findings) add(finding);
+  if (findings.empty()) {
+    record_.implementation = kernel_->implementation;
+    record_.arithmetic = loosest(record_.arithmetic, kernel_->arithmetic);
+  }
+  return findings.empty();
+}
+
+void StepRun::load_own_data() {
+  if (loaded_own_data_ == nullptr) loaded_own_data_ = &kernel_->load(fill_);
+}
+
+void StepRun::finish_call(Call call, const std::vector<Finding>& findings, Keep keep) {
+  for (const Finding& finding : findings) {
+    add(finding, call.data, call.number);
+    const auto* fault = finding.as<MemoryFault>();
+    call.returned =
+        call.returned || (finding.check == Check::call && finding.verdict == Verdict::pass);
+    call.inputs_intact = call.inputs_intact &&
+                         (fault == nullptr || fault->kind != MemoryFault::Kind::overwritten_input);
+    call.wrong = call.wrong || is_wrong(finding.verdict);
+  }
+  record_.implementation = kernel_->implementation;
+  record_.arithmetic = loosest(record_.arithmetic, kernel_->arithmetic);
+  if (call.returned) {
+    call.hashes = hashes_of(kernel_->outputs());
+    // A repeat with the first call's bits needs no judging.
+    if (call.number > 1 && !call.wrong && call.hashes == first_hashes_) return;
+    call.outputs = keep == Keep::yes ? copy_of(kernel_->outputs()) : kernel_->outputs();
+  }
+  unjudged_.push_back(std::move(call));
+}
+
+void StepRun::call_first(Keep keep) {
+  std::vector<Finding> findings;
+  do {
+    if (!prepare()) return;
+    load_own_data();
+    if (!place_) record_.input_digest = digest(*loaded_own_data_);
+    small_ = first_run_ && shared_.options.other_data && is_small(problem_, *loaded_own_data_);
+    if (keep == Keep::if_small) keep = small_ ? Keep::yes : Keep::no;
+    // Before the call, which may overwrite them.
+    inputs_ = keep == Keep::yes ? copy_of(*loaded_own_data_) : *loaded_own_data_;
+    findings = kernel_->call();
+  } while (falls_back(findings));
+  finish_call({Data::own, ++calls_, inputs_}, findings, keep);
+  const Call& first = unjudged_.back();
+  if (!first.returned) return;
+  first_hashes_ = first.hashes;
+  outputs_ = first.outputs;
+  record_.output_digest = digest(first.hashes);
+  record_.samples = sample_values(outputs_);
+}
+
+void StepRun::repeat(Keep keep) {
+  if (!kernel_ && !prepare()) return;
+  load_own_data();
+  const std::vector<Finding> findings = kernel_->call();
+  finish_call({Data::own, ++calls_, inputs_}, findings, keep);
+}
+
+void StepRun::call_on_other_data(Keep keep) {
+  tried_other_data_ = true;
+  const Instance& instance = shared_.job.instance;
+  const std::optional<Fill> probe = probe_fill(problem_, record_.arithmetic);
+  // After a failure, only the probe has something to add: whether it is precision or indexing.
+  if ((!probe && !shared_.findings.all_clear()) || (!kernel_ && !prepare())) return;
+  if (!probe) load_own_data();
+  loaded_own_data_ = nullptr;
+  bool differs = true;
+  const Tensors& inputs = kernel_->load([&](const Tensors& tensors) {
+    if (!probe) differs = make_other_data(instance, problem_, tensors);
+    for (const auto& [name, input] : probe ? tensors : Tensors())
+      fill_tensor(input, *probe, instance.seed, name);
+  });
+  if (!differs) return;
+  Call call = {probe ? Data::probe : Data::other, 1, keep == Keep::yes ? copy_of(inputs) : inputs};
+  finish_call(std::move(call), kernel_->call(), keep);
+  if (small_) record_.other_digest = digest(unjudged_.back().hashes);
+}
+
+bool StepRun::call_for_shortcut(Keep keep) {
+  const bool deterministic = shared_.job.instance.source->deterministic;
+  call_first(keep == Keep::yes || deterministic ? Keep::yes : Keep::if_small);
+  if (shared_.findings.all_clear() && deterministic) repeat(Keep::yes);
+  if (!shared_.findings.all_clear() || unjudged_.size() > 1) return false;
+  if (small_) call_on_other_data(Keep::yes);
+  return shared_.findings.all_clear();
+}
+
+void StepRun::accept_by_digest() {
+  for (const Call& call : unjudged_) {
+    if (call.data != Data::own)
+      add({call.data == Data::probe ? Check::probe : Check::other_data}, call.data);
+  }
+  if (calls_ > 1) add({Check::repeat});
+}
+
+bool StepRun::only_the_budget_failed() const {
+  return went_wrong_ && std::ranges::all_of(shared_.findings, [](const Finding& finding) {
+           return !finding.ends_the_checks() ||
+                  (finding.check == Check::budget && finding.call == 1);
+         });
+}
+
+void StepRun::check() {
+  judge_calls();
+  const AttemptOptions& options = shared_.options;
+  const bool repeats =
+      first_run_ || options.repeats > 1 || shared_.job.instance.source->deterministic;
+  while (repeats && calls_ <= options.repeats && shared_.findings.all_clear()) {
+    repeat(Keep::no);
+    judge_calls();
+  }
+  if (calls_ > 1 && !record_.nondeterministic && shared_.findings.all_clear()) {
+    for (const auto& output : first_hashes_) add({Check::repeat, Verdict::pass, output.first});
+  }
+  if (first_run_ && options.other_data && !tried_other_data_ &&
+      (shared_.findings.all_clear() || only_the_budget_failed())) {
+    call_on_other_data(Keep::no);
+    judge_calls();
+  }
+}
+
+}  // namespace ulpgate

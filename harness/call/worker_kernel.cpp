@@ -1,0 +1,153 @@
+#include "call/worker_kernel.h"
+
+#include <ulpgate/plugin.h>
+
+#include <algorithm>
+
+#include "judge/findings.h"
+
+namespace ulpgate {
+namespace {
+
+using Kind = CallFailure::Kind;
+
+class WorkerKernel final : public Kernel {
+ public:
+  WorkerKernel(std::shared_ptr<Worker> worker, const Problem& problem, Options options,
+               int64_t scratch_limit)
+      : worker_(std::move(worker)),
+        problem_(problem),
+        options_(std::move(options)),
+        scratch_limit_(scratch_limit) {}
+
+  std::vector<Finding> prepare() override {
+    if (std::string part = unreadable_part(problem_, worker_->handshake()); !part.empty())
+      return {call_failure({Kind::unreadable, std::move(part)})};
+    try {
+      buffers_.emplace(problem_, *worker_);
+    } catch (const FileSizeLimit& limit) {
+      return {call_failure({Kind::file_size_limit, "", limit.needed})};
+    }
+    std::vector<Finding> findings;
+    ask([&] { return worker_->prepare(buffers_->wire(options_, scratch_limit_)); }, findings);
+    std::erase_if(findings,
+                  [](const Finding& finding) { return finding.verdict == Verdict::pass; });
+    return findings;
+  }
+
+  const Tensors& load(const FillInputs& fill) override {
+    fill(buffers_->inputs());
+    buffers_->place_inputs();
+    return buffers_->inputs();
+  }
+
+  std::vector<Finding> call() override {
+    buffers_->poison_outputs();
+    std::vector<Finding> findings;
+    if (ask([&] { return worker_->execute(); }, findings))
+      std::ranges::move(buffers_->inspect(), std::back_inserter(findings));
+    return findings;
+  }
+
+  const Tensors& outputs() const override { return buffers_->outputs(); }
+
+ private:
+  // Returns whether the plugin did what was asked.
+  template <class Request>
+  bool ask(Request request, std::vector<Finding>& findings) {
+    Reply reply;
+    try {
+      reply = request();
+    } catch (const WorkerLost& lost) {
+      findings.push_back({Check::call, lost.timed_out ? Verdict::timeout : Verdict::crash, "",
+                          CallFailure{Kind::worker_lost, lost.what()}});
+      return false;
+    }
+    const Finding outcome = outcome_of(reply);
+    findings.push_back(outcome);
+    const ModeChange change = {(reply.changed_modes & float_mode::rounding) != 0,
+                               (reply.changed_modes & float_mode::flush_to_zero) != 0,
+                               (reply.changed_modes & float_mode::other) != 0};
+    findings.push_back({Check::floating_point_state,
+                        reply.changed_modes != 0 ? Verdict::fail : Verdict::pass, "", change});
+    for (const auto& [number, side] : reply.overruns) {
+      MemoryFault fault = overrun(side);
+      fault.scratch = number;
+      findings.push_back({Check::memory, Verdict::fail, "", fault});
+    }
+    return outcome.verdict == Verdict::pass;
+  }
+
+  Finding outcome_of(const Reply& reply) {
+    if (reply.status != ULPGATE_OK) {
+      const Kind kind = reply.status == ULPGATE_UNSUPPORTED     ? Kind::unsupported
+                        : reply.status == ULPGATE_OUT_OF_MEMORY ? Kind::out_of_memory
+                                                                : Kind::error;
+      return call_failure({kind, reply.fact("message")});
+    }
+    if (std::string chosen = reply.fact("implementation"); !chosen.empty())
+      implementation = std::move(chosen);
+    try {
+      for (const std::string& declared : reply.all("arithmetic"))
+        arithmetic = loosest(arithmetic, read_arithmetic(JsonNode::parse(declared, "arithmetic")));
+    } catch (const InputError& error) {
+      return call_failure({Kind::bad_declaration, error.what()});
+    }
+    return {Check::call};
+  }
+
+  std::shared_ptr<Worker> worker_;
+  const Problem& problem_;
+  Options options_;
+  int64_t scratch_limit_;
+  std::optional<KernelBuffers> buffers_;
+};
+
+// One of the four float types throughout, but for an op's i32 labels.
+bool has_released_types(const Problem& problem, const Op* op) {
+  const auto plain = [&](const auto& operand) { return operand.second.dtype == problem.dtype; };
+  const auto labels = [&](const auto& input) {
+    return input.second.dtype == DType::i32 && op != nullptr &&
+           op->kind_of(input.first) == InputSpec::Kind::labels;
+  };
+  return contains({"f64", "f32", "f16", "bf16"}, name_of(problem.dtype)) &&
+         std::ranges::all_of(problem.outputs, plain) &&
+         std::ranges::all_of(problem.inputs,
+                             [&](const auto& input) { return plain(input) || labels(input); });
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> kernel_in(std::shared_ptr<Worker> worker, const Problem& problem,
+                                  Options options, int64_t scratch_limit) {
+  return std::make_unique<WorkerKernel>(std::move(worker), problem, std::move(options),
+                                        scratch_limit);
+}
+
+std::string unreadable_part(const Problem& problem, const Reply& handshake,
+                            const std::function<const Op*(const std::string&)>& find) {
+  if (!has_released_types(problem, find(problem.op))) {
+    for (const Operands* operands : {&problem.inputs, &problem.outputs}) {
+      for (const auto& [name, operand] : *operands) {
+        if (!contains(handshake.all("tensor_type"), name_of(operand.dtype)))
+          return name + ":" + name_of(operand.dtype);
+      }
+    }
+  }
+  std::vector<Step> steps = problem.epilogue;
+  steps.push_back({problem.op, problem.attributes});
+  for (const Step& step : steps) {
+    const Op* op = find(step.op);
+    if (op == nullptr) continue;
+    const Attributes given = without_later_defaults(*op, step.attributes);
+    for (const AttributeSpec& spec : op->attributes) {
+      std::string name = op->name + "." + spec.name;
+      if (spec.added_later && given.contains(spec.name) &&
+          !contains(handshake.all("attribute"), name))
+        return name;
+    }
+  }
+  return "";
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,88 @@
+// One output's values against their reference.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "judge/tolerance.h"
+#include "judge/verdict.h"
+#include "noise/arithmetic.h"
+#include "tensor/shape.h"
+
+namespace ulpgate {
+
+// Errors in units of the expected noise. The witness is left out, so that the unit depends on the
+// inputs alone and two results can be compared.
+struct ErrorStats {
+  int64_t values = 0;
+  double rms = 0;
+  double max = 0;
+  double max_absolute = 0;
+};
+
+struct ErrorPicture {
+  static constexpr int64_t largest_side = 16;
+  static constexpr std::array<double, 9> bucket_ends = {0.25, 0.5, 1, 2, 4, 10, 100, 1e3, 1e4};
+
+  std::string output;
+  // The largest error in each cell; columns span the last axis, and rows all the others.
+  std::vector<std::vector<double>> map;
+  // One more bucket than there are ends.
+  std::vector<int64_t> histogram;
+};
+
+struct Element {
+  int64_t index;
+  double actual;
+  double expected;
+  double z;
+};
+
+// What is wrong with an output that failed, and where.
+struct Diagnosis {
+  struct Range {
+    size_t axis;
+    int64_t first;
+    int64_t last;
+  };
+
+  // Arithmetic under which the output would pass: what must be added, and the whole.
+  struct Declaration {
+    Arithmetic added;
+    Arithmetic whole;
+  };
+
+  DType dtype;
+  Shape shape;
+  int64_t wrong = 0;
+  std::vector<Element> worst = {};
+  std::vector<Range> box = {};  // around the errors, on the axes where chance would not explain it
+  // The smallest tolerance of each kind that would pass; infinite if none would.
+  double atol = 0;
+  double rtol = 0;
+  std::optional<Declaration> declaration = {};
+  ErrorPicture picture = {};
+};
+
+struct Assessment {
+  Verdict verdict;  // pass, fail or inconclusive
+  Tolerance tolerance;
+  ErrorStats error;
+  int64_t total;            // values in the output, of which error.values were judged
+  int64_t unlimited;        // values whose limit is wider than the largest answer, or absent
+  double allowance;         // the budget, summed over the values
+  bool within_budget;       // unscaled, and also where a tolerance replaced it
+  bool tolerance_is_wider;  // than the budget, at some value
+  bool errors_are_small;    // beside the largest answer
+  std::optional<Diagnosis> diagnosis = {};
+
+  // Whether the errors look like rounding in too few bits.
+  bool lost_precision() const {
+    return errors_are_small && !within_budget && error.rms > 1.5 && std::isfinite(error.rms);
+  }
+};
+
+}  // namespace ulpgate

@@ -1,0 +1,120 @@
+#include "judge/findings.h"
+
+#include <algorithm>
+
+namespace ulpgate {
+namespace {
+
+using Kind = CallFailure::Kind;
+
+// From the mildest. A skip is above a pass, since a check did not run, and below what can fail a
+// run. Flaky is last, since it qualifies a failure of any other kind.
+constexpr std::array by_gravity = {Verdict::pass,      Verdict::skip,     Verdict::inconclusive,
+                                   Verdict::regressed, Verdict::unstable, Verdict::fail,
+                                   Verdict::crash,     Verdict::timeout,  Verdict::flaky};
+
+auto gravity(Verdict verdict) { return std::ranges::find(by_gravity, verdict); }
+
+Symptom symptom_of(const Finding& finding) {
+  if (!is_wrong(finding.verdict)) return Symptom::none;
+  switch (finding.check) {
+    case Check::call:
+      if (finding.verdict == Verdict::timeout) return Symptom::timeout;
+      return finding.as<CallFailure>()->kind == Kind::worker_lost ? Symptom::memory
+                                                                  : Symptom::error;
+    case Check::memory:
+      return Symptom::memory;
+    case Check::floating_point_state:
+      return Symptom::floating_point_state;
+    case Check::budget:
+      return finding.as<Assessment>()->errors_are_small ? Symptom::precision : Symptom::values;
+    case Check::probe:
+    case Check::other_data:
+    case Check::golden:
+      return Symptom::values;
+    case Check::repeat:
+    case Check::batch_invariance:
+      return finding.verdict == Verdict::fail ? Symptom::varying_bits : Symptom::none;
+    case Check::end_result:
+    case Check::confirmation:
+    case Check::baseline:
+      break;
+  }
+  return Symptom::none;
+}
+
+}  // namespace
+
+void Findings::add(Finding finding) {
+  if (!gravest_ || gravity(finding.verdict) > gravity(*gravest_)) gravest_ = finding.verdict;
+  all_clear_ = all_clear_ && !finding.ends_the_checks();
+  list_.push_back(std::move(finding));
+}
+
+Verdict Findings::verdict(std::span<const Verdict> expected) const {
+  if (has(Kind::harness_error) || has(Kind::not_opened)) return verdict();
+  if (std::ranges::count(expected, verdict()) > 0) return Verdict::xfail;
+  return verdict() == Verdict::pass && !expected.empty() ? Verdict::xpass : verdict();
+}
+
+const Finding* Findings::first_wrong() const {
+  const Finding* first = nullptr;
+  for (const Finding& finding : list_) {
+    if (is_wrong(finding.verdict) &&
+        (first == nullptr || (finding.step && finding.step_number() < first->step_number())))
+      first = &finding;
+  }
+  return first;
+}
+
+bool Findings::has(Kind kind) const {
+  return std::ranges::any_of(list_, [&](const Finding& finding) {
+    const auto* failure = finding.as<CallFailure>();
+    return failure != nullptr && failure->kind == kind;
+  });
+}
+
+Symptom symptom_of(const Findings& findings) {
+  // The more basic fault comes later here, as it may be the cause of those before it.
+  constexpr std::array order = {Symptom::none,
+                                Symptom::varying_bits,
+                                Symptom::precision,
+                                Symptom::values,
+                                Symptom::floating_point_state,
+                                Symptom::memory,
+                                Symptom::error,
+                                Symptom::timeout};
+  const Finding* first = findings.first_wrong();
+  const auto* symptom = order.begin();
+  for (const Finding& finding : findings) {
+    if (first != nullptr && finding.step_number() == first->step_number())
+      symptom = std::max(symptom, std::ranges::find(order, symptom_of(finding)));
+  }
+  return *symptom;
+}
+
+Finding call_failure(CallFailure failure) {
+  const auto verdict = [kind = failure.kind] {
+    switch (kind) {
+      case Kind::skipped_by_rule:
+      case Kind::unsupported:
+      case Kind::unreadable:
+      case Kind::too_large:
+      case Kind::out_of_memory:
+      case Kind::file_size_limit:
+        return Verdict::skip;
+      case Kind::error:
+      case Kind::bad_declaration:
+      case Kind::not_opened:
+        return Verdict::fail;
+      case Kind::worker_lost:
+      case Kind::no_worker:
+      case Kind::harness_error:
+        break;
+    }
+    return Verdict::crash;
+  }();
+  return {Check::call, verdict, "", std::move(failure)};
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,62 @@
+#include "report/baselines.h"
+
+#include <fmt/format.h>
+
+#include "report/one_finding.h"
+
+namespace ulpgate {
+
+std::string describe(const Difference& difference) {
+  const auto or_none = [](const std::string& value) { return value.empty() ? "none" : value; };
+  return fmt::format("{} {} -> {}", difference.key, or_none(difference.before),
+                     or_none(difference.now));
+}
+
+std::string explain(const BaselineLine& stored, const BaselineLine& now) {
+  const Change change = change_of(&stored, now);
+  if (change == Change::same) return "";
+  if (change == Change::stale) return "the case was edited since the baseline was recorded";
+  Words parts;
+  for (const Difference& difference : differences(*stored.fingerprint, *now.fingerprint))
+    parts.push_back(describe(difference));
+  const auto add = [&](const char* what, const std::string& from, const std::string& to) {
+    if (from != to && !from.empty() && !to.empty())
+      parts.push_back(describe(Difference{what, from, to}));
+  };
+  const Record& before = stored.record;
+  const Record& after = now.record;
+  add("verdict", name_of(stored.verdict), name_of(now.verdict));
+  add("kernel", before.implementation, after.implementation);
+  if (before.error && after.error) {
+    add("arithmetic", describe(before.arithmetic), describe(after.arithmetic));
+    parts.push_back(fmt::format("error {:.2g} -> {:.2g}", before.error->rms, after.error->rms));
+  }
+  for (const std::string& output : less_accurate_outputs(before, after)) {
+    if (!output.empty())
+      parts.push_back(fmt::format("{} {:.2g} -> {:.2g}", output, before.errors.at(output).rms,
+                                  after.errors.at(output).rms));
+  }
+  return join(parts, "; ");
+}
+
+std::string explain(const LineChange& change) {
+  using Refusal = LineChange::Refusal;
+  const std::string way_out = "; --accept-regressions records it";
+  switch (change.refusal) {
+    case Refusal::wrong:
+      return "its verdict is " +
+             name_of(is_wrong(change.now->verdict) ? change.now->verdict : Verdict::fail);
+    case Refusal::other_golden:
+      return "it differs from the golden output" + way_out;
+    case Refusal::emulated:
+      return "it was emulated, and this platform is a GPU's";
+    case Refusal::regressed:
+      return lines_of(regressions(*change.before, *change.now).front()).front() + way_out;
+    case Refusal::none:
+      break;
+  }
+  const Change state = change.before ? change_of(&*change.before, *change.now) : Change::same;
+  return state == Change::same ? "" : name_of(state) + ": " + explain(*change.before, *change.now);
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,17 @@
+// Differences from the baselines, in words.
+#pragma once
+
+#include "baseline/update.h"
+
+namespace ulpgate {
+
+// "oneDNN 3.12.0 -> 3.13.4"
+std::string describe(const Difference& difference);
+
+// "oneDNN 3.12.0 -> 3.13.4; kernel a -> b; error 0.08 -> 0.53"; empty if the outcome is the same.
+std::string explain(const BaselineLine& stored, const BaselineLine& now);
+
+// Why a line was changed or refused. It may be empty.
+std::string explain(const LineChange& change);
+
+}  // namespace ulpgate

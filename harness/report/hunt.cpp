@@ -1,0 +1,84 @@
+#include "report/hunt.h"
+
+#include <fmt/format.h>
+
+#include "report/findings.h"
+#include "report/one_finding.h"
+#include "report/wording.h"
+
+namespace ulpgate {
+namespace {
+
+std::string describe(const Cause& cause, const Words& ran_before) {
+  using Kind = Cause::Kind;
+  const std::string others = join(cause.passes_with, ", ");
+  if (cause.kind == Kind::seed)
+    return fmt::format("the seed: seed {} fails every time, and {}", cause.fails_with,
+                       describe(*cause.rate, "seed"));
+  if (cause.kind == Kind::call)
+    return "the call, as a race does: on the same input, " + describe(*cause.rate, "call");
+  if (cause.kind == Kind::batch_size)
+    return fmt::format("the batch size: it fails at {}, and {} at {}", cause.fails_with,
+                       cause.rate ? "less often or never" : "passes", others);
+  if (cause.kind == Kind::earlier_cases) {
+    return "the cases that ran before: it passes in a fresh worker, and fails after " +
+           (ran_before.size() == 1 ? ran_before.front()
+                                   : "the same " + counted(std::ssize(ran_before), "instance"));
+  }
+  return fmt::format("the {}: it fails with {}, and passes with {}",
+                     cause.kind == Kind::isa ? "ISA" : name_of(cause.kind), cause.fails_with,
+                     others);
+}
+
+std::string describe_invariance(const Findings& findings) {
+  std::string answer = "does not apply";
+  for (const Finding& finding : findings) {
+    if (finding.check != Check::batch_invariance) continue;
+    if (const auto* difference = finding.as<BatchDifference>())
+      return "no, " + describe(finding.output, *difference);
+    if (finding.verdict == Verdict::fail)
+      return fmt::format("no, it fails at batch size {}", finding.batch);
+    if (finding.verdict == Verdict::pass)
+      answer = "yes, a row has the same bits at every batch size";
+  }
+  return answer;
+}
+
+}  // namespace
+
+Words describe(const HuntRow& row) {
+  const std::string outcome = row.skipped ? "skipped: " + join(describe(*row.skipped), "; ")
+                              : row.unsupported
+                                  ? fmt::format("{}; {} unsupported", describe(row.rate, "case"),
+                                                with_commas(*row.unsupported))
+                                  : describe(row.rate);
+  Words lines = {fmt::format("{}  {}  {}", row.name, row.platform, outcome)};
+  if (row.batch_invariance)
+    lines.push_back("  batch invariant: " + describe_invariance(*row.batch_invariance));
+  return lines;
+}
+
+Words describe_root_cause(const Result& result) {
+  if (!result.root_cause) return {};
+  const RootCause& found = *result.root_cause;
+  Words lines;
+  if (!found.shrunk_to.empty()) {
+    lines.push_back("shrunk to " + found.shrunk_to);
+    if (!result.depends_on.empty())
+      lines.push_back((found.cut_short ? "may depend on " : "depends on ") +
+                      join(result.depends_on, ", "));
+  }
+  for (const Cause& cause : found.causes)
+    lines.push_back("depends on " + describe(cause, found.ran_before));
+  if (found.follows_emulation)
+    lines.emplace_back(
+        "every emulated CPU that was tried disagrees with the real one, so the emulator may be the "
+        "cause");
+  if (found.cut_short)
+    lines.emplace_back(
+        "the search for its cause was cut short, by the time limit, a signal or an error");
+  if (lines.empty()) lines.emplace_back("depends on nothing that was varied: it always fails");
+  return lines;
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,151 @@
+#include "report/values.h"
+
+#include <fmt/format.h>
+
+namespace ulpgate {
+namespace {
+
+std::string times(double z) {
+  return z >= 1000 && z < 1e9 ? with_commas(std::llround(z)) : fmt::format("{:.3g}", z);
+}
+
+std::string named(const std::string& output) { return output == "y" ? "" : output + ": "; }
+
+std::string headline(const Assessment& values) {
+  const std::string limit = values.tolerance == Tolerance()
+                                ? "the rounding budget"
+                                : fmt::format("the tolerance ({})", describe(values.tolerance));
+  if (!values.diagnosis)
+    return fmt::format("the values are outside {} (rms error {} times the expected noise)", limit,
+                       times(values.error.rms));
+  const int64_t wrong = values.diagnosis->wrong;
+  if (wrong == 0)
+    return fmt::format(
+        "no single value is far out, but the rms error is {} times the expected noise",
+        times(values.error.rms));
+  return fmt::format("{} of {} {} outside {}", with_commas(wrong),
+                     counted(values.error.values, "value"), wrong == 1 ? "is" : "are", limit);
+}
+
+std::string describe(const std::string& name, const Element& element, const Diagnosis& output) {
+  const std::string size = std::isfinite(element.z)
+                               ? fmt::format(" ({} times the expected noise)", times(element.z))
+                               : "";
+  return fmt::format("{}{} = {}, expected {}{}", name,
+                     format_list(coordinates(element.index, output.shape)),
+                     format_value(output.dtype, element.actual),
+                     format_value(output.dtype, element.expected), size);
+}
+
+std::string describe(const Diagnosis::Range& range, const Shape& shape) {
+  const auto [axis, low, high] = range;
+  const size_t from_end = shape.size() - 1 - axis;
+  const std::string noun = shape.size() == 1 ? "value"
+                           : from_end == 0   ? "column"
+                           : from_end == 1   ? "row"
+                           : axis == 0       ? "batch"
+                                             : fmt::format("axis-{} position", axis);
+  const std::string nouns = noun + (from_end > 1 && axis == 0 ? "es" : "s");
+  if (high == shape[axis] - 1 && from_end < 2) {
+    return low == high ? "the last " + noun : fmt::format("the last {} {}", high - low + 1, nouns);
+  }
+  return low == high ? fmt::format("{} {}", noun, low)
+                     : fmt::format("{} {} to {}", nouns, low, high);
+}
+
+std::string describe(const Diagnosis::Declaration& declaration) {
+  const Arithmetic& added = declaration.added;
+  const std::string type = added.inputs + added.intermediates;
+  const std::string symptom =
+      added.truncating_block > 0 ? "an accumulator that truncates"
+      : added.winograd_tile > 0
+          ? fmt::format("Winograd F({},3)", added.winograd_tile)
+          : fmt::format("{} rounded to {} bits",
+                        added.inputs.empty() ? "an intermediate result" : "inputs",
+                        narrow_format(type).digits);
+  return fmt::format("looks like {}; if {} is intended, set \"arithmetic\": {}", symptom,
+                     type.empty()     ? "that"
+                     : type == "tf32" ? "TF32"
+                                      : type,
+                     describe(declaration.whole));
+}
+
+void add_cause(Words& lines, const Assessment& values) {
+  if (values.lost_precision()) {
+    lines.push_back(fmt::format("about {} of precision lost",
+                                counted(std::llround(std::log2(values.error.rms)), "bit")));
+    if (const auto& declaration = values.diagnosis->declaration)
+      lines.push_back(describe(*declaration));
+  } else if (std::isfinite(values.error.max) && !values.errors_are_small && !values.within_budget) {
+    lines.emplace_back(
+        "errors this large come from indexing or a wrong formula, not from precision");
+  }
+}
+
+// Two digits, rounded up.
+std::string at_least(double value) {
+  const double unit = std::pow(10, std::floor(std::log10(value)) - 1);
+  return fmt::format("{:.2g}", value > 0 ? (std::floor(value / unit) + 1) * unit : 0);
+}
+
+}  // namespace
+
+Words failure_lines(const Finding& finding, GuessCause guess) {
+  const Assessment& values = *finding.as<Assessment>();
+  const std::string& name = finding.output;
+  Words lines = {(finding.check == Check::golden ? "against the golden " + name + ", "
+                  : finding.check == Check::probe
+                      ? named(name) + "on small integers, whose sums are exact, "
+                      : named(name)) +
+                 headline(values)};
+  if (!values.diagnosis) return lines;
+  const Diagnosis& diagnosis = *values.diagnosis;
+  for (const Element& element : diagnosis.worst)
+    lines.push_back((lines.size() == 1 ? "worst  " : "       ") +
+                    describe(name, element, diagnosis));
+  Words ranges;
+  for (const Diagnosis::Range& range : diagnosis.box)
+    ranges.push_back(describe(range, diagnosis.shape));
+  if (!ranges.empty()) lines.push_back("where  only " + join(ranges, ", "));
+  if (finding.check == Check::probe) return lines;
+  if (finding.check != Check::golden && guess == GuessCause::yes) add_cause(lines, values);
+  // A case's tolerance does not apply to other data.
+  if (finding.check != Check::other_data && std::isfinite(diagnosis.atol)) {
+    lines.push_back(
+        fmt::format("the smallest tolerance that passes is atol {}{}", at_least(diagnosis.atol),
+                    std::isfinite(diagnosis.rtol) ? ", or rtol " + at_least(diagnosis.rtol) : ""));
+  }
+  return lines;
+}
+
+Words remarks(const Finding& finding) {
+  const Assessment& values = *finding.as<Assessment>();
+  const bool by_budget = values.tolerance == Tolerance();
+  Words lines;
+  if (values.error.values < values.total) {
+    lines.push_back(fmt::format(
+        "sampled: {} of {} values of {} were judged, every edge among them; --rejudge judges all",
+        with_commas(values.error.values), with_commas(values.total), finding.output));
+  }
+  if (values.verdict == Verdict::inconclusive) {
+    lines.push_back(
+        fmt::format("an all-zero {} would pass too: the {} is too wide for these inputs",
+                    finding.output, by_budget ? "rounding budget" : "tolerance"));
+  }
+  if (!by_budget && finding.check == Check::budget) {
+    lines.push_back(
+        fmt::format("{}the rounding budget would have {} it (rms error {:.2g}, largest {:.2g})",
+                    named(finding.output), values.within_budget ? "passed" : "failed",
+                    values.error.rms, values.error.max));
+  }
+  return lines;
+}
+
+Words unlimited_values(int64_t count) {
+  if (count == 0) return {};
+  return {fmt::format(
+      "{} had no useful limit: it is wider than the largest answer, or the value is unspecified",
+      counted(count, "value"))};
+}
+
+}  // namespace ulpgate

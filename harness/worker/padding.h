@@ -1,0 +1,54 @@
+// The bit patterns in the memory that a kernel must write, and in the memory that it must not.
+//
+// What it must write starts as the poison. The padding of a buffer is its canaries and the gaps
+// between its strides. A loop that runs too far reads one buffer's padding and stores the result in
+// another's, and arithmetic hands a NaN's payload on, so with one NaN everywhere that store would
+// change nothing. Therefore:
+//
+// - Each buffer's padding is a NaN with a mark of its own. The mark is the six bits after the quiet
+//   bit, which all float types have and conversions keep.
+// - A buffer that the kernel writes has a signalling NaN, which no arithmetic gives. That also
+//   shows `y[i] += 0` past the end.
+// - A ReLU in place would store even that NaN back, so every second call has a negative number
+// there.
+#pragma once
+
+#include "tensor/dtype.h"
+#include "worker/guarded.h"
+
+namespace ulpgate {
+
+constexpr Pattern each_16_bits = 0x0001000100010001;
+// A NaN in every float type.
+constexpr Pattern poison = 0x7ff5 * each_16_bits;
+
+// Libraries' own NaNs have marks near 0 and 63, and the poison's are above 42.
+constexpr int first_tensor_mark = 8;
+constexpr int tensor_marks = 24;
+constexpr int scratch_marks = 11;
+
+// Scratch has no type. This is a signalling NaN as f32 and bf16, and a quiet one as f16.
+constexpr Pattern scratch_padding(int64_t number) {
+  return (0x7f80 + first_tensor_mark + tensor_marks + number % scratch_marks) * each_16_bits;
+}
+
+enum class Padding { quiet_nan, signalling_nan, negative };
+
+// For the tensor in the slot with this number.
+Pattern tensor_padding(DType dtype, int64_t number, Padding kind);
+
+// The elements that are this pattern.
+int64_t count_equal(Bytes bytes, DType dtype, Pattern pattern);
+
+// The elements that are, or were computed from, the poison and any tensor's padding.
+struct Tainted {
+  int64_t by_poison = 0;
+  int64_t by_padding = 0;
+};
+
+Tainted count_tainted(Bytes bytes, DType dtype);
+
+// As `paint`, on all cores: the first touch of a page is the costly one.
+void paint_large(Bytes bytes, Pattern pattern);
+
+}  // namespace ulpgate
