@@ -1,17 +1,91 @@
+#include "cases/suite.h"
 #include "common/catch.h"
 #include "common/project.h"
+#include "platform/condition.h"
 
 namespace ulpgate::test {
 namespace {
 
-TEST_CASE("the shipped cases pass on the real libraries, and each known bug is still caught") {
-  const Ran ran = Project().run("ulpgate run --rejudge --backend onednn --backend openblas " +
-                                shell_word((source_folder() / "cases").string()));
+const std::string cases = shell_word((source_folder() / "cases").string());
+
+struct KnownBug {
+  std::string name;
+  std::string versions;  // of oneDNN, on which it must show with AVX2
+  std::string symptom;
+};
+
+const std::vector<KnownBug> known_bugs = {
+    {"matmul/broadcast-two-threads", "==3.12.1", ""},
+    {"matmul/padded-batch-stride", ">=3.11.1,<=3.12.1", "into the gaps"},
+    {"mul/permuted-by-scalar", "<=3.13.4", "still hold the poison"},
+    {"matmul/empty-inner-dimension", "<=3.13.4", "still hold the poison"},
+    {"log/inaccurate", "<=3.13.4", "of precision lost"},
+    {"log_softmax/inaccurate", "<=3.13.4", "outside the rounding budget"},
+    {"rms_norm_grad/subtracts-a-mean", ">=3.11.1,<=3.13.4", "dx: 4 of 4 values"},
+    {"layer_norm/transposed-output", ">=3,<=3.13.4", "outside the rounding budget"},
+    {"layer_norm/padded-rows", "<=3.13.4", "between strides"},
+    {"average_pool_grad/padded-output", ">=3,<=3.13.4", "into the gaps"},
+    {"softmax_grad/transposed-output", "<=3.13.4", "outside the rounding budget"},
+    {"softmax/size-one-stride", ">=3,<=3.13.4", ""},
+    {"conv_transpose/padded-batch-stride", ">=3,<=3.13.4", "into the gaps"},
+    {"conv_transpose/scratchpad-overrun", "<=3.13.4", "scratch buffer"},
+    {"reduce_max/of-nothing", "<=3.13.4", "expected -inf"},
+    {"special/relu-of-nan", "<=3.13.4", "expected nan"},
+    {"special/exp-of-nan", "<=3.13.4", "expected nan"},
+    {"special/max-pool-of-minus-infinity", "<=3.13.4", "expected -inf"},
+    {"special/max-pool-of-nan", "<=3.13.4", "expected nan"},
+    {"special/gelu-grad-far-out", "<=3.13.4", "= nan"}};
+
+// These need AVX-512 or Zen 4, and must show wherever their rules apply.
+const Words bugs_of_other_cpus = {"average_pool/binary-post-op", "average_pool_grad/bf16-sums",
+                                  "empty/matmul", "bert/ffn-down"};
+
+TEST_CASE("the shipped cases pass on the real libraries") {
+  const Project project;
+  const Ran ran = project.run("ulpgate run --rejudge --backend onednn --backend openblas " + cases);
   INFO(ran.output);
   CHECK(ran.status == 0);
   CHECK(ran.count(Verdict::pass) > 150);
   CHECK(ran.count(Verdict::inconclusive) == 0);
-  CHECK(ran.count(Verdict::xfail) > 0);
+  for (const std::string& name : bugs_of_other_cpus) {
+    CAPTURE(name);
+    CHECK(std::ranges::count(ran.results, name, &Result::case_name) > 0);
+    CHECK(std::ranges::none_of(ran.results, [&](auto& result) {
+      return result.case_name == name && result.verdict == Verdict::xpass;
+    }));
+  }
+}
+
+TEST_CASE("each known bug of oneDNN is caught, by name, on the versions that have it") {
+  const Project project;
+  std::string command = "ulpgate run --backend onednn --isa avx2 --baselines none " + cases;
+  for (const KnownBug& bug : known_bugs) command += " --filter " + bug.name;
+  const Ran ran = project.run(command);
+  const std::string version =
+      read_results(project.path("results.json")).platforms.begin()->second.version;
+  for (const KnownBug& bug : known_bugs) {
+    CAPTURE(bug.name, version);
+    const bool has_it = version_in_range(version, bug.versions);
+    CHECK((ran.verdict(bug.name) == "xfail") == has_it);
+    if (has_it) CHECK_THAT(ran.message(bug.name), says(bug.symptom));
+  }
+}
+
+TEST_CASE("oneDNN's sum stagnates in the four lanes of SSE4.1") {
+  const Ran ran = Project().run(
+      "ulpgate run --backend onednn --isa sse41 --filter hostile/stagnating-sum " + cases);
+  CHECK(ran.verdict("hostile/stagnating-sum") == "xfail");
+  CHECK_THAT(ran.message("hostile/stagnating-sum"), says("y[0] = 104598.477"));
+}
+
+TEST_CASE("every case of the files of bugs is in one of those lists") {
+  for (const Case& source : load_suite({source_folder() / "cases/onednn-bugs.json",
+                                        source_folder() / "cases/onednn-hunted.json"})
+                                .cases) {
+    CAPTURE(source.name);
+    CHECK((std::ranges::count(known_bugs, source.name, &KnownBug::name) > 0 ||
+           contains(bugs_of_other_cpus, source.name)));
+  }
 }
 
 }  // namespace

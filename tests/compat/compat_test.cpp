@@ -1,0 +1,92 @@
+// What users built and stored with the first release works in this one. Keep this test for good.
+#include "baseline/store.h"
+#include "common/catch.h"
+#include "common/project.h"
+#include "ops/op.h"
+
+namespace ulpgate::test {
+namespace {
+
+class Released : public Project {
+ public:
+  Released() {
+    std::filesystem::copy(source_folder() / "tests/compat/release/project", path(""),
+                          std::filesystem::copy_options::recursive);
+    shell("cp " + test_plugin("released") + " .; mv results.json stored.json");
+  }
+};
+
+const std::string baseline = "baselines/released-x86_64-generic/kernels.json";
+
+TEST_CASE(
+    "its plugin gives its baseline's bits, and its lines are judged in full until an update") {
+  const Released project;
+  const std::string before = project.read(baseline);
+  const Ran ran = project.run("ulpgate run cases/kernels.json --strict");
+  INFO(ran.output);
+  CHECK(ran.status == 0);
+  CHECK(ran.count(Verdict::pass) == 7);
+  CHECK(ran.count(Verdict::skip) == 4);
+  CHECK(ran.verdict("known") == "xfail");
+  CHECK(contains(ran.of("golden").checks, "golden"));
+  CHECK(std::ranges::none_of(ran.results, &Result::reused));
+  CHECK(project.shell("ulpgate baseline prune").status == 0);
+  CHECK(project.read(baseline) == before);
+
+  CHECK(project.shell("ulpgate baseline update cases/kernels.json").status == 0);
+  CHECK(std::ranges::count(project.run("ulpgate run cases/kernels.json --strict").results, true,
+                           &Result::reused) == 7);
+}
+
+TEST_CASE("its baselines still catch a loss of accuracy") {
+  const Project project(matmul_case("m"));
+  const std::string flags = " --backend faulty --platform here";
+  project.shell("ulpgate baseline update" + flags +
+                R"(; sed -i 's/"other_digest":"[0-9a-f]*",//' baselines/here/main.json)");
+  CHECK(project.run("ULPGATE_FAULT=triple_error ulpgate run" + flags).verdict("m") == "regressed");
+}
+
+TEST_CASE("its results render, replay and can be accepted") {
+  const Released project;
+  const Ran report =
+      project.run("ulpgate report stored.json --html a.html --junit a.xml --markdown a.md");
+  CHECK(report.status == 1);
+  CHECK(report.results.size() == 13);
+  CHECK_THAT(report.message("wrong"), says("outside the rounding budget"));
+  CHECK_THAT(project.shell("ulpgate repro stored.json").output, says("with the same wrong bits"));
+  CHECK(project.shell(report.of("wrong").repro).status == 1);
+  const std::string before = project.read(baseline);
+  CHECK_THAT(project.shell("rm -r baselines; ulpgate baseline accept stored.json").output,
+             says("12 added, 1 refused"));
+  CHECK(project.read(baseline) == before);
+  CHECK(project.shell("ulpgate report hunt.json").status == 0);
+}
+
+TEST_CASE("its bundle replays, checks and shrinks") {
+  const Released project;
+  project.shell("rm -r cases");
+  CHECK_THAT(project.shell("ulpgate repro bundle").output,
+             says("the inputs are the same bits") && says("with the same wrong bits"));
+  CHECK(project.run("ulpgate check bundle/case.json").verdict("wrong") == "fail");
+  CHECK_THAT(project.shell("ulpgate shrink bundle").output, says(R"("name": "wrong/shrunk")"));
+}
+
+// If a new attribute breaks this, mark it `added_later`.
+TEST_CASE("every op's problem digest and inputs are those of the release") {
+  const Released project;
+  const Baseline pinned = read_baseline(project.path("baselines/pinned/ops.json"));
+  const Ran ran = project.run("ulpgate run cases/ops.json --backend faulty --platform pinned");
+  REQUIRE(ran.results.size() == pinned.size());
+  for (const auto& [id, line] : pinned) {
+    CAPTURE(id);
+    CHECK(ran.of(id).record.problem_digest == line.record.problem_digest);
+    CHECK(ran.of(id).record.input_digest == line.record.input_digest);
+  }
+  for (const std::string& op : op_names()) {
+    CAPTURE(op);
+    CHECK(pinned.contains("op/" + op + ":f32:seed=1"));
+  }
+}
+
+}  // namespace
+}  // namespace ulpgate::test
