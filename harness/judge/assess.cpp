@@ -113,13 +113,20 @@ struct Tally {
     max_absolute = std::max(max_absolute, max_over(count, [&](size_t i) {
                               return std::abs(block.actual[i] - expected.value[i]);
                             }));
-    largest_value = std::max(
-        largest_value, max_over(count, [&](size_t i) { return std::abs(expected.value[i]); }));
-    allowance += sum_over(count, [&](size_t i) {
-      const double allowed = z_limit * expected.deviation[i] + expected.error_bound[i];
-      return allowed < INFINITY ? allowed : 0;
-    });
-    wide_limits.add(expected, tolerance);
+    const double largest = max_over(count, [&](size_t i) { return std::abs(expected.value[i]); });
+    largest_value = std::max(largest_value, largest);
+    const auto allowed = [&](size_t i) {
+      return z_limit * expected.deviation[i] + expected.error_bound[i];
+    };
+    // In nearly every block, even the sum of the limits is below the largest value.
+    if (const double sum = sum_over(count, allowed); sum <= largest && std::isfinite(largest)) {
+      allowance += sum;
+      wide_limits.largest_answer = std::max(wide_limits.largest_answer, largest);
+    } else {
+      allowance +=
+          sum_over(count, [&](size_t i) { return allowed(i) < INFINITY ? allowed(i) : 0; });
+      wide_limits.add(expected, tolerance);
+    }
     for (size_t i = 0; i < block.z.size() && answer_is_zero; ++i) {
       answer_is_zero = round_to(block.dtype, block.expected.value[i]) == 0;
     }

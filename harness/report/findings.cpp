@@ -89,9 +89,9 @@ Words describe_failure(const Group& step) {
     append(lines, lines_of_all(findings));
   };
   if (!(own_is_wrong && probe_fails)) {
-    add_call(on(Data::probe),
-             probe_fails ? "the exact probe fails, so a term is missing, extra or misplaced"
-                         : "the call on the exact probe's data went wrong");
+    add_call(on(Data::probe), probe_fails ? "the exact probe fails, so a term is missing, extra or "
+                                            "misplaced, or only a first call is right"
+                                          : "the call on the exact probe's data went wrong");
   }
   add_call(on(Data::other), own_is_wrong
                                 ? "a call on other data went wrong too"
