@@ -23,7 +23,7 @@ const std::vector<KnownBug> known_bugs = {
     {"log_softmax/inaccurate", "<=3.13.4", "outside the rounding budget"},
     {"rms_norm_grad/subtracts-a-mean", ">=3.11.1,<=3.13.4", "dx: 4 of 4 values"},
     {"layer_norm/transposed-output", ">=3,<=3.13.4", "outside the rounding budget"},
-    {"layer_norm/padded-rows", "<=3.13.4", "between strides"},
+    {"layer_norm/padded-rows", "<=3.13.4", "y[1,0] = nan"},
     {"average_pool_grad/padded-output", ">=3,<=3.13.4", "into the gaps"},
     {"softmax_grad/transposed-output", "<=3.13.4", "outside the rounding budget"},
     {"softmax/size-one-stride", ">=3,<=3.13.4", ""},
