@@ -38,10 +38,10 @@ void measure(const Path& cases) {
   for (const Job& job : plan.jobs()) {
     const Problem problem = problem_of(job.instance);
     const KernelBuffers buffers(problem, worker);
-    watch.time([&] { return worker.prepare(buffers.wire({}, INT64_MAX)); });
+    watch.time([&] { return worker.ask(buffers.wire({}, INT64_MAX)); });
     fill_inputs(job.instance, problem, buffers.inputs());
-    worker.execute();
-    watch.time([&] { return worker.execute(); });
+    worker.ask(Execute{Padding::nans});
+    watch.time([&] { return worker.ask(Execute{Padding::nans}); });
   }
   fmt::print("{} {}\n", watch.cpu, watch.wall.count());
 }

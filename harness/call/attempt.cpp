@@ -119,8 +119,8 @@ class InstanceRun {
   Tensors run_step(const Problem& problem, const std::optional<StepPlace>& place, bool first_run,
                    FillInputs fill) {
     if (waiting_bytes_ > most_waiting_bytes) check_waiting_steps();
-    if (!result_.findings.all_clear()) throw Halted();
     if (!waiting_.empty()) waiting_.back().release();
+    if (!result_.findings.all_clear()) throw Halted();
     StepRun& step = waiting_.emplace_back(shared_, problem, place, first_run, std::move(fill));
     const Keep keep = keeps_tensors_ ? Keep::yes : Keep::no;
     if (shortcut_) {
@@ -166,7 +166,7 @@ class InstanceRun {
   void check_waiting_steps() {
     shortcut_ = false;
     waiting_bytes_ = 0;
-    if (waiting_.size() > 1) waiting_.back().release();
+    if (waiting_.size() > 1) noting_errors([&] { waiting_.back().release(); });
     while (!waiting_.empty()) {
       StepRun& step = waiting_.front();
       noting_errors([&] { step.check(); });
@@ -185,6 +185,8 @@ class InstanceRun {
       whole.problem_digest = record_.problem_digest;
       whole.tolerance = record_.tolerance;
       if (whole.errors.size() == 1) whole.errors.clear();
+      if (graph_ && !step.place()->fallback.empty())
+        whole.implementation = "with " + step.place()->fallback;
       record_ = std::move(whole);
       take_tensors(step);
     } else {

@@ -6,6 +6,7 @@
 #include "judge/finding.h"
 #include "problem/problem.h"
 #include "tensor/tensor.h"
+#include "worker/protocol.h"
 
 namespace ulpgate {
 
@@ -19,11 +20,13 @@ class Kernel {
   // Comes first. Gives a finding only if it went wrong.
   virtual std::vector<Finding> prepare() = 0;
   // Lets `fill` change the inputs, and returns them as the kernel will see them.
-  virtual const Tensors& load(const FillInputs& fill) = 0;
+  virtual const Tensors& load(const FillInputs& fill, Padding padding) = 0;
   // Gives the findings about the call itself, the memory and the floating-point state.
   virtual std::vector<Finding> call() = 0;
   // Until the next call.
   virtual const Tensors& outputs() const = 0;
+  // Comes last. Gives a finding only if it went wrong.
+  virtual std::vector<Finding> release() = 0;
 
   // What the back end has said so far.
   std::string implementation;

@@ -3,6 +3,7 @@
 
 #include "call/step_run.h"
 #include "ops/op.h"
+#include "worker/padding.h"
 
 namespace ulpgate {
 namespace {
@@ -123,7 +124,11 @@ void StepRun::judge_other_data(const Call& call) {
     add({Check::other_data, Verdict::pass, name}, Data::other);
   };
   if (find_op(problem_.op) == nullptr) {
-    for (const auto& output : call.outputs) clear_or_suspect(output.first, unchanged(output.first));
+    for (const auto& [name, output] : call.outputs) {
+      const Pattern huge = tensor_padding(output.dtype(), 0, false, Padding::numbers);
+      clear_or_suspect(name,
+                       unchanged(name) || count_equal(output.bytes(), output.dtype(), huge) > 0);
+    }
   } else {
     const JudgeOptions options = {tolerance_is_wider_ ? Explain::no : shared_.options.explain,
                                   Sampling::unless_small};
@@ -145,13 +150,14 @@ void StepRun::judge_other_data(const Call& call) {
 }
 
 // An output may rightly be the same for other data, or be far out within a wide tolerance. It is an
-// old result only if a worker that never saw the first data gives other bits.
+// old result only if a worker that never saw the first data gives other bits. That worker has the
+// first call's padding, so it also shows a read of the huge number.
 void StepRun::look_for_old_results(const Call& call, const Words& suspects) {
   const std::unique_ptr<Kernel> fresh =
       shared_.open({problem_, place_ ? place_->fallback : "", true});
   std::vector<Finding> findings = fresh->prepare();
   if (findings.empty()) {
-    fresh->load([&](const Tensors& inputs) { copy_into(inputs, call.inputs); });
+    fresh->load([&](const Tensors& inputs) { copy_into(inputs, call.inputs); }, Padding::nans);
     findings = fresh->call();
   }
   for (const Finding& finding : findings) {

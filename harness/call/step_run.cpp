@@ -5,6 +5,7 @@
 
 #include "call/other_data.h"
 #include "ops/op.h"
+#include "worker/worker.h"
 
 namespace ulpgate {
 
@@ -35,9 +36,7 @@ void StepRun::add(Finding finding, Data data, int64_t number) {
 bool StepRun::falls_back(const std::vector<Finding>& findings) {
   if (!place_ || calls_ > 0 || !place_->fallback.empty()) return false;
   const auto lacks = [](const Finding& finding) {
-    const auto* failure = finding.as<CallFailure>();
-    return failure != nullptr && (failure->kind == CallFailure::Kind::unsupported ||
-                                  failure->kind == CallFailure::Kind::unreadable);
+    return finding.is(CallFailure::Kind::unsupported) || finding.is(CallFailure::Kind::unreadable);
   };
   if (std::ranges::none_of(findings, lacks) ||
       std::ranges::any_of(findings, is_wrong, &Finding::verdict))
@@ -47,11 +46,23 @@ bool StepRun::falls_back(const std::vector<Finding>& findings) {
   return !place_->fallback.empty();
 }
 
+void StepRun::release() {
+  const std::unique_ptr<Kernel> kernel = std::move(kernel_);
+  // After a wrong finding the worker is thrown away, and nothing more is asked of it.
+  if (!kernel || is_wrong(shared_.findings.verdict())) return;
+  for (const Finding& finding : kernel->release()) add(finding);
+}
+
 bool StepRun::prepare() {
   release();
   loaded_own_data_ = nullptr;
-  kernel_ = shared_.open({problem_, place_ ? place_->fallback : ""});
-  const std::vector<Finding> findings = kernel_->prepare();
+  std::vector<Finding> findings;
+  try {
+    kernel_ = shared_.open({problem_, place_ ? place_->fallback : ""});
+    findings = kernel_->prepare();
+  } catch (const WorkerLost& lost) {
+    findings = {call_failure({CallFailure::Kind::no_worker, lost.what()})};
+  }
   if (falls_back(findings)) return prepare();
   for (const Finding& finding : findings) add(finding);
   if (findings.empty()) {
@@ -62,7 +73,7 @@ bool StepRun::prepare() {
 }
 
 void StepRun::load_own_data() {
-  if (loaded_own_data_ == nullptr) loaded_own_data_ = &kernel_->load(fill_);
+  if (loaded_own_data_ == nullptr) loaded_own_data_ = &kernel_->load(fill_, Padding::nans);
 }
 
 void StepRun::finish_call(Call call, const std::vector<Finding>& findings, Keep keep) {
@@ -123,11 +134,12 @@ void StepRun::call_on_other_data(Keep keep) {
   if (!probe) load_own_data();
   loaded_own_data_ = nullptr;
   bool differs = true;
-  const Tensors& inputs = kernel_->load([&](const Tensors& tensors) {
+  const auto fill = [&](const Tensors& tensors) {
     if (!probe) differs = make_other_data(instance, problem_, tensors);
     for (const auto& [name, input] : probe ? tensors : Tensors())
       fill_tensor(input, *probe, instance.seed, name);
-  });
+  };
+  const Tensors& inputs = kernel_->load(fill, Padding::numbers);
   if (!differs) return;
   Call call = {probe ? Data::probe : Data::other, 1, keep == Keep::yes ? copy_of(inputs) : inputs};
   finish_call(std::move(call), kernel_->call(), keep);
@@ -149,6 +161,7 @@ void StepRun::accept_by_digest() {
       add({call.data == Data::probe ? Check::probe : Check::other_data}, call.data);
   }
   if (calls_ > 1) add({Check::repeat});
+  release();
 }
 
 bool StepRun::only_the_budget_failed() const {
@@ -175,6 +188,7 @@ void StepRun::check() {
     call_on_other_data(Keep::no);
     judge_calls();
   }
+  release();
 }
 
 }  // namespace ulpgate

@@ -42,7 +42,7 @@ class StepRun {
   // In place of that, once the stored digests have vouched for the calls.
   void accept_by_digest();
   // Frees the worker for another step. The problem is prepared anew if it is needed again.
-  void release() { kernel_.reset(); }
+  void release();
 
   const std::optional<StepPlace>& place() const { return place_; }
   // Of the first call, or of the one that was wrong.

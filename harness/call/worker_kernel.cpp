@@ -28,41 +28,71 @@ class WorkerKernel final : public Kernel {
     } catch (const FileSizeLimit& limit) {
       return {call_failure({Kind::file_size_limit, "", limit.needed})};
     }
-    std::vector<Finding> findings;
-    ask([&] { return worker_->prepare(buffers_->wire(options_, scratch_limit_)); }, findings);
-    std::erase_if(findings,
-                  [](const Finding& finding) { return finding.verdict == Verdict::pass; });
-    return findings;
+    std::vector<Finding> findings = make_plan(!worker_->is_running());
+    return lacked_memory(findings) ? make_plan(true) : findings;
   }
 
-  const Tensors& load(const FillInputs& fill) override {
+  const Tensors& load(const FillInputs& fill, Padding padding) override {
     fill(buffers_->inputs());
-    buffers_->place_inputs();
+    buffers_->place_inputs(padding);
     return buffers_->inputs();
   }
 
   std::vector<Finding> call() override {
-    buffers_->poison_outputs();
-    std::vector<Finding> findings;
-    if (ask([&] { return worker_->execute(); }, findings))
-      std::ranges::move(buffers_->inspect(), std::back_inserter(findings));
-    return findings;
+    std::vector<Finding> findings = execute();
+    if (!lacked_memory(findings)) return findings;
+    findings = make_plan(true);
+    return findings.empty() ? execute() : findings;
   }
 
   const Tensors& outputs() const override { return buffers_->outputs(); }
 
+  std::vector<Finding> release() override {
+    std::vector<Finding> findings;
+    if (std::exchange(planned_, false) && worker_->is_running()) ask(Release(), findings);
+    return what_went_wrong(std::move(findings));
+  }
+
  private:
+  // Earlier calls may have leaked it, so the request is made once more in a new process.
+  static bool lacked_memory(const std::vector<Finding>& findings) {
+    return std::ranges::none_of(findings, is_wrong, &Finding::verdict) &&
+           std::ranges::any_of(findings, [](auto& found) { return found.is(Kind::out_of_memory); });
+  }
+
+  static std::vector<Finding> what_went_wrong(std::vector<Finding> findings) {
+    std::erase_if(findings, [](auto& finding) { return finding.verdict == Verdict::pass; });
+    return findings;
+  }
+
+  std::vector<Finding> make_plan(bool in_a_new_process) {
+    if (in_a_new_process) worker_->restart();
+    std::vector<Finding> findings;
+    planned_ = ask(buffers_->wire(options_, scratch_limit_), findings);
+    return what_went_wrong(std::move(findings));
+  }
+
+  std::vector<Finding> execute() {
+    buffers_->poison_outputs();
+    std::vector<Finding> findings;
+    if (ask(Execute{buffers_->padding()}, findings))
+      std::ranges::move(buffers_->inspect(), std::back_inserter(findings));
+    return findings;
+  }
+
   // Returns whether the plugin did what was asked.
-  template <class Request>
-  bool ask(Request request, std::vector<Finding>& findings) {
+  bool ask(const Request& request, std::vector<Finding>& findings) {
     Reply reply;
     try {
-      reply = request();
+      reply = worker_->ask(request);
     } catch (const WorkerLost& lost) {
+      const bool in_release = std::holds_alternative<Release>(request);
       findings.push_back({Check::call, lost.timed_out ? Verdict::timeout : Verdict::crash, "",
-                          CallFailure{Kind::worker_lost, lost.what()}});
+                          CallFailure{Kind::worker_lost, lost.what(), 0, in_release}});
       return false;
     }
+    // An error may have left a library or a device unusable.
+    if (reply.status == ULPGATE_ERROR) worker_->stop();
     const Finding outcome = outcome_of(reply);
     findings.push_back(outcome);
     const ModeChange change = {(reply.changed_modes & float_mode::rounding) != 0,
@@ -101,6 +131,7 @@ class WorkerKernel final : public Kernel {
   Options options_;
   int64_t scratch_limit_;
   std::optional<KernelBuffers> buffers_;
+  bool planned_ = false;
 };
 
 // One of the four float types throughout, but for an op's i32 labels.

@@ -54,6 +54,7 @@ struct CallFailure {
   Kind kind;
   std::string reason = {};  // in the words of the rule, the plugin or the system
   int64_t bytes = 0;        // that were needed
+  bool in_release = false;
 };
 
 // In the buffer that the finding's `output` names.
@@ -146,6 +147,10 @@ struct Finding {
   template <class Detail>
   const Detail* as() const {
     return std::get_if<Detail>(&detail);
+  }
+
+  bool is(CallFailure::Kind kind) const {
+    return as<CallFailure>() != nullptr && as<CallFailure>()->kind == kind;
   }
 
   bool ends_the_checks() const { return is_wrong(verdict) || verdict == Verdict::skip; }

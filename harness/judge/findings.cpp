@@ -20,8 +20,7 @@ Symptom symptom_of(const Finding& finding) {
   switch (finding.check) {
     case Check::call:
       if (finding.verdict == Verdict::timeout) return Symptom::timeout;
-      return finding.as<CallFailure>()->kind == Kind::worker_lost ? Symptom::memory
-                                                                  : Symptom::error;
+      return finding.is(Kind::worker_lost) ? Symptom::memory : Symptom::error;
     case Check::memory:
       return Symptom::memory;
     case Check::floating_point_state:
@@ -68,10 +67,7 @@ const Finding* Findings::first_wrong() const {
 }
 
 bool Findings::has(Kind kind) const {
-  return std::ranges::any_of(list_, [&](const Finding& finding) {
-    const auto* failure = finding.as<CallFailure>();
-    return failure != nullptr && failure->kind == kind;
-  });
+  return std::ranges::any_of(list_, [&](const Finding& finding) { return finding.is(kind); });
 }
 
 Symptom symptom_of(const Findings& findings) {

@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "worker/padding.h"
+
 namespace ulpgate {
 namespace {
 
@@ -19,8 +23,9 @@ Words lines_for(const Finding& /*finding*/, const CallFailure& failure) {
   const auto bytes = static_cast<double>(failure.bytes);
   switch (failure.kind) {
     case Kind::skipped_by_rule:
-    case Kind::worker_lost:
       break;
+    case Kind::worker_lost:
+      return {(failure.in_release ? "while the plan was being released, " : "") + reason};
     case Kind::unsupported:
       return {reason.empty() ? "unsupported" : reason};
     case Kind::unreadable:
@@ -40,7 +45,7 @@ Words lines_for(const Finding& /*finding*/, const CallFailure& failure) {
     case Kind::bad_declaration:
       return {"the back end declared bad " + reason};
     case Kind::no_worker:
-      return {"no new worker: " + reason};
+      return {"its worker did not start: " + reason};
     case Kind::not_opened:
       return {"the back end did not open: " + reason};
     case Kind::harness_error:
@@ -97,7 +102,8 @@ Words lines_for(const Finding& finding, VaryingBits /*none*/) {
 Words lines_for(const Finding& finding, const OldResult& old) {
   return {old.same_bits
               ? fmt::format("{} has the bits of the call before: an old result", finding.output)
-              : fmt::format("{} depends on the call before: a fresh worker gives other values",
+              : fmt::format("{} depends on the call before, or on memory beyond an input: a fresh "
+                            "worker gives other values",
                             finding.output)};
 }
 
@@ -166,12 +172,27 @@ Words remarks_on_probe(const Assessment& values) {
   return lines;
 }
 
+bool read_huge_padding(const Finding& finding) {
+  const std::optional<Diagnosis>& diagnosis = finding.as<Assessment>()->diagnosis;
+  return finding.data != Data::own && diagnosis &&
+         std::ranges::count(diagnosis->worst, huge_padding(diagnosis->dtype), &Element::actual) > 0;
+}
+
+Words with_the_padding_named(const Finding& finding) {
+  Words lines = failure_lines(finding, GuessCause::no);
+  lines.emplace_back(
+      "that huge number surrounds the inputs of this call: a read was out of bounds, or between "
+      "strides");
+  return lines;
+}
+
 }  // namespace
 
 Words lines_of(const Finding& finding, GuessCause guess) {
   return std::visit(
       [&]<class Detail>(const Detail& detail) {
         if constexpr (std::is_same_v<Detail, Assessment>) {
+          if (read_huge_padding(finding)) return with_the_padding_named(finding);
           if (detail.verdict == Verdict::fail) return failure_lines(finding, guess);
           return finding.check == Check::probe ? remarks_on_probe(detail) : remarks(finding);
         } else {

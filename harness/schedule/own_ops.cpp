@@ -15,10 +15,8 @@ bool accepts(const std::shared_ptr<Worker>& worker, const Instance& instance) {
   const Problem problem = problem_of(instance);
   const Options options = instance.source->options_for(worker->handshake().fact("name"));
   return std::ranges::none_of(
-      kernel_in(worker, problem, options, 0)->prepare(), [](const Finding& finding) {
-        const auto* failure = finding.as<CallFailure>();
-        return failure != nullptr && failure->kind == CallFailure::Kind::unsupported;
-      });
+      kernel_in(worker, problem, options, 0)->prepare(),
+      [](const Finding& finding) { return finding.is(CallFailure::Kind::unsupported); });
 }
 
 // Takes off the list the jobs whose op this plugin has, or may have, and adds the ops that it

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "tensor/digest.h"
-#include "worker/padding.h"
 
 namespace ulpgate {
 namespace {
@@ -122,17 +121,14 @@ WireProblem KernelBuffers::wire(const Options& options, int64_t scratch_limit) c
 }
 
 Pattern KernelBuffers::input_padding(const std::string& name) const {
-  const Padding kind = !is_overwritten(problem_, name) ? Padding::quiet_nan
-                       : calls_ % 2 == 0               ? Padding::negative
-                                                       : Padding::signalling_nan;
-  return tensor_padding(problem_.inputs.at(name).dtype, placed_inputs_.at(name).slot.number, kind);
+  return tensor_padding(problem_.inputs.at(name).dtype, placed_inputs_.at(name).slot.number,
+                        is_overwritten(problem_, name), padding_);
 }
 
 Pattern KernelBuffers::output_padding(const std::string& name) const {
   const Operand& output = problem_.outputs.at(name);
   if (!output.alias.empty()) return input_padding(output.alias);
-  return tensor_padding(output.dtype, placed_outputs_.at(name).slot.number,
-                        Padding::signalling_nan);
+  return tensor_padding(output.dtype, placed_outputs_.at(name).slot.number, true, padding_);
 }
 
 void KernelBuffers::copy_in(const std::string& input) const {
@@ -141,7 +137,8 @@ void KernelBuffers::copy_in(const std::string& input) const {
   scatter(inputs_.at(input), problem_.inputs.at(input).layout(), storage.data());
 }
 
-void KernelBuffers::place_inputs() {
+void KernelBuffers::place_inputs(Padding padding) {
+  padding_ = padding;
   for (auto& [name, placed] : placed_inputs_) {
     const Operand& input = problem_.inputs.at(name);
     if (needs_copy(input, false)) copy_in(name);
@@ -153,7 +150,6 @@ void KernelBuffers::place_inputs() {
 }
 
 void KernelBuffers::poison_outputs() {
-  ++calls_;
   for (const auto& [name, placed] : placed_inputs_)
     placed.buffer.paint_canaries(input_padding(name));
   for (const auto& [name, output] : problem_.outputs) {
@@ -170,6 +166,18 @@ void KernelBuffers::poison_outputs() {
   }
 }
 
+// A 16-bit type has so few NaNs that a user's file may hold one of ours. The budget then decides.
+Tainted KernelBuffers::count_tainted_in(const Tensor& output) const {
+  Tainted tainted = count_tainted(output.bytes(), output.dtype());
+  for (const auto& [name, input] :
+       tainted.by_poison + tainted.by_padding > 0 ? inputs_ : Tensors()) {
+    const Tainted given = count_tainted(input.bytes(), input.dtype());
+    if (given.by_poison > 0) tainted.by_poison = 0;
+    if (given.by_padding > 0) tainted.by_padding = 0;
+  }
+  return tainted;
+}
+
 std::vector<MemoryFault> KernelBuffers::inspect_output(const std::string& name) const {
   using Kind = MemoryFault::Kind;
   const Operand& operand = problem_.outputs.at(name);
@@ -181,7 +189,7 @@ std::vector<MemoryFault> KernelBuffers::inspect_output(const std::string& name) 
   const auto add = [&](Kind kind, int64_t values) {
     if (values > 0) faults.push_back({kind, values, tensor.count()});
   };
-  const Tainted tainted = count_tainted(tensor.bytes(), operand.dtype);
+  const Tainted tainted = count_tainted_in(tensor);
   add(Kind::unwritten, tainted.by_poison);
   add(Kind::read_padding, tainted.by_padding);
   if (const int64_t gaps = std::ssize(buffer.data) / size_of(operand.dtype) - tensor.count();

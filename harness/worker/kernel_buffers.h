@@ -3,6 +3,7 @@
 
 #include "cases/case.h"
 #include "judge/finding.h"
+#include "worker/padding.h"
 #include "worker/worker.h"
 
 namespace ulpgate {
@@ -19,7 +20,8 @@ class KernelBuffers {
 
   // Fill these, then call place_inputs, after which they hold what the kernel will see.
   const Tensors& inputs() const { return inputs_; }
-  void place_inputs();
+  void place_inputs(Padding padding);
+  Padding padding() const { return padding_; }
 
   // Before each call: also paints the padding.
   void poison_outputs();
@@ -36,6 +38,7 @@ class KernelBuffers {
 
   Pattern input_padding(const std::string& name) const;
   Pattern output_padding(const std::string& name) const;
+  Tainted count_tainted_in(const Tensor& output) const;
   std::vector<MemoryFault> inspect_output(const std::string& name) const;
   void copy_in(const std::string& input) const;
 
@@ -44,7 +47,7 @@ class KernelBuffers {
   Tensors outputs_;
   std::map<std::string, Placed> placed_inputs_;
   std::map<std::string, Placed> placed_outputs_;
-  int64_t calls_ = 0;
+  Padding padding_ = Padding::nans;
 };
 
 // A write beyond a buffer.

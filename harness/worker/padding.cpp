@@ -26,9 +26,12 @@ struct NanLayout {
   // Where there is room, these low bits tell our NaNs from any that a user's data may hold.
   static constexpr Bits signature = sizeof(T) > 2 ? 0x7ff5 : 0;
 
+  static constexpr Bits infinity = magnitude >> fraction_bits << fraction_bits;
+  // Not the largest number, which is what saturation gives.
+  static constexpr Bits huge = infinity - 3;
+
   static constexpr Bits signalling(int mark) {
-    return (magnitude >> fraction_bits << fraction_bits) | static_cast<Bits>(mark) << mark_shift |
-           signature;
+    return infinity | static_cast<Bits>(mark) << mark_shift | signature;
   }
 
   static constexpr bool is_poison(Bits bits) {
@@ -63,16 +66,21 @@ int64_t count_elements(Bytes bytes, Test test) {
 
 }  // namespace
 
-Pattern tensor_padding(DType dtype, int64_t number, Padding kind) {
+Pattern tensor_padding(DType dtype, int64_t number, bool written, Padding padding) {
   const int mark = first_tensor_mark + static_cast<int>(number % tensor_marks);
   return with_type(dtype, [&]<class T>(T) {
     using Layout = NanLayout<T>;
     using Bits = typename Layout::Bits;
-    const Pattern element = kind == Padding::negative ? std::bit_cast<Bits>(static_cast<T>(-mark))
-                            : kind == Padding::quiet_nan ? Layout::signalling(mark) | Layout::quiet
-                                                         : Layout::signalling(mark);
+    const Bits nan = Layout::signalling(mark) | (written ? 0 : Layout::quiet);
+    const Bits finite = written ? std::bit_cast<Bits>(static_cast<T>(-mark)) : Layout::huge;
+    const Pattern element = padding == Padding::nans ? nan : finite;
     return element * (~Pattern{0} / static_cast<Bits>(~Bits{0}));
   });
+}
+
+double huge_padding(DType dtype) {
+  return with_type(
+      dtype, []<class T>(T) { return static_cast<double>(std::bit_cast<T>(NanLayout<T>::huge)); });
 }
 
 int64_t count_equal(Bytes bytes, DType dtype, Pattern pattern) {

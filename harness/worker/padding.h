@@ -9,8 +9,10 @@
 //   bit, which all float types have and conversions keep.
 // - A buffer that the kernel writes has a signalling NaN, which no arithmetic gives. That also
 //   shows `y[i] += 0` past the end.
-// - A ReLU in place would store even that NaN back, so every second call has a negative number
-// there.
+//
+// A comparison can drop a NaN, or hand it on untouched: a maximum that reads too far ignores it,
+// and a ReLU in place stores it back. So the call on other data has numbers in place of the NaNs: a
+// huge one around what the kernel only reads, and a negative one around what it writes.
 #pragma once
 
 #include "tensor/dtype.h"
@@ -27,15 +29,16 @@ constexpr int first_tensor_mark = 8;
 constexpr int tensor_marks = 24;
 constexpr int scratch_marks = 11;
 
-// Scratch has no type. This is a signalling NaN as f32 and bf16, and a quiet one as f16.
-constexpr Pattern scratch_padding(int64_t number) {
-  return (0x7f80 + first_tensor_mark + tensor_marks + number % scratch_marks) * each_16_bits;
+// Scratch has no type. The NaN is a signalling one as f32 and bf16, and a quiet one as f16.
+constexpr Pattern scratch_padding(int64_t number, Padding padding) {
+  const int64_t mark = first_tensor_mark + tensor_marks + number % scratch_marks;
+  return ((padding == Padding::nans ? 0x7f80 : 0xc300) + mark) * each_16_bits;
 }
 
-enum class Padding { quiet_nan, signalling_nan, negative };
-
 // For the tensor in the slot with this number.
-Pattern tensor_padding(DType dtype, int64_t number, Padding kind);
+Pattern tensor_padding(DType dtype, int64_t number, bool written, Padding padding);
+// The number that surrounds the inputs.
+double huge_padding(DType dtype);
 
 // The elements that are this pattern.
 int64_t count_equal(Bytes bytes, DType dtype, Pattern pattern);

@@ -72,15 +72,21 @@ std::vector<std::string> Reply::all(const std::string& key) const {
 }
 
 void send(int socket, const Request& request) {
-  send_message(socket, request ? json(*request) : json());
+  json message;
+  if (const auto* problem = std::get_if<WireProblem>(&request)) message = *problem;
+  if (const auto* execute = std::get_if<Execute>(&request)) message = execute->padding;
+  send_message(socket, message);
 }
 
 void send(int socket, const Reply& reply) { send_message(socket, reply); }
 
 bool receive(int socket, Request& request) {
   const std::optional<json> message = receive_message(socket, [] {});
-  if (message) request = message->is_null() ? Request() : message->get<WireProblem>();
-  return message.has_value();
+  if (!message) return false;
+  request = message->is_object()   ? Request(message->get<WireProblem>())
+            : message->is_number() ? Request(Execute{message->get<Padding>()})
+                                   : Request(Release());
+  return true;
 }
 
 bool receive(int socket, Reply& reply, const std::function<void()>& wait) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 namespace ulpgate {
@@ -60,9 +61,18 @@ struct WireProblem {
   int64_t scratch_limit = 0;
 };
 
-// A worker first replies unasked, with its facts. Then a problem asks it to prepare, and no
-// problem to execute the last one.
-using Request = std::optional<WireProblem>;
+// What surrounds the buffers of a call. padding.h says why there are two kinds.
+enum class Padding { nans, numbers };
+
+struct Execute {
+  Padding padding;
+};
+
+struct Release {};
+
+// A worker first replies unasked, with its facts. Then a problem asks it to prepare, and the other
+// requests are about the last problem.
+using Request = std::variant<Release, Execute, WireProblem>;
 
 // Beside the ABI's statuses.
 constexpr int32_t status_bad_plugin = -1;

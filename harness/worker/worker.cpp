@@ -96,7 +96,7 @@ std::string cause_of_death(int status) {
 }  // namespace
 
 Worker::Worker(const Launch& launch)
-    : timeout_seconds_(launch.timeout_seconds),
+    : launch_(launch),
       under_qemu_(std::ranges::any_of(
           command_for(launch),
           [](const Path& word) { return glob_match("qemu-*", word.filename()); })),
@@ -114,6 +114,19 @@ Worker::Worker(const Launch& launch)
                                            variant.isa.empty() ? nullptr : variant.isa.c_str()});
     return;
   }
+  start();
+}
+
+void Worker::restart() {
+  if (own_session_) return;
+  stop();
+  start();
+  if (handshake_.status == ULPGATE_OK) return;
+  stop();
+  throw WorkerLost(handshake_.fact("message"), false);
+}
+
+void Worker::start() {
   {
     std::array<int, 2> ends{};
     checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
@@ -122,11 +135,11 @@ Worker::Worker(const Launch& launch)
     checked(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "pipe");
     crash_pipe_ = Descriptor(ends[0]);
     const Descriptor child_crash_pipe(ends[1]);
-    process_ = spawn(command_for(launch), environment_for(launch.variant),
+    process_ = spawn(command_for(launch_), environment_for(launch_.variant),
                      {child_socket.get(), memory_file_.get(), child_crash_pipe.get()});
   }
   try {
-    handshake_ = await_reply(std::max(timeout_seconds_, shortest_start_timeout));
+    handshake_ = await_reply(std::max(launch_.timeout_seconds, shortest_start_timeout));
   } catch (...) {
     stop();
     throw;
@@ -140,16 +153,10 @@ bool Worker::can_guard_inputs() const {
   return !under_qemu_ && handshake_.fact("memory") != "device";
 }
 
-Reply Worker::prepare(const WireProblem& problem) {
-  if (own_session_) return own_session_->prepare(problem);
-  send(socket_.get(), Request(problem));
-  return await_reply(timeout_seconds_);
-}
-
-Reply Worker::execute() {
-  if (own_session_) return own_session_->execute();
-  send(socket_.get(), Request());
-  return await_reply(timeout_seconds_);
+Reply Worker::ask(const Request& request) {
+  if (own_session_) return own_session_->answer(request);
+  send(socket_.get(), request);
+  return await_reply(launch_.timeout_seconds);
 }
 
 Reply Worker::await_reply(double seconds) {

@@ -49,15 +49,21 @@ class Worker {
   // Whether a correct kernel can be trusted not to touch a guard page right after its input.
   bool can_guard_inputs() const;
 
-  Reply prepare(const WireProblem& problem);
-  Reply execute();
+  Reply ask(const Request& request);
+
+  // Whether there is a process, or the plugin is in this one.
+  bool is_running() const { return process_ != 0 || own_session_; }
+  // Ends the process, if there is one, and returns its status.
+  int stop();
+  // Starts another process on the same shared memory, which keeps its content.
+  void restart();
 
  private:
+  void start();
   Reply await_reply(double seconds);
   bool has_failed() const;
-  int stop();
 
-  double timeout_seconds_;
+  Launch launch_;
   bool under_qemu_;
   Descriptor memory_file_;
   GuardedSlots memory_;

@@ -19,6 +19,9 @@ const std::vector<std::pair<std::string, std::string>> misbehaviours = {
     {"vector_tail", "past the end of y"},
     {"adds_zero_past_the_end", "past the end of y"},
     {"reads_past_the_end", "a read was out of bounds"},
+    {"relu_past_the_end", "past the end of y"},
+    {"relu_past_the_scratch", "past the end of scratch buffer 1"},
+    {"maximum_past_the_end", "a read was out of bounds"},
     {"unwritten", "still holds the poison"},
     {"overwrites_input", "the input a was overwritten"},
     {"scratch_overrun", "past the end of scratch buffer 1"},
@@ -28,6 +31,8 @@ const std::vector<std::pair<std::string, std::string>> misbehaviours = {
     {"crash_at_batch_one", "it fails at batch size 1"},
     {"crash", "Segmentation fault"},
     {"crash_after_fork", "Segmentation fault"},
+    {"crash_in_release", "while the plan was being released, the worker died"},
+    {"rounding_mode_in_release", "the rounding mode"},
     {"hang", "no answer within"},
     {"error", "a planted error"},
     {"open_error", "the back end did not open: a planted error on opening"}};

@@ -1,8 +1,11 @@
 // Ways in which a wrong or unchecked kernel could be green. misbehaviour_test.cpp has the table.
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "common/catch.h"
 #include "common/project.h"
+#include "tensor/npy.h"
 
 namespace ulpgate::test {
 namespace {
@@ -138,9 +141,32 @@ TEST_CASE("batch invariance holds for every query of causal attention, or is inc
   CHECK(verdict(planted(""), "false") == "inconclusive");
 }
 
-TEST_CASE("a job that finds its worker's memory leaked runs in a fresh one") {
-  const Project project(sum("m", R"("op": "add", "seeds": [1, 2, 3, 4, 5, 6, 7, 8])"));
+TEST_CASE("a call that finds its worker's memory leaked is made in a fresh one") {
+  const Project project(
+      sum("m", R"("op": "add", "seeds": [1, 2, 3, 4, 5, 6])") + "," +
+      sum("rows", R"("op": "add", "batch_sizes": 9, "batch_invariant": true)",
+          R"({"shape": ["batch", 4]})") +
+      R"(, {"name": "steps", "inputs": {"h0": {"shape": [8]}}, "steps": {"repeat": 9,
+      "steps": {"op": "add", "inputs": {"a": "h{i}", "b": "h0"}, "outputs": {"y": "h{i+1}"}}}})");
   CHECK(project.run("MISBEHAVE=leak ulpgate run --jobs 1" + misbehaving).count(Verdict::pass) == 8);
+}
+
+TEST_CASE("a maximum that reads past its input fails, also with no reference") {
+  const Project project(
+      sum("m", R"("op": "plus", "golden": true, "outputs": {"y": {"shape": [1001]}})"));
+  const Ran ran =
+      project.run("MISBEHAVE=maximum_past_the_end ulpgate baseline update" + misbehaving);
+  CHECK(ran.verdict("m") == "fail");
+  CHECK_THAT(ran.message("m"), says("memory beyond an input"));
+}
+
+TEST_CASE("a NaN in a user's file is never taken for the padding") {
+  const Project project(R"({"name": "m", "op": "add", "dtypes": "f16",
+      "inputs": {"a": {"file": "all.npy"}, "b": {"shape": [1024]}}})");
+  const Tensor nans(DType::f16, {1024});
+  std::iota(nans.data<uint16_t>(), nans.data<uint16_t>() + 1024, 0x7c00);
+  project.write("cases/all.npy", to_npy(nans));
+  CHECK(project.run("ulpgate run" + misbehaving).verdict("m") == "pass");
 }
 
 TEST_CASE("only the kernel that changes the floating-point state is blamed") {
@@ -170,6 +196,12 @@ TEST_CASE("a result says which back end ran each step") {
   CHECK_THAT(ran.output, says("the fallback faulty ran step 1 (exp); openblas ran no step"));
   CHECK_THAT(project.run("ULPGATE_FAULT=fast_exp ulpgate run --backend openblas").message("m"),
              says("the first bad step is step 1 (exp, writing y), on the fallback faulty"));
+  project.write_cases(one_step("relu", R"("fallback": "misbehaving")"));
+  project.write("ulpgate.json", R"({"plugins": ["misbehaving.so"]})");
+  const Ran closed = project.run("cp " + test_plugin("misbehaving") +
+                                 " .; MISBEHAVE=open_error ulpgate run --backend openblas");
+  CHECK_THAT(closed.message("m"),
+             says("on the fallback misbehaving") && says("a planted error on opening"));
 }
 
 TEST_CASE("a pass that means little says so, also by the shortcut") {

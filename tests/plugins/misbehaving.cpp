@@ -1,4 +1,4 @@
-// A sound relu, and an add that misbehaves as the variable MISBEHAVE says.
+// A few sound kernels, which misbehave as the variable MISBEHAVE says. Most of that is in `add`.
 #include <unistd.h>
 #include <xmmintrin.h>
 
@@ -37,7 +37,7 @@ void before_computing(const Call& call, int64_t number) {
   if (does("error")) throw std::runtime_error("a planted error");
   if (does("wrong_then_unsupported") && number > 1) throw Unsupported("not again");
   if (does("wrong_then_no_memory") && number > 1) throw std::bad_alloc();
-  if (does("leak") && calls_in_worker > 7) throw std::bad_alloc();
+  if (does("leak") && calls_in_worker > 2) throw std::bad_alloc();
 }
 
 template <class T>
@@ -63,6 +63,11 @@ void compute(const Call& call, int64_t number) {
   if (does("reads_past_the_end")) y[0] = T(y[0] + a[count]);
   if (does("overwrites_input")) call.input("a").data<T>()[0] = y[0];
   if (does("scratch_overrun")) std::memcpy(call.allocate<T>(count), a, (count + 1) * sizeof(T));
+  if (does("relu_past_the_end") && y[count] < 0) y[count] = T(0);
+  if (does("relu_past_the_scratch")) {
+    if (T& beyond = call.allocate<T>(count)[count]; beyond < 0) beyond = T(0);
+  }
+  if (does("maximum_past_the_end") && a[count] > y[0]) y[0] = a[count];
 }
 
 void after_computing(const Call& call) {
@@ -78,7 +83,12 @@ void after_computing(const Call& call) {
 
 Kernel plan_add(const Call& problem) {
   problem.require_type({Type::f32, Type::bf16, Type::f16, Type::f64});
-  return [calls = std::make_shared<int64_t>()](const Call& call) {
+  const std::shared_ptr<int64_t> calls(new int64_t(), [](const int64_t* count) {
+    if (does("crash_in_release")) raise(SIGSEGV);
+    if (does("rounding_mode_in_release")) std::fesetround(FE_UPWARD);
+    delete count;
+  });
+  return [calls](const Call& call) {
     before_computing(call, ++*calls);
     with_float_type(call.type(), [&]<class T>(T) { compute<T>(call, *calls); });
     after_computing(call);

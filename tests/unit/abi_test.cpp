@@ -13,21 +13,24 @@ namespace {
 TEST_CASE("no copy of one buffer's padding, and no sum of two, is the canary of an output") {
   for (const DType dtype : {DType::f64, DType::f32, DType::f16, DType::bf16}) {
     with_type(dtype, [&]<class T>(T) {
-      const auto element = [&](int64_t slot, Padding kind) {
-        const Pattern pattern = tensor_padding(dtype, slot, kind);
+      const auto element = [&](int64_t slot, bool written, Padding padding = Padding::nans) {
+        const Pattern pattern = tensor_padding(dtype, slot, written, padding);
         return std::bit_cast<std::array<T, sizeof pattern / sizeof(T)>>(pattern)[0];
       };
       const auto bits = [](T value) { return std::bit_cast<std::array<char, sizeof(T)>>(value); };
       std::set<std::array<char, sizeof(T)>> all;
       for (int64_t slot = 0; slot < tensor_marks; ++slot) {
-        for (const Padding kind : {Padding::quiet_nan, Padding::signalling_nan, Padding::negative})
-          CHECK(all.insert(bits(element(slot, kind))).second);
-        T padding = element(slot, Padding::quiet_nan);
+        const T negative = element(slot, true, Padding::numbers);
+        for (const T each : {element(slot, false), element(slot, true), negative})
+          CHECK(all.insert(bits(each)).second);
+        CHECK(static_cast<double>(negative) < 0);
+        CHECK(static_cast<double>(element(slot, false, Padding::numbers)) == huge_padding(dtype));
+        T padding = element(slot, false);
         CHECK(std::isnan(static_cast<double>(padding)));
         const Tainted tainted =
             count_tainted(std::as_writable_bytes(std::span(&padding, 1)), dtype);
         CHECK((tainted.by_padding == 1 && tainted.by_poison == 0));
-        const T canary = element(slot, Padding::signalling_nan);
+        const T canary = element(slot, true);
         CHECK(bits(T(padding + canary)) != bits(canary));
         CHECK(bits(T(canary + padding)) != bits(canary));
       }

@@ -46,7 +46,7 @@ class FakeKernel final : public Kernel {
     return {};
   }
 
-  const Tensors& load(const FillInputs& fill) override {
+  const Tensors& load(const FillInputs& fill, Padding /*padding*/) override {
     fill(inputs_);
     return inputs_;
   }
@@ -61,6 +61,7 @@ class FakeKernel final : public Kernel {
   }
 
   const Tensors& outputs() const override { return outputs_; }
+  std::vector<Finding> release() override { return {}; }
 
  private:
   Bench& bench_;

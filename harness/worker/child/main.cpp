@@ -62,9 +62,8 @@ void set_up_process(const Session& session) {
   const ulpgate_settings settings = {sizeof settings, threads, device,
                                      *isa != '\0' ? isa : nullptr};
   send(socket_descriptor, session.open(plugin, settings));
-  for (Request request; receive(socket_descriptor, request);) {
-    send(socket_descriptor, request ? session.prepare(*request) : session.execute());
-  }
+  for (Request request; receive(socket_descriptor, request);)
+    send(socket_descriptor, session.answer(request));
   std::_Exit(0);
 }
 

@@ -121,11 +121,23 @@ Reply Session::load_and_open(const std::string& path, const ulpgate_settings& se
   return finish(status);
 }
 
+Reply Session::answer(const Request& request) {
+  if (const auto* problem = std::get_if<WireProblem>(&request)) return prepare(*problem);
+  if (const auto* call = std::get_if<Execute>(&request)) return execute(call->padding);
+  return release();
+}
+
+Reply Session::release() {
+  if (!plan_) return {};
+  return finish(in_plugin([&] {
+    plugin_.release(*std::exchange(plan_, std::nullopt));
+    return ULPGATE_OK;
+  }));
+}
+
 Reply Session::prepare(WireProblem problem) {
-  // The last problem's result is out, and this one is not to blame.
-  const FloatState own;
-  if (plan_) plugin_.release(*std::exchange(plan_, std::nullopt));
-  own.restore();
+  // Only an attempt that an error cut short has left its plan, and this problem is not to blame.
+  release();
   problem_.emplace(std::move(problem), device_);
   void* plan = nullptr;
   const ulpgate_status status =
@@ -154,7 +166,7 @@ void* Session::allocate_scratch(size_t bytes) {
     scratch_bytes_ += size;
     const Buffer buffer = scratch_.buffer(scratch_.reserve(scratch_slots_++, size, canary_bytes));
     paint(buffer.data, poison);
-    buffer.paint_canaries(scratch_padding(scratch_slots_));
+    buffer.paint_canaries(scratch_padding(scratch_slots_, padding_));
     return lend("scratch buffer " + std::to_string(scratch_slots_), buffer, scratch_slots_);
   } catch (const std::bad_alloc&) {
     return nullptr;
@@ -180,12 +192,13 @@ void Session::run_kernel() {
     if (lent.on_device != nullptr)
       require_ok(device_calls_->download(&host_, whole.data(), lent.on_device, whole.size()));
     if (lent.scratch == 0) continue;
-    if (const auto side = lent.buffer.damage(scratch_padding(lent.scratch)))
+    if (const auto side = lent.buffer.damage(scratch_padding(lent.scratch, padding_)))
       reply_.overruns.emplace_back(lent.scratch, *side);
   }
 }
 
-Reply Session::execute() {
+Reply Session::execute(Padding padding) {
+  padding_ = padding;
   ulpgate_status status = ULPGATE_OK;
   try {
     run_kernel();

@@ -20,8 +20,7 @@ class Session {
   Session& operator=(const Session&) = delete;
 
   Reply open(const std::string& path, const ulpgate_settings& settings);
-  Reply prepare(WireProblem problem);
-  Reply execute();
+  Reply answer(const Request& request);
 
   // The buffer of the running call whose guard pages hold this address. Safe in a signal handler.
   const char* name_near(const void* address, bool& past_the_end) const;
@@ -39,6 +38,9 @@ class Session {
     std::byte* on_device = nullptr;
   };
 
+  Reply prepare(WireProblem problem);
+  Reply execute(Padding padding);
+  Reply release();
   // The address that the kernel sees. Throws the status if a device call fails.
   void* lend(const std::string& name, const Buffer& buffer, int64_t scratch);
   void* allocate_scratch(size_t bytes);
@@ -63,6 +65,7 @@ class Session {
   std::optional<AbiProblem> problem_;
   std::optional<void*> plan_;
   std::list<Lent> lent_;
+  Padding padding_ = Padding::nans;
   int64_t scratch_slots_ = 0;
   int64_t scratch_bytes_ = 0;
   Reply reply_;
