@@ -8,27 +8,56 @@
 namespace ulpgate {
 namespace {
 
-// A sum or a maximum of everything ignores the order, so the largest value also becomes the
-// smallest. Returns false if there are no two different values.
-bool reverse_values(const Tensor& tensor) {
+template <class T>
+bool is_finite(T value) {
+  return std::abs(static_cast<double>(value)) < INFINITY;
+}
+
+// The lowest and the highest of the finite values, or two zeros.
+template <class T>
+std::pair<double, double> finite_range(std::span<T> values) {
+  const auto found = std::ranges::find_if(values, is_finite<T>);
+  const T some = found == values.end() ? T(0) : *found;
+  auto low = static_cast<double>(some);
+  double high = low;
+  for (const T each : values) {
+    const auto value = static_cast<double>(is_finite(each) ? each : some);
+    low = std::min(low, value);
+    high = std::max(high, value);
+  }
+  return {low, high};
+}
+
+// A mean or a maximum ignores the order, so the highest values also become the lowest. Returns
+// false if there are no two different values.
+bool reverse_and_mirror(const Tensor& tensor) {
   return with_type(tensor.dtype(), [&]<class T>(T) {
     const std::span<T> values(tensor.data<T>(), tensor.count());
-    const auto is_finite = [](T value) { return std::isfinite(static_cast<double>(value)); };
-    for (size_t i = 0; i < values.size() / 2; ++i) {
-      T& opposite = values[values.size() - 1 - i];
-      if (is_finite(values[i]) && is_finite(opposite)) std::swap(values[i], opposite);
-    }
-    T* largest = nullptr;
-    double low = INFINITY;
-    double high = -INFINITY;
-    for (T& each : values) {
+    const auto [low, high] = finite_range(values);
+    if (low == high) return false;
+    const auto mirrored = [low = low, high = high, top = 0.25 * low + 0.75 * high](T each) {
       const auto value = static_cast<double>(each);
-      if (value < low && is_finite(each)) low = value;
-      if (value > high && is_finite(each)) std::tie(high, largest) = std::pair(value, &each);
+      return value >= top && is_finite(each) ? static_cast<T>(low + (high - value)) : each;
+    };
+    for (size_t i = 0; i < (values.size() + 1) / 2; ++i) {
+      T& opposite = values[values.size() - 1 - i];
+      const bool swaps = is_finite(values[i]) && is_finite(opposite);
+      const std::pair<T, T> pair = {mirrored(values[i]), mirrored(opposite)};
+      values[i] = swaps ? pair.second : pair.first;
+      opposite = swaps ? pair.first : pair.second;
     }
-    if (low < high) *largest = static_cast<T>(low);
-    return low < high;
+    return true;
   });
+}
+
+// Their range may hold numbers that are no class, but 0 always is one.
+void change_labels(const Tensor& tensor) {
+  const std::span<int32_t> labels(tensor.data<int32_t>(), tensor.count());
+  if (!std::equal(labels.begin(), labels.end(), labels.rbegin())) {
+    std::ranges::reverse(labels);
+  } else if (!labels.empty()) {
+    labels.front() = 0;
+  }
 }
 
 void halve(const Tensor& tensor) {
@@ -56,33 +85,31 @@ std::optional<Fill> random_fill(const Instance& instance, const std::string& inp
 
 }  // namespace
 
-bool make_other_data(const Instance& instance, const Problem& step, const Tensors& inputs) {
+OtherData make_other_data(const Instance& instance, const Problem& step, const Tensors& inputs) {
   using Kind = InputSpec::Kind;
   const Op* op = find_op(step.op);
-  const auto kind_of = [&](const std::string& name) {
-    return op != nullptr ? op->kind_of(name) : Kind::real;
-  };
-  bool changed = false;
+  OtherData made = OtherData::none;
   for (const auto& [name, input] : inputs) {
-    // What a case writes out for a plugin's own op may be offsets, whose order matters.
-    if (kind_of(name) != Kind::mask && (op != nullptr || random_fill(instance, name)))
-      changed = reverse_values(input) || changed;
-  }
-  if (changed) return true;
-
-  // Only single values and constants are left, or an own op's literals.
-  const Hashes before = hashes_of(inputs);
-  for (const auto& [name, input] : inputs) {
-    if (kind_of(name) == Kind::mask || kind_of(name) == Kind::labels) continue;
-    if (const std::optional<Fill> fill = random_fill(instance, name)) {
-      fill_tensor(input, *fill, instance.seed, name + "(other)");
-    } else if (op != nullptr) {
-      halve(input);
-    } else if (has_fractions(input)) {
-      reverse_values(input);
+    const Kind kind = op != nullptr ? op->kind_of(name) : Kind::real;
+    if (kind == Kind::mask) continue;
+    if (op != nullptr && kind != Kind::labels && reverse_and_mirror(input)) {
+      made = OtherData::valid;
+      continue;
     }
+    const uint64_t before = hash(input.bytes());
+    const std::optional<Fill> fill = random_fill(instance, name);
+    if (kind == Kind::labels) {
+      change_labels(input);
+    } else if (fill) {
+      fill_tensor(input, *fill, instance.seed, name + "(other)");
+    } else if (op != nullptr || has_fractions(input)) {
+      // Halving keeps an order, a sign and a definite matrix. Whole numbers may be offsets.
+      halve(input);
+    }
+    if (hash(input.bytes()) != before)
+      made = std::max(made, op != nullptr || fill ? OtherData::valid : OtherData::perhaps_invalid);
   }
-  return hashes_of(inputs) != before;
+  return made;
 }
 
 }  // namespace ulpgate

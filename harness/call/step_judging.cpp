@@ -34,6 +34,11 @@ Context StepRun::context_of(const Call& call) const {
   return {problem_, call.inputs, {problem_.dtype, record_.arithmetic}};
 }
 
+// A graph's tolerance is for its end result.
+Tolerance StepRun::tolerance() const {
+  return place_ ? Tolerance() : shared_.job.instance.settings->tolerance;
+}
+
 void StepRun::judge_calls() {
   bool earlier_was_wrong = false;
   for (Call& call : std::exchange(unjudged_, {})) {
@@ -55,12 +60,10 @@ void StepRun::judge_calls() {
 // Misused memory fails a result whatever its values, which are then judged only to say more.
 void StepRun::judge_own_data(Call& call) {
   const AttemptOptions& options = shared_.options;
-  if (!call.returned || !call.inputs_intact || !options.judge || find_op(problem_.op) == nullptr)
-    return;
-  // A graph's tolerance is for its end result.
-  const Tolerance tolerance = place_ ? Tolerance() : shared_.job.instance.settings->tolerance;
+  if (!call.returned || !call.inputs_intact || !options.judge) return;
+  if (find_op(problem_.op) == nullptr) return judge_without_reference(call);
   std::vector<Finding> findings;
-  judge(context_of(call), call.outputs, tolerance, {options.explain, options.sampling},
+  judge(context_of(call), call.outputs, tolerance(), {options.explain, options.sampling},
         [&](Finding finding) {
           const Assessment& assessment = *finding.as<Assessment>();
           tolerance_is_wider_ =
@@ -71,6 +74,24 @@ void StepRun::judge_own_data(Call& call) {
           findings.push_back(std::move(finding));
         });
   if (call.number == 1 || call.wrong) note_errors(findings, record_);
+}
+
+// The first call meets the golden output later. A repeat must be near one of the two.
+void StepRun::judge_without_reference(Call& call) {
+  if (call.number == 1) return;
+  const auto misses_of = [&](const Tensors& expected) {
+    std::vector<Finding> misses;
+    judge_against(expected, call.outputs, tolerance(), [&](Finding finding) {
+      finding.check = Check::repeat;
+      if (is_wrong(finding.verdict)) misses.push_back(std::move(finding));
+    });
+    return misses;
+  };
+  if (shared_.job.stored != nullptr && misses_of(shared_.job.stored->record.golden).empty()) return;
+  for (const Finding& miss : misses_of(outputs_)) {
+    call.wrong = true;
+    add(miss, Data::own, call.number);
+  }
 }
 
 void StepRun::judge_repeat(Call& call) {
@@ -130,6 +151,14 @@ void StepRun::judge_other_data(const Call& call) {
                        unchanged(name) || count_equal(output.bytes(), output.dtype(), huge) > 0);
     }
   } else {
+    // An rtol may be wider here, though it was not on the first answer.
+    if (!tolerance_is_wider_ && tolerance().may_loosen()) {
+      judge(context_of(call), call.outputs, tolerance(), {Explain::no, Sampling::unless_small},
+            [&](const Finding& finding) {
+              tolerance_is_wider_ =
+                  tolerance_is_wider_ || finding.as<Assessment>()->tolerance_is_wider;
+            });
+    }
     const JudgeOptions options = {tolerance_is_wider_ ? Explain::no : shared_.options.explain,
                                   Sampling::unless_small};
     judge(context_of(call), call.outputs, {}, options, [&](Finding finding) {

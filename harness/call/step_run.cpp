@@ -133,16 +133,22 @@ void StepRun::call_on_other_data(Keep keep) {
   if ((!probe && !shared_.findings.all_clear()) || (!kernel_ && !prepare())) return;
   if (!probe) load_own_data();
   loaded_own_data_ = nullptr;
-  bool differs = true;
+  OtherData made = OtherData::valid;
   const auto fill = [&](const Tensors& tensors) {
-    if (!probe) differs = make_other_data(instance, problem_, tensors);
+    if (!probe) made = make_other_data(instance, problem_, tensors);
     for (const auto& [name, input] : probe ? tensors : Tensors())
       fill_tensor(input, *probe, instance.seed, name);
   };
   const Tensors& inputs = kernel_->load(fill, Padding::numbers);
-  if (!differs) return;
+  if (made == OtherData::none) return;
   Call call = {probe ? Data::probe : Data::other, 1, keep == Keep::yes ? copy_of(inputs) : inputs};
-  finish_call(std::move(call), kernel_->call(), keep);
+  const std::vector<Finding> findings = kernel_->call();
+  const auto refuses = [](const Finding& finding) {
+    return finding.check == Check::call && finding.verdict != Verdict::pass;
+  };
+  if (made == OtherData::perhaps_invalid && std::ranges::any_of(findings, refuses))
+    return release();
+  finish_call(std::move(call), findings, keep);
   if (small_) record_.other_digest = digest(unjudged_.back().hashes);
 }
 

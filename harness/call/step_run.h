@@ -74,8 +74,10 @@ class StepRun {
   void call_on_other_data(Keep keep);
 
   Context context_of(const Call& call) const;
+  Tolerance tolerance() const;
   void judge_calls();
   void judge_own_data(Call& call);
+  void judge_without_reference(Call& call);
   void judge_repeat(Call& call);
   void judge_exact_probe(const Call& call);
   void judge_other_data(const Call& call);

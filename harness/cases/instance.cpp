@@ -177,13 +177,16 @@ Problem whole_problem(const Instance& instance) {
   return whole;
 }
 
+// The problem, or its step, that reads these labels.
+Problem reader_of(const Instance& instance, const Problem& problem, const std::string& labels) {
+  const std::optional<Graph>& graph = instance.source->graph;
+  return graph ? step_problems(instance, problem.inputs)[*label_reader(*graph, labels)] : problem;
+}
+
 Fill fill_of(const Instance& instance, const Problem& problem, const std::string& input) {
-  const Case& source = *instance.source;
-  const std::optional<Fill>& given = source.inputs.at(input).fill;
+  const std::optional<Fill>& given = instance.source->inputs.at(input).fill;
   if (given || problem.inputs.at(input).dtype != DType::i32) return given.value_or(Fill());
-  return any_label(
-      source.graph ? step_problems(instance, problem.inputs)[*label_reader(*source.graph, input)]
-                   : problem);
+  return any_label(reader_of(instance, problem, input));
 }
 
 // The number after `key`, which is taken off the end of the id.
@@ -287,6 +290,14 @@ Problem problem_of(const Instance& instance) {
   }
   if (source.golden) check_golden(source, problem);
   return problem;
+}
+
+void require_valid_labels(const Instance& instance, const Problem& problem, const Tensors& inputs) {
+  for (const auto& [name, input] : inputs) {
+    TensorSpec given;
+    given.data = input;
+    if (input.dtype() == DType::i32) check_labels(given, reader_of(instance, problem, name));
+  }
 }
 
 std::string problem_digest(const Instance& instance, const Problem& problem,

@@ -46,6 +46,8 @@ int64_t possible_instance_count(const Case& source);
 // Throws InputError if the shapes do not fit the op. A case of steps gives one with its inputs
 // alone.
 Problem problem_of(const Instance& instance);
+// For inputs that are not the case's own. Throws InputError.
+void require_valid_labels(const Instance& instance, const Problem& problem, const Tensors& inputs);
 // Changes when the case is edited so that its outputs could.
 std::string problem_digest(const Instance& instance, const Problem& problem,
                            const Options& options);

@@ -86,7 +86,8 @@ Words describe_failure(const Group& step) {
   const auto add_call = [&](const Group& findings, const std::string& title) {
     if (findings.empty()) return;
     lines.push_back(title);
-    append(lines, lines_of_all(findings));
+    const bool is_old = std::ranges::any_of(findings, &Finding::as<OldResult>);
+    append(lines, lines_of_all(findings, is_old ? GuessCause::no : GuessCause::yes));
   };
   if (!(own_is_wrong && probe_fails)) {
     add_call(on(Data::probe), probe_fails ? "the exact probe fails, so a term is missing, extra or "

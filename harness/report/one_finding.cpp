@@ -96,7 +96,7 @@ Words lines_for(const Finding& /*finding*/, const ModeChange& change) {
 Words lines_for(const Finding& finding, VaryingBits /*none*/) {
   return {finding.verdict == Verdict::fail
               ? R"(two calls gave other bits, and the case says "deterministic": true)"
-              : "nondeterministic: the bits vary between calls, within budget"};
+              : "nondeterministic: the bits vary between calls, and each call passes"};
 }
 
 Words lines_for(const Finding& finding, const OldResult& old) {

@@ -93,7 +93,8 @@ std::string at_least(double value) {
 Words failure_lines(const Finding& finding, GuessCause guess) {
   const Assessment& values = *finding.as<Assessment>();
   const std::string& name = finding.output;
-  Words lines = {(finding.check == Check::golden ? "against the golden " + name + ", "
+  Words lines = {(finding.check == Check::golden   ? "against the golden " + name + ", "
+                  : finding.check == Check::repeat ? "against the first call's " + name + ", "
                   : finding.check == Check::probe
                       ? named(name) + "on small integers, whose sums are exact, "
                       : named(name)) +
@@ -108,7 +109,8 @@ Words failure_lines(const Finding& finding, GuessCause guess) {
     ranges.push_back(describe(range, diagnosis.shape));
   if (!ranges.empty()) lines.push_back("where  only " + join(ranges, ", "));
   if (finding.check == Check::probe) return lines;
-  if (finding.check != Check::golden && guess == GuessCause::yes) add_cause(lines, values);
+  const bool has_budget = finding.check != Check::golden && finding.check != Check::repeat;
+  if (has_budget && guess == GuessCause::yes) add_cause(lines, values);
   // A case's tolerance does not apply to other data.
   if (finding.check != Check::other_data && std::isfinite(diagnosis.atol)) {
     lines.push_back(

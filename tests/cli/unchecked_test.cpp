@@ -86,6 +86,36 @@ TEST_CASE("an output that is rightly the same for other data is no old result") 
   CHECK(contains(ran.of("m").checks, "other_data"));
 }
 
+TEST_CASE("an own op may refuse other data that left its domain") {
+  const Project project(
+      R"({"name": "m", "op": "acosh", "golden": true, "seeds": [1, 2], "inputs": {"x": {"values": [1.5]}}, "outputs": {"y": {"shape": [1]}}})");
+  CHECK(project.shell("ulpgate baseline update" + misbehaving).status == 0);
+  for (const std::string& start : Words{"", "MISBEHAVE=asserts "}) {
+    const Ran ran = project.run(start + "ulpgate run --jobs 1" + misbehaving);
+    CHECK(ran.count(Verdict::pass) == 2);
+    CHECK_FALSE(contains(ran.results.at(0).checks, "other_data"));
+  }
+}
+
+TEST_CASE("an own op that goes wrong from its second call is flaky") {
+  const Project project(
+      sum("m", R"("op": "plus", "golden": true, "outputs": {"y": {"shape": [1001]}})"));
+  const std::string wrong = "MISBEHAVE=wrong_later ulpgate ";
+  CHECK(project.run(wrong + "baseline update" + misbehaving).verdict("m") == "flaky");
+  CHECK(project.shell("ulpgate baseline update" + misbehaving).status == 0);
+  const Ran ran = project.run(wrong + "run" + misbehaving);
+  CHECK(ran.verdict("m") == "flaky");
+  CHECK_THAT(ran.message("m"), says("against the first call's y, 1 of 1,001 values"));
+}
+
+TEST_CASE("batch invariance sends no label that the smaller problem lacks") {
+  const Project project(
+      R"({"name": "m", "op": "softmax_cross_entropy", "attrs": {"reduction": "none"},
+      "batch_sizes": 32, "seeds": [1, 2, 3, 4], "batch_invariant": true,
+      "inputs": {"x": {"shape": ["batch", "batch"]}, "labels": {"shape": ["batch"]}}})");
+  CHECK(project.run("ulpgate run" + faulty).count(Verdict::inconclusive) == 4);
+}
+
 TEST_CASE("a kernel that goes wrong from its second call fails against a good baseline") {
   const Project project(matmul_case("m"));
   project.shell("ulpgate baseline update" + faulty);

@@ -3,6 +3,7 @@
 #include <xmmintrin.h>
 
 #include <cfenv>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -113,9 +114,16 @@ ULPGATE_PLUGIN("misbehaving", backend) {
     if (does("opens_rounding_up")) std::fesetround(FE_UPWARD);
   };
   backend.planners = {{"add", plan_add}, {"relu", plan_relu}};
-  // The same function with no reference, and one whose output is rightly the same for all data.
-  backend.own_ops = {"plus", "count"};
+  // With no reference: the same function, one with a narrow domain, and one whose output is
+  // rightly the same for all data.
+  backend.own_ops = {"plus", "count", "acosh"};
   backend.planners["plus"] = plan_add;
+  backend.kernel("acosh", {Type::f32}, [](const Call& call) {
+    const float x = *call.input("x").data<float>();
+    if (x < 1 && does("asserts")) std::abort();
+    if (x < 1) throw std::domain_error("x is below 1");
+    *call.output().data<float>() = std::acosh(x);
+  });
   backend.kernel("count", {Type::f32},
                  [](const Call& call) { *call.output().data<float>() = call.input("x").count(); });
 }

@@ -197,6 +197,9 @@ TEST_CASE("other data is judged by the budget, unless the tolerance is wider") {
   CHECK(verdict(R"({"atol": 1e-12})", 1e-3) == "fail");
   CHECK(verdict(R"({"atol": 1e-4})", 1e-3) == "pass");
   CHECK(verdict(R"({"scale": 2})", 1e-3) == "pass");
+  // The first answer is 0, where an rtol allows nothing.
+  Bench bench(R"("op": "log", "inputs": {"x": {"values": [1]}}, "tolerance": {"rtol": 0.01})");
+  CHECK(name_of(bench.run({}, off_by(1e-3, 3)).verdict()) == "pass");
 }
 
 }  // namespace
