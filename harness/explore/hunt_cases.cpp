@@ -116,7 +116,7 @@ class CaseHunt {
     // More of an expected failure, or of a hang, would only cost time.
     const bool enough = verdict == Verdict::skip || verdict == Verdict::timeout ||
                         job.target->open_error ||
-                        std::ranges::count(job.instance.settings->expect, verdict) > 0;
+                        done.findings.verdict(job.instance.settings->expect) == Verdict::xfail;
     if (enough && !std::exchange(cell.finished, true) && --open_cells_ == 0) countdown_.stop();
     cell.rate.trials += verdict == Verdict::skip ? 0 : 1;
     if (!is_wrong(verdict)) return;

@@ -52,7 +52,12 @@ void Findings::add(Finding finding) {
 
 Verdict Findings::verdict(std::span<const Verdict> expected) const {
   if (has(Kind::harness_error) || has(Kind::not_opened)) return verdict();
-  if (std::ranges::count(expected, verdict()) > 0) return Verdict::xfail;
+  const auto is_expected = [&](Verdict found) { return std::ranges::count(expected, found) > 0; };
+  const auto is_excused = [&](Verdict found) {
+    return !is_wrong(found) || is_expected(found) || verdict() == Verdict::flaky;
+  };
+  if (is_expected(verdict()) && std::ranges::all_of(list_, is_excused, &Finding::verdict))
+    return Verdict::xfail;
   return verdict() == Verdict::pass && !expected.empty() ? Verdict::xpass : verdict();
 }
 

@@ -14,8 +14,9 @@ class Findings {
 
   // The gravest of them, so no later finding can improve it. Without any, nothing ran: a skip.
   Verdict verdict() const { return gravest_.value_or(Verdict::skip); }
-  // The same as xfail or xpass, if a rule expects some verdicts. No rule excuses an error that is
-  // the harness's, or a back end that did not open.
+  // The same as xfail or xpass, if a rule expects some verdicts. It must name every wrong
+  // finding's, unless it is flaky. No rule excuses the harness's own error, or a back end that did
+  // not open.
   Verdict verdict(std::span<const Verdict> expected) const;
 
   // Nothing is wrong and nothing was skipped, so the checks may go on.

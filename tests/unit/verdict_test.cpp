@@ -55,6 +55,9 @@ TEST_CASE("no later finding improves a verdict, and their order does not matter"
 TEST_CASE("a rule excuses only the verdict that it names, and never the harness or an open error") {
   CHECK(verdict({Verdict::fail}, {Verdict::fail}) == "xfail");
   CHECK(verdict({Verdict::fail, Verdict::crash}, {Verdict::fail}) == "crash");
+  CHECK(verdict({Verdict::fail, Verdict::crash}, {Verdict::crash}) == "crash");
+  CHECK(verdict({Verdict::fail, Verdict::crash}, {Verdict::fail, Verdict::crash}) == "xfail");
+  CHECK(verdict({Verdict::fail, Verdict::flaky}, {Verdict::flaky}) == "xfail");
   CHECK(verdict({Verdict::pass}, {Verdict::fail}) == "xpass");
   CHECK(verdict({Verdict::skip}, {Verdict::fail}) == "skip");
   for (const auto kind : {CallFailure::Kind::harness_error, CallFailure::Kind::not_opened}) {
