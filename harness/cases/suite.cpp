@@ -82,6 +82,7 @@ class Loader {
     suite_.baseline_files.push_back(baseline_file);
     const JsonNode root = JsonNode::read(file, max_case_file_bytes);
     if (root.find("format")) root.require_format(case_format);
+    if (root.find("results")) root.reject("this is a results file; move it out of the cases");
     root.allow_keys({"format", "cases", "$schema"});
     root.at("format");
     for (const JsonNode& node : root.at("cases").items()) {

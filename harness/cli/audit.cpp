@@ -11,9 +11,8 @@ int audit_cases(const Arguments& arguments) {
   const int64_t seeds = arguments.seeds.empty()
                             ? 10
                             : parse_number<int64_t>("--seeds", arguments.seeds, 1, max_instances);
-  const Selection selected = selection(arguments);
-  const Plan plan(selected);
-  require_opened(plan.targets(), selected.targets);
+  const Plan plan(selection(arguments));
+  for (const Target& target : plan.targets().usable) require_opened(target);
   Console console;
   std::map<std::string, int64_t> counts;
   bool to_change = false;

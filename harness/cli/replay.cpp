@@ -1,6 +1,8 @@
 // repro and shrink, which start from the same sources.
 #include "explore/replay.h"
 
+#include <fstream>
+
 #include "cases/write_case.h"
 #include "cli/flags.h"
 #include "cli/run.h"
@@ -17,6 +19,7 @@ namespace ulpgate {
 namespace {
 
 constexpr int64_t calls_for_a_flaky_result = 500;
+constexpr const char* shrunk_suffix = "/shrunk";
 
 std::vector<Replay> replays_of(const Arguments& arguments) {
   if (arguments.paths.size() != 1) reject("name one results file, bundle or instance id");
@@ -83,12 +86,33 @@ int repro(const Arguments& arguments) {
   return files.status(exit_status_of(results));
 }
 
+// Such a file may be written again, though it is a case file.
+bool holds_only_a_shrunk_case(const Path& file) {
+  // Reading any other file would count it among the inputs.
+  std::string first_line;
+  if (std::filesystem::is_regular_file(file)) std::getline(std::ifstream(file), first_line);
+  if (!first_line.starts_with("// On ")) return false;
+  try {
+    const std::vector<Case> cases = load_suite({file}).cases;
+    return cases.size() == 1 && cases.front().name.ends_with(shrunk_suffix);
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 int shrink_failure(const Arguments& arguments) {
-  if (!arguments.output.empty()) require_writable(arguments.output);
+  const std::vector<Replay> replays = replays_of(arguments);
+  if (!arguments.output.empty()) {
+    if (holds_only_a_shrunk_case(arguments.output)) {
+      require_writable(arguments.output);
+    } else {
+      require_output("--output", arguments.output, arguments);
+    }
+  }
   MemoryGate memory(usable_memory());
   Executor executor(memory);
-  for (const Replay& replay : replays_of(arguments)) {
-    require_opened({{replay.target}, {}}, target_request(arguments));
+  for (const Replay& replay : replays) {
+    require_opened(replay.target);
     for (const Path& input : {Path(arguments.paths.front()), replay.instance.source->file}) {
       std::error_code absent;
       if (std::filesystem::equivalent(arguments.output, input, absent))
@@ -103,7 +127,7 @@ int shrink_failure(const Arguments& arguments) {
     failure.attempt = executor.attempt_afresh(failure.job(), options);
     if (!is_wrong(failure.attempt.verdict())) continue;
     shrink(executor, failure, options);
-    failure.source.name += "/shrunk";
+    failure.source.name += shrunk_suffix;
     const Platform& platform = failure.target.platform;
     const std::string text = fmt::format(
         "// On {}, with {}:\n// {}\n{}", describe(platform, failure.attempt.record.implementation),

@@ -145,10 +145,13 @@ Targets find_targets(const TargetRequest& request) {
   return targets;
 }
 
+void require_opened(const Target& target) {
+  if (target.open_error) throw Unavailable(printable(target.argument + ": " + *target.open_error));
+}
+
 void require_opened(const Targets& targets, const TargetRequest& request) {
   for (const Target& target : targets.usable) {
-    if (target.open_error && !request.backends.empty())
-      throw Unavailable(printable(target.argument + ": " + *target.open_error));
+    if (!request.backends.empty()) require_opened(target);
   }
 }
 

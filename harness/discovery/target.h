@@ -43,7 +43,8 @@ void require_platform_name(const std::string& name);
 // Throws InputError, or Unavailable if this machine lacks something that was asked for by name.
 Targets find_targets(const TargetRequest& request);
 
-// Throws Unavailable if a back end that was asked for by name did not open.
+// Throw Unavailable if the back end, or one that was asked for by name, did not open.
+void require_opened(const Target& target);
 void require_opened(const Targets& targets, const TargetRequest& request);
 
 // The same back end with another thread count, ISA or emulated CPU, if it can run so.

@@ -23,9 +23,11 @@ struct HuntRow {
   std::string name;
   std::string platform;
   Rate rate = {};
-  std::optional<int64_t> unsupported = {};        // of generated cases
-  std::optional<Findings> skipped = {};           // why it never ran
-  std::optional<Findings> batch_invariance = {};  // on the last row of a case and type
+  std::optional<int64_t> unsupported = {};  // of generated cases
+  std::optional<Findings> skipped = {};     // why it never ran
+  int64_t inconclusive = 0;
+  // On the last row of a case and type. It holds no finding if the time ran out.
+  std::optional<Findings> batch_invariance = {};
 };
 
 struct Hunted {

@@ -4,6 +4,7 @@
 #include "conclude/conclude.h"
 #include "explore/hunt.h"
 #include "explore/root_cause.h"
+#include "ops/op.h"
 #include "support/interrupt.h"
 
 namespace ulpgate {
@@ -20,6 +21,7 @@ struct Cell {
   Job job;
   std::set<int64_t> listed_seeds = {};
   Rate rate = {};
+  int64_t inconclusive = 0;
   bool finished = false;
   std::optional<Findings> skipped = {};
   std::map<Symptom, Sighting> sightings = {};  // the first of each
@@ -119,6 +121,11 @@ class CaseHunt {
                         done.findings.verdict(job.instance.settings->expect) == Verdict::xfail;
     if (enough && !std::exchange(cell.finished, true) && --open_cells_ == 0) countdown_.stop();
     cell.rate.trials += verdict == Verdict::skip ? 0 : 1;
+    // An op with no reference has a golden output only at the seeds that were recorded.
+    const Case& source = *job.instance.source;
+    const bool unjudged =
+        verdict == Verdict::pass && !source.graph && find_op(source.op) == nullptr;
+    cell.inconclusive += verdict == Verdict::inconclusive || unjudged ? 1 : 0;
     if (!is_wrong(verdict)) return;
     ++cell.rate.failures;
     // One fault's errors may be small beside the values on one seed, and not on another.
@@ -196,6 +203,18 @@ class CaseHunt {
     return answer;
   }
 
+  // A case that asks for it gets the check whatever the time, as it gets its first trial.
+  std::optional<Findings> check_invariance_in_time(Executor& executor, const Cell& like) {
+    try {
+      std::optional<TimeLimit> limit;
+      if (!like.job.instance.source->batch_invariant)
+        limit.emplace(countdown_.explaining_deadline());
+      return check_invariance(executor, like);
+    } catch (const Interrupted&) {
+      return Findings();
+    }
+  }
+
   // Every finding is reported, even after an interrupt.
   void report(Executor& executor) {
     std::set<std::tuple<const Case*, std::string, Symptom>> reported;
@@ -205,7 +224,8 @@ class CaseHunt {
       hunted_.rows.push_back({.name = instance.id().substr(0, instance.id().rfind(":seed=")),
                               .platform = cell.job.target->key,
                               .rate = cell.rate,
-                              .skipped = cell.rate.trials == 0 ? cell.skipped : std::nullopt});
+                              .skipped = cell.rate.trials == 0 ? cell.skipped : std::nullopt,
+                              .inconclusive = cell.inconclusive});
       for (const auto& [symptom, sighting] : cell.sightings) {
         if (reported.emplace(instance.source, cell.job.target->argument, symptom).second)
           add_finding(executor, cell, sighting);
@@ -213,7 +233,7 @@ class CaseHunt {
     }
     for (size_t i = 0; i < cells_.size(); ++i) {
       if (i + 1 == cells_.size() || !cells_[i].is_like(cells_[i + 1]))
-        hunted_.rows[i].batch_invariance = check_invariance(executor, cells_[i]);
+        hunted_.rows[i].batch_invariance = check_invariance_in_time(executor, cells_[i]);
     }
   }
 

@@ -164,9 +164,11 @@ class OpHunt {
     results.platforms[target.key] = target.platform;
     const Job job = kind.example.job();
     Result result = conclude(job, kind.example.attempt);
-    result.depends_on.assign(kind.features.begin(), kind.features.end());
-    result.root_cause = {.shrunk_to = canonical_key(problem_of(job.instance)),
-                         .cut_short = !kind.fully_shrunk};
+    if (!target.open_error) {
+      result.depends_on.assign(kind.features.begin(), kind.features.end());
+      result.root_cause = {.shrunk_to = canonical_key(problem_of(job.instance)),
+                           .cut_short = !kind.fully_shrunk};
+    }
     result.rate = {kind.count, 0};
     for (const auto& [key, tally] : tallies_) {
       if (key.first == kind.example.source.op && key.second->argument == target.argument)

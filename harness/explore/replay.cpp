@@ -127,7 +127,8 @@ std::vector<Replay> from_results(const ReplayRequest& request) {
       Replay replay = {suite,   target, require_instance(result.id, *suite, target.platform),
                        {},      result, {},
                        recorded};
-      if (result.stored && result.verdict == Verdict::regressed) {
+      if (result.stored &&
+          (result.verdict == Verdict::regressed || !result.stored->record.golden.empty())) {
         replay.stored = result.stored;
         replay.stored->fingerprint = std::make_shared<Fingerprint>(recorded.fingerprint);
       }

@@ -31,13 +31,18 @@ std::string describe(const Cause& cause, const Words& ran_before) {
 }
 
 std::string describe_invariance(const Findings& findings) {
+  if (findings.begin() == findings.end()) return "not checked, for lack of time";
   std::string answer = "does not apply";
   for (const Finding& finding : findings) {
+    if (finding.data == Data::other_batch && finding.check != Check::batch_invariance) {
+      if (const Words cause = lines_of(finding); !cause.empty())
+        return answer + ": " + cause.front();
+    }
     if (finding.check != Check::batch_invariance) continue;
     if (const auto* difference = finding.as<BatchDifference>())
       return "no, " + describe(finding.output, *difference);
     if (finding.verdict == Verdict::fail)
-      return fmt::format("no, it fails at batch size {}", finding.batch);
+      answer = fmt::format("no, it fails at batch size {}", finding.batch);
     if (finding.verdict == Verdict::pass)
       answer = "yes, a row has the same bits at every batch size";
   }
@@ -53,6 +58,10 @@ Words describe(const HuntRow& row) {
                                                 with_commas(*row.unsupported))
                                   : describe(row.rate);
   Words lines = {fmt::format("{}  {}  {}", row.name, row.platform, outcome)};
+  if (row.inconclusive > 0)
+    lines.push_back(
+        fmt::format("  {} said nothing of the values: there was no reference, or too wide a budget",
+                    counted(row.inconclusive, "trial")));
   if (row.batch_invariance)
     lines.push_back("  batch invariant: " + describe_invariance(*row.batch_invariance));
   return lines;

@@ -111,7 +111,18 @@ ordered_json to_json(const Result& result, const Platform& platform) {
   if (result.stored) json["stored"] = to_json(result.stored->verdict, result.stored->record);
   if (result.picture) json["picture"] = to_json(*result.picture);
   for (const auto& [name, output] : result.record.golden) json["golden"][name] = to_hex(output);
+  for (const auto& [name, output] :
+       result.stored&& result.change == Change::worse ? result.stored->record.golden : Tensors())
+    json["stored_golden"][name] = to_hex(output);
   return json;
+}
+
+Tensors read_tensors(const JsonNode& node, const std::string& key) {
+  Tensors tensors;
+  if (const auto found = node.find(key)) {
+    for (const auto& [name, tensor] : found->members()) tensors.emplace(name, from_hex(tensor));
+  }
+  return tensors;
 }
 
 std::string read_baseline_file(const JsonNode& node) {
@@ -159,13 +170,12 @@ Result read_result(const JsonNode& node, const Words& platforms) {
   }
   result.judged = read_verdict(node.at("judged"));
   result.record = read_record(node);
-  if (const auto stored = node.find("stored"))
+  if (const auto stored = node.find("stored")) {
     result.stored = {read_verdict(stored->at("verdict")), read_record(*stored)};
-  if (const auto picture = node.find("picture")) result.picture = read_picture(*picture);
-  if (const auto golden = node.find("golden")) {
-    for (const auto& [name, output] : golden->members())
-      result.record.golden.emplace(name, from_hex(output));
+    result.stored->record.golden = read_tensors(node, "stored_golden");
   }
+  if (const auto picture = node.find("picture")) result.picture = read_picture(*picture);
+  result.record.golden = read_tensors(node, "golden");
   return result;
 }
 

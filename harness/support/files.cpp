@@ -26,9 +26,16 @@ constexpr int most_links = 40;
 std::mutex files_read_mutex;
 std::set<Path> files_read;
 
+// /dev/stdout and its like lead to one of these, which stands for an open file and not for its
+// name.
+bool is_descriptor_link(const Path& link) {
+  return holds("/proc", fs::canonical(fs::absolute(link).parent_path()));
+}
+
 // Also where the last link leads to no file yet.
 Path link_target(Path path) {
-  for (int links = 0; links < most_links && fs::is_symlink(path); ++links)
+  for (int links = 0; links < most_links && fs::is_symlink(path) && !is_descriptor_link(path);
+       ++links)
     path = path.parent_path() / fs::read_symlink(path);
   return path;
 }
@@ -139,7 +146,7 @@ void remove_staged_files(const Path& folder) {
 }
 
 bool is_replaceable(const Path& path) {
-  const fs::file_status status = fs::symlink_status(path);
+  const fs::file_status status = fs::symlink_status(link_target(path));
   return !fs::exists(status) || fs::is_regular_file(status);
 }
 

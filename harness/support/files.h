@@ -51,10 +51,9 @@ class StagedFile {
 // there.
 void remove_staged_files(const Path& folder);
 
-// Whether it is a regular file or absent, and no link.
+// Whether it is a regular file or absent, or a link to such a one.
 bool is_replaceable(const Path& path);
-// Replaces such a file atomically. A device, a pipe or a link, as /dev/stdout is, is written
-// through.
+// Replaces such a file atomically. A device, a pipe or /dev/stdout is written through.
 void write_file(const Path& path, std::string_view content);
 // Throws now what write_file would throw after the work is done.
 void require_writable(const Path& path);

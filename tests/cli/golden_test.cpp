@@ -32,6 +32,23 @@ TEST_CASE("a plugin's own op is compared with its golden output, under the case'
   CHECK(project.shell("ulpgate baseline prune > /dev/null; ls baselines").output.empty());
 }
 
+TEST_CASE("a golden failure replays from its results and its bundle, with no baseline at hand") {
+  const Project project(own);
+  project.shell(update);
+  const std::string bundle = project.run("OFFSET=0.1 " + run + " --artifacts kept").of("g").bundle;
+  project.shell("rm -r baselines cases");
+  for (const std::string& source : Words{"results.json", bundle}) {
+    const std::string repro = "ulpgate repro " + source + " --backend " + test_plugin("own_op");
+    CHECK(project.shell("OFFSET=0.1 " + repro).status == 1);
+    CHECK(project.shell(repro + " --strict").status == 0);
+  }
+}
+
+TEST_CASE("a hunt says that it could not judge an own op's values") {
+  CHECK_THAT(Project(own).shell("ulpgate hunt --seeds 3 --backend " + test_plugin("own_op")).output,
+             says("3 trials said nothing of the values"));
+}
+
 TEST_CASE("a lost golden file is a clear error") {
   const Project project(own);
   const Ran ran = project.shell(update + "; rm baselines/here/main.json.golden/*; " + run);

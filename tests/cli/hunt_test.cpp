@@ -54,6 +54,16 @@ TEST_CASE("batch invariance fails only a case that asks for it") {
   CHECK(bound.run("ulpgate run --backend faulty").count(Verdict::fail) == 2);
 }
 
+TEST_CASE("a hunt names a crash at a batch size that the case does not list") {
+  const Project project(R"({"name": "m", "op": "add", "batch_sizes": 3,
+      "inputs": {"a": {"shape": ["batch", 4]}, "b": {"shape": ["batch", 4]}}})");
+  CHECK_THAT(project
+                 .shell("MISBEHAVE=crash_at_batch_one ulpgate hunt --seeds 2 --backend " +
+                        test_plugin("misbehaving"))
+                 .output,
+             says("no, it fails at batch size 1: the worker died of signal 11"));
+}
+
 TEST_CASE("generated failures of one kind are merged and shrunk") {
   const Project project;
   const std::string command =

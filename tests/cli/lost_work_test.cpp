@@ -59,7 +59,7 @@ TEST_CASE("a report on a full disk costs neither the others nor the update") {
 TEST_CASE("a killed run leaves the results that it had, and no report of an earlier run") {
   const Project project(matmul_case("sound"));
   const std::string command = run + " --jobs 2 --json results.json --markdown summary.md";
-  project.shell(command);
+  project.shell("mkdir out; ln -s out/results.json out/summary.md .; " + command);
   project.write_cases(matmul_case("hangs", planted("hang")) + "," + matmul_case("one") + "," +
                       matmul_case("two"));
   for (const auto& [signal, status] : {std::pair("KILL", 137), std::pair("HUP", 129)}) {
@@ -70,7 +70,7 @@ TEST_CASE("a killed run leaves the results that it had, and no report of an earl
     const Results results = read_results(project.path("results.json"));
     CHECK((results.interrupted && results.results.size() == 2));
     CHECK_THAT(project.read("summary.md"), says("INTERRUPTED"));
-    project.shell("sed -i s/two/old/g results.json");
+    project.shell("sed -i s/two/old/g out/results.json");
   }
 }
 
@@ -114,7 +114,9 @@ TEST_CASE("no report overwrites a case file, a baseline or any other input") {
         "run cases/main.json --json link", "run more --junit more/apart.json",
         "hunt --json cases/main.json", "run --json baselines/here/main.json",
         "run --json ulpgate.json", "repro m:f32:seed=1 --json cases/main.json",
-        "platform --json cases/main.json", "shrink m:f32:seed=1 --output cases/main.json"}) {
+        "platform --json cases/main.json", "shrink m:f32:seed=1 --output cases/main.json",
+        "shrink m:f32:seed=1 --output cases/other.json",
+        "shrink m:f32:seed=1 --output baselines/here/main.json"}) {
     CAPTURE(command);
     CHECK_THAT(project.shell(std::string("ulpgate ") + command + " --backend faulty").output,
                says("would overwrite"));

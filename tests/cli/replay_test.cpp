@@ -81,6 +81,8 @@ TEST_CASE("shrink writes the smallest case, which fails the same way") {
   CHECK_THAT(project.read("small.json"), says(R"("a":{"shape":[17]})") && says("--threads 1") &&
                                              !says("strides") && !says("bf16"));
   CHECK(project.run("ulpgate run small.json --backend faulty").verdict("m/shrunk") == "fail");
+  const std::string into_cases = "ulpgate shrink results.json --output cases/bug.json";
+  CHECK(project.shell(into_cases + " && " + into_cases).status == 0);
   project.write_cases(matmul_case("m"));
   CHECK(project.shell("ulpgate shrink m:f32:seed=1 --backend faulty").status == 2);
 }

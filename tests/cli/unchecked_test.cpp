@@ -138,6 +138,8 @@ TEST_CASE("a project's plugin that does not open fails the run, beside back ends
   CHECK(ran.status == 1);
   CHECK((ran.count(Verdict::fail) == 1 && ran.count(Verdict::pass) > 0));
   CHECK_THAT(project.read("junit.xml"), says("did not open: a planted error on opening"));
+  for (const char* command : {"audit", "shrink results.json"})
+    CHECK(project.shell(std::string("MISBEHAVE=open_error ulpgate ") + command).status == 3);
 }
 
 TEST_CASE("a linked folder of cases runs, and keeps its baseline") {
