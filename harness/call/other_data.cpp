@@ -50,13 +50,13 @@ bool reverse_and_mirror(const Tensor& tensor) {
   });
 }
 
-// Their range may hold numbers that are no class, but 0 always is one.
-void change_labels(const Tensor& tensor) {
+// They are not mirrored, since an ignored label may lie far from the classes.
+void change_labels(const Tensor& tensor, int64_t classes) {
   const std::span<int32_t> labels(tensor.data<int32_t>(), tensor.count());
   if (!std::equal(labels.begin(), labels.end(), labels.rbegin())) {
     std::ranges::reverse(labels);
   } else if (!labels.empty()) {
-    labels.front() = 0;
+    labels.front() = labels.front() == 0 && classes > 1 ? 1 : 0;
   }
 }
 
@@ -99,7 +99,7 @@ OtherData make_other_data(const Instance& instance, const Problem& step, const T
     const uint64_t before = hash(input.bytes());
     const std::optional<Fill> fill = random_fill(instance, name);
     if (kind == Kind::labels) {
-      change_labels(input);
+      change_labels(input, step.shape("x")[1]);
     } else if (fill) {
       fill_tensor(input, *fill, instance.seed, name + "(other)");
     } else if (op != nullptr || has_fractions(input)) {

@@ -72,7 +72,8 @@ TEST_CASE("a scalar, a constant and a single label change beside a tensor") {
       const char* keys :
       {R"("op": "mul", "inputs": {"a": {"shape": [9]}, "b": {"shape": [1]}})",
        R"("op": "layer_norm", "inputs": {"x": {"shape": [2, 9]}, "scale": {"shape": [9], "fill": {"constant": 1}}})",
-       R"("op": "softmax_cross_entropy", "inputs": {"x": {"shape": [1, 9]}, "labels": {"values": [4]}})"}) {
+       R"("op": "softmax_cross_entropy", "inputs": {"x": {"shape": [1, 9]}, "labels": {"values": [4]}})",
+       R"("op": "softmax_cross_entropy", "inputs": {"x": {"shape": [1, 9]}, "labels": {"values": [0]}})"}) {
     const Sample sample(keys);
     const Hashes before = hashes_of(sample.inputs);
     change(sample);
