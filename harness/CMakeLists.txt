@@ -40,12 +40,13 @@ add_library(ulpgate_judge SHARED embed/judge.cpp report/values.cpp)
 target_link_libraries(ulpgate_judge PRIVATE ulpgate_judge_layer PUBLIC ulpgate_sdk)
 target_include_directories(ulpgate_judge PRIVATE .
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/embed>)
-target_link_options(ulpgate_judge PRIVATE $<$<NOT:$<BOOL:${ULPGATE_SANITIZERS}>>:LINKER:--no-undefined>)
 set_target_properties(ulpgate_judge PROPERTIES OUTPUT_NAME ulpgate-judge CXX_VISIBILITY_PRESET hidden
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 if(ULPGATE_SANITIZERS)
   target_link_options(ulpgate_judge INTERFACE -fsanitize=${ULPGATE_SANITIZERS})
+else()
+  target_link_options(ulpgate_judge PRIVATE LINKER:--no-undefined)
 endif()
 
 file(GLOB hot_sources CONFIGURE_DEPENDS tensor/*.cpp noise/*.cpp)
