@@ -134,8 +134,11 @@ Record read_record(const JsonNode& node) {
 Words less_accurate_outputs(const Record& before, const Record& now) {
   // Errors from another version of the judge are in another unit.
   if (!before.error || !now.error || before.judge != now.judge) return {};
-  if (before.errors.empty() || now.errors.empty())
-    return has_grown(*before.error, *now.error) ? Words{""} : Words();
+  if (before.errors.empty() || now.errors.empty()) {
+    // A short output alone is often one row of a softmax or a norm, whose values share their error.
+    const bool steady = now.error->values >= 2 * fewest_comparable_values;
+    return steady && has_grown(*before.error, *now.error) ? Words{""} : Words();
+  }
   Words outputs;
   for (const auto& [output, error] : now.errors) {
     if (before.errors.contains(output) && has_grown(before.errors.at(output), error))

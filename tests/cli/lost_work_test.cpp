@@ -159,6 +159,12 @@ TEST_CASE("errors are kept by output, and each is compared with the baseline") {
   CHECK_THAT(ran.message("m"), says("the rms error of db"));
 }
 
+TEST_CASE("one short row's rounding is no regression") {
+  const Record before = {.error = ErrorStats{32, 0.1}};
+  CHECK(less_accurate_outputs(before, {.error = ErrorStats{32, 0.9}}).empty());
+  CHECK(less_accurate_outputs(before, {.error = ErrorStats{64, 0.9}}) == Words{""});
+}
+
 TEST_CASE("a masked load at the end of an input passes under emulation", "[qemu]") {
   const Project project(sum);
   CHECK(project.run("ulpgate run --cpu Haswell --backend " + test_plugin("threaded"))
