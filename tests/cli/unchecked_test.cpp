@@ -90,8 +90,9 @@ TEST_CASE("an own op may refuse other data that left its domain") {
   const Project project(
       R"({"name": "m", "op": "acosh", "golden": true, "seeds": [1, 2], "inputs": {"x": {"values": [1.5]}}, "outputs": {"y": {"shape": [1]}}})");
   CHECK(project.shell("ulpgate baseline update" + misbehaving).status == 0);
+  const std::string in_one_worker = "ulpgate run --jobs 1" + misbehaving;
   for (const std::string& start : Words{"", "MISBEHAVE=asserts "}) {
-    const Ran ran = project.run(start + "ulpgate run --jobs 1" + misbehaving);
+    const Ran ran = project.run(start + in_one_worker);
     CHECK(ran.count(Verdict::pass) == 2);
     CHECK_FALSE(contains(ran.results.at(0).checks, "other_data"));
   }
