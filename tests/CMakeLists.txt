@@ -39,15 +39,17 @@ target_link_libraries(ulpgate_threaded PRIVATE gomp)
 
 add_subdirectory(gpu)
 
+set(seconds_a_test 600)
 if(ULPGATE_SANITIZERS)
   set(left_out "~[qemu]")
+  set(seconds_a_test 3600)
 endif()
 
 # One CTest test a file.
 foreach(source IN LISTS test_sources)
   get_filename_component(name ${source} NAME_WE)
   add_test(NAME ${name} COMMAND ulpgate-tests --filenames-as-tags --warn NoAssertions "[#${name}]${left_out}")
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${seconds_a_test})
 endforeach()
 
 # The fuzzer runs by hand; this keeps it compiling.
