@@ -108,7 +108,8 @@ class Launcher {
   // What a lane gets from one that takes no part: a NaN in every float type.
   static constexpr uint64_t undefined = 0x7ff57ff57ff57ff5;
 
-  static void thread_main();
+  // It never returns, so ThreadSanitizer's own call stack would grow with each thread.
+  [[gnu::no_sanitize_thread]] static void thread_main();
 
   [[gnu::always_inline]] void pause(State state) {
     running_->state = state;
