@@ -58,8 +58,8 @@ TEST_CASE("in process, the same bits come out, and a crash is the program's own"
   CHECK_THAT(project.shell("ulpgate repro results.json --filter m --in-process").output,
              says("the same wrong bits"));
   CHECK(project
-            .shell("ulimit -c 0; ASAN_OPTIONS=handle_segv=0 ulpgate repro results.json --filter c "
-                   "--in-process; exit $?")
+            .shell("ulimit -c 0; ASAN_OPTIONS=handle_segv=0 TSAN_OPTIONS=handle_segv=0 "
+                   "ulpgate repro results.json --filter c --in-process; exit $?")
             .status == 128 + 11);
   CHECK(project.shell("ulpgate repro results.json --in-process").status == 2);
 }
