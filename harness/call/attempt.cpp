@@ -52,7 +52,7 @@ class InstanceRun {
                        instance_.source->golden) {
     const BaselineLine* stored = job.stored;
     shortcut_ = !options.rejudge && stored != nullptr && may_vouch(*stored, record_) &&
-                !(stored->record.sampled && options.sampling == Sampling::never);
+                (!stored->record.sampled || options.sampling != Sampling::never);
   }
 
   void run() {

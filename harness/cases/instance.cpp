@@ -92,8 +92,8 @@ void check_labels(const TensorSpec& spec, const Problem& problem) {
   const auto check = [&](double label) {
     const bool ignored = problem.attributes.contains("ignore_index") &&
                          label == static_cast<double>(problem.attributes.integer("ignore_index"));
-    if (label != std::floor(label) || !(ignored || (label >= 0 && label < classes)) ||
-        std::abs(label) > INT32_MAX) {
+    const bool known = ignored || (label >= 0 && label < classes);
+    if (label != std::floor(label) || !known || std::abs(label) > INT32_MAX) {
       reject("the label {} is no class from 0 to {}", label, classes - 1);
     }
   };

@@ -71,6 +71,7 @@ int repro(const Arguments& arguments) {
     AttemptOptions options = attempt_options(arguments, replay);
     options.keep_tensors = wants_tensors(job, publishing.evidence);
     std::vector<Job> before;
+    before.reserve(replay.before.size());
     for (const Instance& instance : replay.before)
       before.push_back({job.target, instance, nullptr});
     const Attempt done = executor.attempt_afresh(job, options, before);

@@ -86,8 +86,10 @@ Targets restored_targets(const Platform& recorded, TargetRequest request) {
   const Fingerprint& fingerprint = recorded.fingerprint;
   if (given.names.empty() && request.project.variants.contains(recorded.named_variant))
     variants.names = {recorded.named_variant};
-  if (given.threads.empty())
+  if (given.threads.empty()) {
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): no number means one thread.
     variants.threads = {std::clamp(std::atoi(fingerprint.get("threads").c_str()), 1, max_threads)};
+  }
   if (given.cpus.empty() && !recorded.emulated_cpu.empty()) variants.cpus = {recorded.emulated_cpu};
   if (given.isas.empty() && fingerprint.get("device") == "cpu" &&
       fingerprint.get("isa") != "generic")

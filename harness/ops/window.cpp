@@ -59,6 +59,7 @@ std::vector<WindowAxis> window_axes(const Attributes& attributes) {
   const auto kernel = attributes.integers("kernel_shape");
   const auto pads = attributes.integers("pads");
   std::vector<WindowAxis> axes;
+  axes.reserve(kernel.size());
   for (size_t i = 0; i < kernel.size(); ++i) {
     axes.push_back({kernel[i], attributes.integers("strides")[i],
                     attributes.integers("dilations")[i], pads[i], pads[kernel.size() + i]});

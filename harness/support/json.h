@@ -55,7 +55,7 @@ class JsonNode {
 
   // Runs a check that knows no place in the file, and gives its InputError this one.
   template <class Check>
-  auto locating_errors(Check check) const {
+  auto locating_errors(const Check& check) const {
     try {
       return check();
     } catch (const InputError& error) {

@@ -145,6 +145,7 @@ Plan choose_plan(const Call& call, const Convolution& convolution) {
 void execute(const Call& call, const Plan& plan, const Convolution& convolution) {
   if (!plan.descriptor) return cuda::copy({}, convolution.arrays[convolution.result]);
   std::vector<void*> addresses;
+  addresses.reserve(convolution.arrays.size());
   for (const Array& array : convolution.arrays) addresses.push_back(array.data.address);
   void* workspace =
       cuda::workspace(call, plan.descriptor->number(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE));

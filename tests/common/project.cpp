@@ -57,6 +57,7 @@ Ran Project::shell(const std::string& command) const {
   const std::string script = fmt::format(
       "cd {} && PATH={}:$PATH && unset GITHUB_ACTIONS && {{ {}\n}} 2>&1",
       shell_word(folder_.string()), shell_word((build_folder() / "bin").string()), command);
+  // NOLINTNEXTLINE(bugprone-command-processor): tests type commands as users do.
   FILE* pipe = popen(("exec bash -c " + shell_word(script)).c_str(), "r");
   std::string output;
   std::array<char, 4096> block{};

@@ -1,5 +1,6 @@
 // An op that the harness does not know: y = x * factor + the number in the variable OFFSET.
 #include <cstdlib>
+#include <string>
 #include <ulpgate/plugin.hpp>
 
 using namespace ulpgate::sdk;
@@ -11,7 +12,7 @@ ULPGATE_PLUGIN("own", backend) {
     for (int64_t i = 0; i < call.output().count(); ++i) {
       call.output().data<float>()[i] =
           call.input("x").data<float>()[i] * call.attributes().real("factor") +
-          (offset != nullptr ? std::atof(offset) : 0);
+          (offset != nullptr ? std::stod(offset) : 0);
     }
   });
 }

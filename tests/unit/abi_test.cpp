@@ -76,6 +76,7 @@ TEST_CASE(
 }
 
 TEST_CASE("the SDK declines a type that it does not know") {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): its device is never read.
   ulpgate_tensor tensor = {};
   tensor.name = "x";
   for (const DLDataType type :

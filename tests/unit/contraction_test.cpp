@@ -90,6 +90,7 @@ std::vector<double> plain_convolution(const Sample& sample, bool transposed) {
   const auto dilations = attributes.integers("dilations");
   const auto pads = attributes.integers("pads");
   std::vector<double> sums;
+  sums.reserve(element_count(y));
   for (int64_t i = 0; i < element_count(y); ++i) {
     sums.push_back(sample.inputs.at("bias").at(coordinates(i, y)[1]));
   }

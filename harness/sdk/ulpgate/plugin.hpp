@@ -62,6 +62,7 @@ class Plugin {
   static const ulpgate_plugin* entry(const char* name) {
     static std::vector<const char*> own_ops;
     Define(backend);
+    own_ops.reserve(backend.own_ops.size() + 1);
     for (const std::string& op : backend.own_ops) own_ops.push_back(op.c_str());
     own_ops.push_back(nullptr);
     static const ulpgate_plugin plugin = {

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 #include <string_view>
 
 #include "worker/child/session.h"
@@ -75,5 +76,5 @@ int main(int argc, char** argv) {
     std::fputs("ulpgate-worker is started by ulpgate, not by hand\n", stderr);
     return 2;
   }
-  ulpgate::serve(argv[1], std::atoi(argv[2]), argv[3], std::atoi(argv[4]));
+  ulpgate::serve(argv[1], std::stoi(argv[2]), argv[3], std::stoi(argv[4]));
 }

@@ -23,7 +23,10 @@ void for_each_place(const Sizes& shape, Visit visit) {
   Sizes at(shape.size());
   for (int64_t left = Layout::dense(shape).count(); left > 0; --left) {
     visit(at);
-    for (size_t axis = at.size(); axis-- > 0 && ++at[axis] == shape[axis];) at[axis] = 0;
+    for (size_t axis = at.size(); axis-- > 0;) {
+      if (++at[axis] < shape[axis]) break;
+      at[axis] = 0;
+    }
   }
 }
 
