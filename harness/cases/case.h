@@ -25,6 +25,9 @@ struct TensorSpec {
   std::optional<Fill> fill;
   std::optional<Tensor> data;  // from "values" or "file"
   std::string alias;
+  // By axis, the sizes that use swept names, as they were written. The numbers are above.
+  std::map<size_t, std::string> swept_shape = {};
+  std::map<size_t, std::string> swept_strides = {};
 };
 
 // What a case, and after it each matching rule, may set.
@@ -41,7 +44,11 @@ struct Rule {
   Condition when;
   Settings settings;
   std::string reason;
+  std::map<std::string, Words> swept = {};  // the part of "when" that is about swept values
 };
+
+// One combination of a sweep's values, by name.
+using SweepPoint = std::map<std::string, Attribute>;
 
 using Options = std::map<std::string, std::string>;
 
@@ -53,6 +60,7 @@ struct Case {
   // The same with links resolved. Release 0.1 recorded a linked folder's files under this name.
   std::string unlinked_baseline_file;
 
+  SweepPoint sweep;
   std::string op;  // with `golden`, it may be a plugin's own
   Attributes attributes;
   std::map<std::string, TensorSpec> inputs;

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <set>
 
+#include "cases/sweep.h"
 #include "ops/op.h"
 #include "support/error.h"
 #include "tensor/digest.h"
@@ -189,6 +190,17 @@ Fill fill_of(const Instance& instance, const Problem& problem, const std::string
   return any_label(reader_of(instance, problem, input));
 }
 
+std::string id_word(const std::string& text) {
+  std::string word;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    const bool plain =
+        std::isalnum(byte) != 0 || std::string_view("_./+-").find(c) != std::string::npos;
+    word += plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
+  }
+  return word;
+}
+
 // The number after `key`, which is taken off the end of the id.
 std::optional<int64_t> take_number(std::string& id, const std::string& key) {
   const size_t start = id.rfind(key);
@@ -204,15 +216,28 @@ std::optional<int64_t> take_number(std::string& id, const std::string& key) {
 }  // namespace
 
 std::string Instance::id() const {
-  std::string id;
-  for (const char c : source->name) {
-    const auto byte = static_cast<unsigned char>(c);
-    const bool plain = std::isalnum(byte) != 0 || c == '_' || c == '.' || c == '/' || c == '+' ||
-                       (c == '-' && !id.empty());
-    id += plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
+  std::string id = id_word(source->name) + ":" + name_of(dtype);
+  if (id.starts_with('-')) id.replace(0, 1, "%2D");
+  for (const auto& [name, value] : source->sweep)
+    id += ":" + name + "=" + id_word(swept_text(value));
+  return fmt::format("{}{}:seed={}", id, batch ? fmt::format(":batch={}", *batch) : "", seed);
+}
+
+std::string case_name_in(const std::string& id) {
+  std::string name;
+  for (size_t i = 0; i < id.size() && id[i] != ':'; ++i) {
+    auto byte = static_cast<uint8_t>(id[i]);
+    if (byte == '%' && i + 2 < id.size()) {
+      std::from_chars(id.data() + i + 1, id.data() + i + 3, byte, 16);
+      i += 2;
+    }
+    name += static_cast<char>(byte);
   }
-  return fmt::format("{}:{}{}:seed={}", id, name_of(dtype),
-                     batch ? fmt::format(":batch={}", *batch) : "", seed);
+  return name;
+}
+
+bool applies(const Rule& rule, const Case& source, const Platform& platform, DType dtype) {
+  return rule.when.matches(platform, dtype) && matches_sweep(rule, source.sweep);
 }
 
 std::vector<Instance> instances_on(const Case& source, const Platform& platform) {
@@ -224,7 +249,7 @@ std::vector<Instance> instances_on(const Case& source, const Platform& platform)
     std::vector<int64_t> seeds = *source.settings.seeds;
     for (size_t i = 0; i < source.rules.size(); ++i) {
       const Rule& rule = source.rules[i];
-      if (!rule.when.matches(platform, dtype)) continue;
+      if (!applies(rule, source, platform, dtype)) continue;
       apply(*resolved, rule.settings, rule.reason);
       batch_sizes = rule.settings.batch_sizes.value_or(batch_sizes);
       seeds = rule.settings.seeds.value_or(seeds);

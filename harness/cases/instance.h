@@ -27,10 +27,15 @@ struct Instance {
   int64_t seed;
   std::shared_ptr<const Resolved> settings = {};
 
-  // "matmul/ffn:f32:batch=8:seed=7". Other bytes of the name than [A-Za-z0-9_./+-] are
+  // "matmul/ffn:f32:K=64:batch=8:seed=7". Other bytes of the name than [A-Za-z0-9_./+-] are
   // written %XX, so an id is one word to a shell and never a flag or a glob.
   std::string id() const;
 };
+
+// As its file spells it.
+std::string case_name_in(const std::string& id);
+
+bool applies(const Rule& rule, const Case& source, const Platform& platform, DType dtype);
 
 std::vector<Instance> instances_on(const Case& source, const Platform& platform);
 

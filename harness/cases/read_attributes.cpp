@@ -14,6 +14,8 @@ auto read_list(const JsonNode& node, Read read) {
   return list;
 }
 
+}  // namespace
+
 Attribute read_attribute(const JsonNode& node, const AttributeSpec& spec) {
   const auto integer = [](const JsonNode& item) {
     return item.integer(-max_elements, max_elements);
@@ -34,8 +36,6 @@ Attribute read_free_attribute(const JsonNode& node) {
   if (!node.is_list()) return node.number();
   return read_list(node, [](const JsonNode& item) { return item.number(); });
 }
-
-}  // namespace
 
 const Op& read_op(const JsonNode& name) {
   static const Words names = op_names();

@@ -7,6 +7,10 @@ namespace ulpgate {
 
 const Op& read_op(const JsonNode& name);
 
+Attribute read_attribute(const JsonNode& node, const AttributeSpec& spec);
+// With the type that it is written in.
+Attribute read_free_attribute(const JsonNode& node);
+
 // The "attrs" of a case or a step.
 Attributes read_attributes(const JsonNode& parent, const Op& op);
 // For a plugin's own op: any names, each with the type that it is written in.

@@ -56,7 +56,6 @@ void check_own_operands(const JsonNode& node) {
 
 // `op` is null for a plugin's own.
 void read_operands(const JsonNode& node, const Op* op, Case& result) {
-  const Path folder = result.file.parent_path();
   if (op != nullptr) {
     check_input_names(node.at("inputs"), *op, result.epilogue);
   } else {
@@ -64,14 +63,14 @@ void read_operands(const JsonNode& node, const Op* op, Case& result) {
   }
   Words names;
   for (const auto& [name, input] : node.at("inputs").members()) {
-    result.inputs[name] = read_input(input, folder, result.dtypes,
-                                     op != nullptr ? op->kind_of(name) : InputSpec::Kind::real);
+    result.inputs[name] =
+        read_input(input, result, op != nullptr ? op->kind_of(name) : InputSpec::Kind::real);
     names.push_back(name);
   }
   const auto outputs = node.find("outputs");
   if (!outputs) return;
   for (const auto& [name, output] : outputs->members()) {
-    result.outputs[name] = read_output(output, folder, result.dtypes, names);
+    result.outputs[name] = read_output(output, result, names);
     std::erase(names, result.outputs[name].alias);
   }
 }
@@ -104,13 +103,16 @@ Settings read_settings(const JsonNode& node, bool batched) {
   return settings;
 }
 
-Rule read_rule(const JsonNode& node, bool batched) {
+Rule read_rule(const JsonNode& node, bool batched, const Case& base, const Sweep& sweep) {
   node.allow_keys(
       {"when", "batch_sizes", "seeds", "tolerance", "arithmetic", "skip", "expect", "reason"});
   const auto when = node.find("when");
   const auto reason = node.find("reason");
-  Rule rule = {when ? read_condition(*when) : Condition(), read_settings(node, batched),
+  Words swept;
+  for (const auto& entry : base.sweep) swept.push_back(entry.first);
+  Rule rule = {when ? read_condition(*when, swept) : Condition(), read_settings(node, batched),
                reason ? reason->text() : ""};
+  if (when) rule.swept = sweep.read_patterns(*when);
   const Settings& set = rule.settings;
   const bool excuses = set.tolerance.value_or(Tolerance()).may_loosen() ||
                        set.arithmetic.value_or(Arithmetic()) != Arithmetic() ||
@@ -144,30 +146,37 @@ void read_single_op(const JsonNode& node, Case& result) {
   read_operands(node, op, result);
 }
 
-void check_shapes(const JsonNode& node, const Case& source) {
+void check_shapes(const Case& source) {
   for (const std::optional<int64_t> batch : possible_batches(source)) {
     try {
       problem_of({&source, source.dtypes.front(), batch, 0});
     } catch (const InputError& error) {
-      if (source.graph) node.reject(error.what());
+      if (source.graph) throw;
       Words shapes;
       for (const auto& [name, spec] : source.inputs) {
         Shape shape = *spec.shape;
         std::ranges::replace(shape, batch_size_mark, batch.value_or(0));
         shapes.push_back(printable(name) + " " + format_list(shape));
       }
-      node.reject(fmt::format("{} of {}: {}", source.op, join(shapes, ", "), error.what()));
+      reject("{} of {}: {}", source.op, join(shapes, ", "), error.what());
     }
   }
 }
 
 }  // namespace
 
-Case read_case(const JsonNode& node, const Path& file) {
-  node.allow_keys({"name", "op", "attrs", "dtypes", "batch_sizes", "seeds", "inputs", "outputs",
-                   "epilogue", "tolerance", "arithmetic", "deterministic", "golden",
-                   "batch_invariant", "steps", "train", "fallback", "options", "platforms"});
-  Case result;
+CaseEntry::CaseEntry(const JsonNode& node, const Path& file) : node_(node) {
+  node.allow_keys({"name",        "op",
+                   "attrs",       "dtypes",
+                   "batch_sizes", "seeds",
+                   "inputs",      "outputs",
+                   "epilogue",    "tolerance",
+                   "arithmetic",  "deterministic",
+                   "golden",      "batch_invariant",
+                   "steps",       "train",
+                   "fallback",    "options",
+                   "platforms",   "sweep"});
+  Case& result = base_;
   result.file = file;
   result.line = node.line();
   result.name = node.at("name").text();
@@ -180,7 +189,9 @@ Case read_case(const JsonNode& node, const Path& file) {
       return static_cast<DType>(item.choice("type", float_type_names));
     });
   }
+  result.sweep = swept_names(node);
   (node.find("steps") ? read_graph : read_single_op)(node, result);
+  if (const auto sweep = node.find("sweep")) sweep_ = Sweep(*sweep, result);
   if (const auto flag = node.find("deterministic")) result.deterministic = flag->flag();
   if (const auto options = node.find("options")) {
     for (const auto& [backend, entries] : options->members()) {
@@ -205,14 +216,33 @@ Case read_case(const JsonNode& node, const Path& file) {
   }
   if (!result.settings.seeds) result.settings.seeds = std::vector<int64_t>{1};
   for (const JsonNode& rule : limited_list(node, "platforms", most_rules)) {
-    result.rules.push_back(read_rule(rule, batched));
+    result.rules.push_back(read_rule(rule, batched, result, sweep_));
   }
-  if (possible_instance_count(result) > max_instances) {
+  if (instance_count() > max_instances) {
     node.reject(fmt::format("its lists make more than the limit of {} instances",
                             with_commas(max_instances)));
   }
-  check_shapes(node, result);
-  return result;
+}
+
+int64_t CaseEntry::instance_count() const {
+  return std::min(possible_instance_count(base_), max_instances + 1) * sweep_.count();
+}
+
+void CaseEntry::append_to(std::vector<Case>& cases) && {
+  const Case base = std::move(base_);
+  for (const SweepPoint& point : sweep_.points()) {
+    try {
+      check_shapes(cases.emplace_back(at_point(base, point)));
+    } catch (const InputError& error) {
+      node_.reject((point.empty() ? "" : "at " + describe(point) + ": ") + error.what());
+    }
+  }
+}
+
+Case read_case(const JsonNode& node, const Path& file) {
+  std::vector<Case> cases;
+  CaseEntry(node, file).append_to(cases);
+  return std::move(cases.front());
 }
 
 }  // namespace ulpgate

@@ -125,8 +125,8 @@ std::map<std::string, Words> read_inputs(const JsonNode& inputs, const std::vect
       }
       if (const auto strides = inputs.at(key).find("strides"))
         strides->reject("the tensors of steps are dense");
-      result.inputs[name] = read_input(inputs.at(key), result.file.parent_path(), result.dtypes,
-                                       find_op(written.step.op)->kind_of(role));
+      result.inputs[name] =
+          read_input(inputs.at(key), result, find_op(written.step.op)->kind_of(role));
       tensors[key].push_back(name);
     }
   }

@@ -3,16 +3,34 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cases/size_expression.h"
 #include "support/error.h"
 #include "tensor/npy.h"
 
 namespace ulpgate {
 namespace {
 
-int64_t read_size(const JsonNode& node) {
-  if (!node.is_text()) return node.integer(0, max_elements);
-  node.choice("size", {"batch"});
-  return batch_size_mark;
+// A size that uses a swept name goes into `swept`, and is 1 for now.
+std::vector<int64_t> read_sizes(const JsonNode& node, const Case& owner, bool may_be_batch,
+                                std::map<size_t, std::string>& swept) {
+  const auto not_yet_known = [&](const std::string& name) {
+    if (name == "batch") reject(R"("batch" stands alone in a shape; sweep another name instead)");
+    if (owner.sweep.contains(name)) return std::nullopt;
+    Words names = {"batch"};
+    for (const auto& entry : owner.sweep) names.push_back(entry.first);
+    throw InputError(unknown_word("size", name, names));
+  };
+  std::vector<int64_t> sizes;
+  for (const JsonNode& item : node.items()) {
+    const std::optional<int64_t> size =
+        !item.is_text() ? item.integer(0, max_elements)
+        : may_be_batch && item.text() == "batch"
+            ? batch_size_mark
+            : item.locating_errors([&] { return evaluate_size(item.text(), not_yet_known); });
+    if (!size) swept[sizes.size()] = item.text();
+    sizes.push_back(size.value_or(1));
+  }
+  return sizes;
 }
 
 Fill read_fill(const JsonNode& node) {
@@ -101,11 +119,10 @@ void check_overlap(const JsonNode& node, const Tensor& data, const Strides& stri
   }
 }
 
-TensorSpec read_tensor(const JsonNode& node, const Path& folder, const std::vector<DType>& dtypes) {
+TensorSpec read_tensor(const JsonNode& node, const Case& owner, const std::vector<DType>& dtypes) {
   TensorSpec spec;
   if (const auto shape = node.find("shape")) {
-    spec.shape.emplace();
-    for (const JsonNode& size : shape->items()) spec.shape->push_back(read_size(size));
+    spec.shape = read_sizes(*shape, owner, true, spec.swept_shape);
     Shape smallest = *spec.shape;
     std::ranges::replace(smallest, batch_size_mark, 1);
     shape->locating_errors([&] { return element_count(smallest); });
@@ -113,11 +130,11 @@ TensorSpec read_tensor(const JsonNode& node, const Path& folder, const std::vect
       shape->reject(R"("batch" needs a fill: values and files have one size)");
     }
   }
-  if (const auto strides = node.find("strides")) {
-    spec.strides.emplace();
-    for (const JsonNode& step : strides->items())
-      spec.strides->push_back(step.integer(0, max_elements));
-  }
+  if (const auto strides = node.find("strides"))
+    spec.strides = read_sizes(*strides, owner, false, spec.swept_strides);
+  if (spec.swept_shape.size() + spec.swept_strides.size() > 0 &&
+      (node.find("values") || node.find("file")))
+    node.reject("a swept size needs a fill: values and files have one size");
   if (std::ranges::count_if(Words{"fill", "values", "file"},
                             [&](auto& key) { return node.find(key).has_value(); }) > 1) {
     node.reject("give only one of fill, values and file");
@@ -125,7 +142,7 @@ TensorSpec read_tensor(const JsonNode& node, const Path& folder, const std::vect
   if (const auto fill = node.find("fill")) spec.fill = read_fill(*fill);
   if (const auto values = node.find("values")) spec.data = read_values(*values, spec.shape);
   if (const auto file = node.find("file")) {
-    spec.data = read_tensor_file(*file, folder, spec.shape, dtypes);
+    spec.data = read_tensor_file(*file, owner.file.parent_path(), spec.shape, dtypes);
   }
   if (spec.data) spec.shape = spec.data->shape();
   if (spec.data && spec.strides) check_overlap(node.at("strides"), *spec.data, *spec.strides);
@@ -144,11 +161,10 @@ Tensor additive_mask(const JsonNode& node, const Tensor& flags) {
 
 }  // namespace
 
-TensorSpec read_input(const JsonNode& node, const Path& folder, const std::vector<DType>& dtypes,
-                      InputSpec::Kind kind) {
+TensorSpec read_input(const JsonNode& node, const Case& owner, InputSpec::Kind kind) {
   node.allow_keys({"shape", "strides", "fill", "values", "file"});
   const bool labels = kind == InputSpec::Kind::labels;
-  TensorSpec spec = read_tensor(node, folder, labels ? std::vector{DType::i32} : dtypes);
+  TensorSpec spec = read_tensor(node, owner, labels ? std::vector{DType::i32} : owner.dtypes);
   if (!spec.shape) node.reject(R"("shape" is missing)");
   if (kind == InputSpec::Kind::mask && spec.data && spec.data->dtype() == DType::i32) {
     spec.data = additive_mask(node, *spec.data);
@@ -156,10 +172,9 @@ TensorSpec read_input(const JsonNode& node, const Path& folder, const std::vecto
   return spec;
 }
 
-TensorSpec read_output(const JsonNode& node, const Path& folder, const std::vector<DType>& dtypes,
-                       const Words& input_names) {
+TensorSpec read_output(const JsonNode& node, const Case& owner, const Words& input_names) {
   node.allow_keys({"shape", "strides", "alias", "file"});
-  TensorSpec spec = read_tensor(node, folder, dtypes);
+  TensorSpec spec = read_tensor(node, owner, owner.dtypes);
   if (const auto alias = node.find("alias")) {
     spec.alias = input_names[alias->choice("input", input_names)];
     if (spec.strides) alias->reject("an alias has its input's strides; give none here");

@@ -6,10 +6,8 @@
 
 namespace ulpgate {
 
-// Files are found from `folder`, and must fit each of the types exactly.
-TensorSpec read_input(const JsonNode& node, const Path& folder, const std::vector<DType>& dtypes,
-                      InputSpec::Kind kind);
-TensorSpec read_output(const JsonNode& node, const Path& folder, const std::vector<DType>& dtypes,
-                       const Words& input_names);
+// `owner` has its file, its types and its swept names. A tensor's file must fit each type exactly.
+TensorSpec read_input(const JsonNode& node, const Case& owner, InputSpec::Kind kind);
+TensorSpec read_output(const JsonNode& node, const Case& owner, const Words& input_names);
 
 }  // namespace ulpgate

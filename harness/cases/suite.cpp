@@ -1,5 +1,6 @@
 #include "cases/suite.h"
 
+#include <deque>
 #include <set>
 
 #include "cases/instance.h"
@@ -56,7 +57,12 @@ class Loader {
     }
   }
 
+  // Sweeps are made last, so that one past the limit is refused before any is.
   Suite finish() {
+    for (CaseEntry& entry : entries_) {
+      if (instances_ <= max_instances)
+        collecting_errors([&] { std::move(entry).append_to(suite_.cases); });
+    }
     if (!errors_.empty()) throw InputError(join(errors_, "\n"));
     return std::move(suite_);
   }
@@ -96,19 +102,21 @@ class Loader {
 
   void add_case(const JsonNode& node, const Path& file,
                 const std::pair<std::string, std::string>& baseline_files) {
-    Case added = read_case(node, file);
+    CaseEntry entry(node, file);
+    Case& added = entry.base();
     std::tie(added.baseline_file, added.unlinked_baseline_file) = baseline_files;
-    if (const auto [other, is_new] = names_.emplace(added.name, suite_.cases.size()); !is_new) {
-      const Case& first = suite_.cases[other->second];
+    if (const auto [other, is_new] = names_.emplace(added.name, entries_.size()); !is_new) {
+      const Case& first = entries_[other->second].base();
       node.at("name").reject(fmt::format("duplicate name {}; it is also at {}:{}",
                                          in_quotes(added.name), printable(first.file.string()),
                                          first.line));
     }
-    instances_ += possible_instance_count(added);
-    suite_.cases.push_back(std::move(added));
+    instances_ += entry.instance_count();
+    entries_.push_back(std::move(entry));
   }
 
   Suite suite_;
+  std::deque<CaseEntry> entries_;
   Words errors_;
   std::set<Path> real_paths_;
   std::map<std::string, Path> files_;

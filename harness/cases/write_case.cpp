@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cases/suite.h"
+#include "cases/sweep.h"
 
 namespace ulpgate {
 namespace {
@@ -30,6 +31,8 @@ ordered_json to_json(const TensorSpec& spec, const std::string& file, bool is_in
       json["shape"].push_back(size == batch_size_mark ? ordered_json("batch") : ordered_json(size));
   }
   if (spec.strides) json["strides"] = *spec.strides;
+  for (const auto& [axis, text] : spec.swept_shape) json["shape"][axis] = text;
+  for (const auto& [axis, text] : spec.swept_strides) json["strides"][axis] = text;
   if (spec.fill) json["fill"] = to_json(*spec.fill);
   if (!spec.alias.empty()) json["alias"] = spec.alias;
   if (!file.empty()) {
@@ -75,7 +78,13 @@ ordered_json to_json(const Instance& instance, TensorFiles files) {
   } else {
     json["op"] = source.op;
   }
-  add_attributes(json, source.attributes);
+  Attributes fixed = source.attributes;
+  for (const auto& swept : source.sweep) {
+    if (is_swept_attribute(source, swept.first)) fixed.erase(swept.first);
+    std::visit([&](const auto& value) { json["sweep"][swept.first].push_back(value); },
+               swept.second);
+  }
+  add_attributes(json, fixed);
   if (instance.dtype != DType::f32) json["dtypes"] = name_of(instance.dtype);
   if (instance.batch) json["batch_sizes"] = *instance.batch;
   if (instance.seed != 1) json["seeds"] = instance.seed;
@@ -84,9 +93,11 @@ ordered_json to_json(const Instance& instance, TensorFiles files) {
     json["inputs"][name] = to_json(spec, spec.data ? files.inputs[name] : "", true);
   for (const auto& [name, spec] : source.outputs) json["outputs"][name] = to_json(spec, "", false);
   for (const auto& [name, file] : files.outputs) {
-    // A file has one size, which a shape that holds "batch" would contradict.
+    // A file has one size, which "batch" or a swept name would contradict.
+    const auto spec = source.outputs.find(name);
     if (!file.empty() && !source.graph &&
-        !(source.outputs.contains(name) && source.outputs.at(name).shape))
+        (spec == source.outputs.end() ||
+         (!spec->second.shape && spec->second.swept_strides.empty())))
       json["outputs"][name]["file"] = file;
   }
   for (const Step& step : source.epilogue) {

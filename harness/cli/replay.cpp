@@ -3,6 +3,7 @@
 
 #include <fstream>
 
+#include "cases/sweep.h"
 #include "cases/write_case.h"
 #include "cli/flags.h"
 #include "cli/run.h"
@@ -130,11 +131,15 @@ int shrink_failure(const Arguments& arguments) {
     shrink(executor, failure, options);
     failure.source.name += shrunk_suffix;
     const Platform& platform = failure.target.platform;
-    const std::string text = fmt::format(
-        "// On {}, with {}:\n// {}\n{}", describe(platform, failure.attempt.record.implementation),
-        printable(shell_line(failure.target.launch.variant.flags())),
-        printable(describe(failure.attempt.findings).front()),
-        render_case_file(failure.job().instance));
+    const std::string text =
+        fmt::format("// On {}, with {}:\n// {}\n{}{}",
+                    describe(platform, failure.attempt.record.implementation),
+                    printable(shell_line(failure.target.launch.variant.flags())),
+                    printable(describe(failure.attempt.findings).front()),
+                    failure.lowered_sweep.empty()
+                        ? ""
+                        : "// The sweep fails down to " + describe(failure.lowered_sweep) + ".\n",
+                    render_case_file(failure.job().instance));
     if (!arguments.output.empty()) write_file(arguments.output, text);
     std::fputs(text.c_str(), stdout);
     return exit_status::ok;

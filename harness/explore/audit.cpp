@@ -27,13 +27,14 @@ struct Item {
 
   // Whether it is what holds for this job, and not one that a later rule replaces.
   bool decides(const Job& job) const {
-    if (job.instance.source != source) return false;
+    if (job.instance.source->name != source->name) return false;
     std::optional<size_t> last;
     for (size_t i = 0; i < source->rules.size(); ++i) {
       const Rule& other = source->rules[i];
       const bool sets =
           is_tolerance ? other.settings.tolerance.has_value() : other.settings.expect.has_value();
-      if (sets && other.when.matches(job.target->platform, job.instance.dtype)) last = i;
+      if (sets && applies(other, *job.instance.source, job.target->platform, job.instance.dtype))
+        last = i;
     }
     return last == rule;
   }
@@ -43,7 +44,10 @@ std::vector<Item> items_of(const Plan& plan) {
   std::set<const Case*> selected;
   for (const Job& job : plan.jobs()) selected.insert(job.instance.source);
   std::vector<Item> items;
+  std::set<std::string> names;
   for (const Case* source : selected) {
+    // A tolerance is one item for its whole sweep.
+    if (!names.insert(source->name).second) continue;
     const auto add = [&](const Settings& settings, std::optional<size_t> rule) {
       if (settings.tolerance.value_or(Tolerance()) != Tolerance() && !source->golden)
         items.push_back({source, rule, true});
@@ -58,10 +62,12 @@ std::vector<Item> items_of(const Plan& plan) {
 // The listed instances, and the first of each kind again with further seeds.
 std::vector<Job> jobs_of(const Item& item, const Plan& plan, int64_t seeds) {
   std::vector<Job> jobs;
-  std::map<std::tuple<const Target*, DType, std::optional<int64_t>>, std::vector<Job>> kinds;
+  std::map<std::tuple<const Target*, const Case*, DType, std::optional<int64_t>>, std::vector<Job>>
+      kinds;
   for (const Job& job : plan.jobs()) {
     if (item.decides(job))
-      kinds[{job.target, job.instance.dtype, job.instance.batch}].push_back(job);
+      kinds[{job.target, job.instance.source, job.instance.dtype, job.instance.batch}].push_back(
+          job);
   }
   for (auto& [key, kind] : kinds) {
     for (int64_t seed = first_further_seed; std::ssize(kind) < seeds; ++seed) {

@@ -38,6 +38,13 @@ struct Cell {
     return job.target == other.job.target && job.instance.source == other.job.instance.source &&
            job.instance.dtype == other.job.instance.dtype;
   }
+
+  bool differs_only_in_sweep(const Cell& other) const {
+    const Instance& a = job.instance;
+    const Instance& b = other.job.instance;
+    return job.target == other.job.target && a.source->name == b.source->name &&
+           a.dtype == b.dtype && a.batch == b.batch;
+  }
 };
 
 // Like cells lie together.
@@ -140,6 +147,8 @@ class CaseHunt {
     Suspect suspect = {sighting.job, sighting.history, {}, {}};
     Rate total;
     for (const Cell& other : cells_) {
+      if (other.differs_only_in_sweep(cell))
+        suspect.swept_rates[other.job.instance.source->sweep] = other.rate;
       if (!other.is_like(cell)) continue;
       suspect.rates[other.job.instance.batch] = other.rate;
       total = {total.failures + other.rate.failures, total.trials + other.rate.trials};
@@ -160,7 +169,7 @@ class CaseHunt {
     }
     Words depends_on;
     for (const Cause& cause : found ? found->causes : std::vector<Cause>()) {
-      depends_on.push_back(name_of(cause.kind));
+      depends_on.push_back(name_of(cause));
       if (cause.kind == Cause::Kind::call || cause.kind == Cause::Kind::earlier_cases)
         findings.add({Check::confirmation, Verdict::flaky});
     }
@@ -217,7 +226,7 @@ class CaseHunt {
 
   // Every finding is reported, even after an interrupt.
   void report(Executor& executor) {
-    std::set<std::tuple<const Case*, std::string, Symptom>> reported;
+    std::set<std::tuple<std::string, std::string, Symptom>> reported;
     for (const Cell& cell : cells_) {
       const Instance& instance = cell.job.instance;
       *hunted_.results.trials += cell.rate.trials;
@@ -227,7 +236,7 @@ class CaseHunt {
                               .skipped = cell.rate.trials == 0 ? cell.skipped : std::nullopt,
                               .inconclusive = cell.inconclusive});
       for (const auto& [symptom, sighting] : cell.sightings) {
-        if (reported.emplace(instance.source, cell.job.target->argument, symptom).second)
+        if (reported.emplace(instance.source->name, cell.job.target->argument, symptom).second)
           add_finding(executor, cell, sighting);
       }
     }

@@ -4,6 +4,7 @@
 #include <list>
 #include <set>
 
+#include "cases/sweep.h"
 #include "support/interrupt.h"
 
 namespace ulpgate {
@@ -15,6 +16,7 @@ constexpr int64_t most_calls = 1000;
 constexpr double seconds_for_calls = 3;
 constexpr int confirmations = 3;
 constexpr int64_t fewest_seeds = 8;
+constexpr size_t most_passing_values = 8;
 
 using Aspects = std::map<Kind, std::string>;
 
@@ -134,6 +136,41 @@ class Investigation {
     }
   }
 
+  bool passes_at(const SweepPoint& point) {
+    try {
+      const Case source = at_point(*job_.instance.source, point);
+      Job other = job_;
+      other.instance.source = &source;
+      return verdict_of(other, source.deterministic ? 1 : 0) == Verdict::pass;
+    } catch (const InputError&) {
+      return false;
+    }
+  }
+
+  // One name changes at a time, to the values that it has anywhere in the sweep. If only some seeds
+  // fail, their rate is given, and only the rates can tell.
+  void by_sweep(const std::optional<Rate>& over_seeds) {
+    const std::map<SweepPoint, Rate>& rates = suspect_.swept_rates;
+    for (const auto& [name, own] : job_.instance.source->sweep) {
+      std::set<Attribute> values;
+      for (const auto& [point, rate] : rates) {
+        if (point.contains(name) && point.at(name) != own) values.insert(point.at(name));
+      }
+      Words passing;
+      SweepPoint point = job_.instance.source->sweep;
+      for (const Attribute& value : values) {
+        if (passing.size() == most_passing_values) break;
+        point[name] = value;
+        const Rate seen = rates.contains(point) ? rates.at(point) : Rate();
+        if (over_seeds ? seen.interval().second < over_seeds->interval().first
+                       : seen.failures == 0 && passes_at(point))
+          passing.push_back(swept_text(value));
+      }
+      if (!passing.empty())
+        found_.causes.push_back({Kind::swept, swept_text(own), passing, over_seeds, name});
+    }
+  }
+
   void by_seed_and_batch() {
     Rate rate = suspect_.rates.at(job_.instance.batch);
     for (Job other = job_; rate.trials < fewest_seeds && rate.failures == rate.trials;
@@ -144,6 +181,7 @@ class Investigation {
     const bool by_seed = rate.failures < rate.trials;
     if (by_seed)
       found_.causes.push_back({Kind::seed, std::to_string(job_.instance.seed), {}, rate});
+    by_sweep(by_seed ? std::optional(rate) : std::nullopt);
     if (!job_.instance.batch) return;
     Words passing;
     std::map<std::optional<int64_t>, Rate> rates = suspect_.rates;

@@ -12,6 +12,8 @@ struct Suspect {
   // What the hunt saw of this case and type on this platform, by batch size.
   std::map<std::optional<int64_t>, Rate> rates;
   std::vector<const Target*> siblings;  // the same back end's other variants and builds
+  // The same at this batch size, for each combination of the case's sweep.
+  std::map<SweepPoint, Rate> swept_rates = {};
 };
 
 // If it is interrupted or meets an error, it gives the causes so far.

@@ -1,5 +1,6 @@
 #include "explore/shrink.h"
 
+#include "cases/sweep.h"
 #include "explore/simpler.h"
 
 namespace ulpgate {
@@ -10,8 +11,9 @@ bool fails_alike(const Attempt& now, const Attempt& before) {
 }
 
 // A step that has just helped is likely to help again, so the search goes on from its place.
-void shrink_case(Executor& executor, Failure& failure, const AttemptOptions& options) {
-  std::vector<Case> cases = simpler_cases(failure.source);
+void shrink_case(Executor& executor, Failure& failure, const AttemptOptions& options,
+                 std::vector<Case> (*simpler)(const Case&)) {
+  std::vector<Case> cases = simpler(failure.source);
   for (size_t next = 0, tried = 0; tried < cases.size();) {
     next %= cases.size();
     const Job job = {&failure.target, instances_on(cases[next], failure.target.platform).front(),
@@ -21,7 +23,7 @@ void shrink_case(Executor& executor, Failure& failure, const AttemptOptions& opt
         done.record.implementation == failure.attempt.record.implementation) {
       failure.source = std::move(cases[next]);
       failure.attempt = std::move(done);
-      cases = simpler_cases(failure.source);
+      cases = simpler(failure.source);
       tried = 0;
     } else {
       ++next;
@@ -55,7 +57,11 @@ void shrink_variant(Executor& executor, Failure& failure, const AttemptOptions& 
 
 void shrink(Executor& executor, Failure& failure, const AttemptOptions& options) {
   const AttemptOptions quick = {.explain = Explain::no, .repeats = options.repeats};
-  shrink_case(executor, failure, quick);
+  // Sizes such as K and 2*K+8 can only fall together, so their names come first.
+  shrink_case(executor, failure, quick, smaller_points);
+  failure.lowered_sweep = failure.source.sweep;
+  failure.source = without_sweep(std::move(failure.source));
+  shrink_case(executor, failure, quick, simpler_cases);
   executor.dismiss(failure.target);
   shrink_variant(executor, failure, quick);
   Attempt last = executor.attempt_afresh(failure.job(), options);

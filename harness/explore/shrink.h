@@ -9,6 +9,7 @@ struct Failure {
   Case source;
   Target target;
   Attempt attempt;
+  SweepPoint lowered_sweep = {};  // the swept values, before they were written out
 
   Job job() const { return {&target, instances_on(source, target.platform).front(), nullptr}; }
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cases/sweep.h"
 #include "ops/op.h"
 
 namespace ulpgate {
@@ -164,6 +165,12 @@ void add_plainer_attributes(const Case& source, Edits& edits) {
   }
 }
 
+std::set<int64_t> sizes_below(int64_t size) {
+  std::set<int64_t> sizes = {1, 2, size / 2, size - size / 8, size - 1};
+  std::erase_if(sizes, [&](int64_t smaller) { return smaller < 1 || smaller >= size; });
+  return sizes;
+}
+
 // Sizes that are equal may have to stay so: all of them change together, or two, or one.
 void add_smaller_sizes(const Case& source, Edits& edits) {
   using Places = std::vector<std::pair<std::string, size_t>>;
@@ -177,8 +184,7 @@ void add_smaller_sizes(const Case& source, Edits& edits) {
     for (size_t i = 0; i < places.size(); ++i) {
       for (size_t j = i; j < places.size(); ++j) groups.insert({places[i], places[j]});
     }
-    for (const int64_t smaller : std::set<int64_t>{1, 2, size / 2, size - size / 8, size - 1}) {
-      if (smaller < 1 || smaller >= size) continue;
+    for (const int64_t smaller : sizes_below(size)) {
       for (const Places& group : groups) {
         edits.emplace_back([group, smaller](Case& edited) {
           for (const auto& [name, axis] : group) resize_axis(edited, name, axis, smaller);
@@ -229,6 +235,29 @@ Case pinned(const Instance& instance) {
                      std::nullopt,
                      std::nullopt};
   return result;
+}
+
+std::vector<Case> smaller_points(const Case& source) {
+  const auto empty_inputs = [](const Case& sized) {
+    return std::ranges::count_if(
+        sized.inputs, [](auto& input) { return element_count(*input.second.shape) == 0; });
+  };
+  std::vector<Case> cases;
+  for (const auto& [name, value] : source.sweep) {
+    if (!is_swept_size(source, name)) continue;
+    SweepPoint point = source.sweep;
+    for (const int64_t smaller : sizes_below(std::get<int64_t>(value))) {
+      point[name] = smaller;
+      try {
+        Case lowered = at_point(source, point);
+        problem_of(instances_on(lowered, {}).front());
+        if (empty_inputs(lowered) <= empty_inputs(source)) cases.push_back(std::move(lowered));
+      } catch (const InputError&) {
+        // Such as a size that no longer divides.
+      }
+    }
+  }
+  return cases;
 }
 
 std::vector<Case> simpler_cases(const Case& source) {

@@ -75,12 +75,13 @@ bool Condition::matches(const Platform& platform, DType dtype) const {
   });
 }
 
-Condition read_condition(const JsonNode& node) {
-  node.allow_keys(
-      {"backend", "device", "arch", "isa", "cpu", "gpu", "threads", "version", "variant", "dtype"});
+Condition read_condition(const JsonNode& node, Words other_keys) {
+  other_keys.insert(other_keys.end(), condition_keys.begin(), condition_keys.end());
+  node.allow_keys(other_keys);
   Condition condition;
   for (const auto& [key, value] : node.members()) {
     if (value.items().empty()) value.reject("the list is empty, and would match nothing");
+    if (!contains(condition_keys, key)) continue;
     for (const JsonNode& item : value.items())
       condition.patterns[key].push_back(read_pattern(key, item));
   }

@@ -17,9 +17,10 @@ std::string describe(const Cause& cause, const Words& ran_before) {
                        describe(*cause.rate, "seed"));
   if (cause.kind == Kind::call)
     return "the call, as a race does: on the same input, " + describe(*cause.rate, "call");
-  if (cause.kind == Kind::batch_size)
-    return fmt::format("the batch size: it fails at {}, and {} at {}", cause.fails_with,
-                       cause.rate ? "less often or never" : "passes", others);
+  if (cause.kind == Kind::batch_size || cause.kind == Kind::swept)
+    return fmt::format("{}: it fails at {}, and {} at {}",
+                       cause.kind == Kind::swept ? cause.swept_name : "the batch size",
+                       cause.fails_with, cause.rate ? "less often or never" : "passes", others);
   if (cause.kind == Kind::earlier_cases) {
     return "the cases that ran before: it passes in a fresh worker, and fails after " +
            (ran_before.size() == 1 ? ran_before.front()

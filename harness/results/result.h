@@ -33,6 +33,7 @@ struct Cause {
     call,
     earlier_cases,
     batch_size,
+    swept,
     threads,
     isa,
     cache_size,
@@ -45,13 +46,19 @@ struct Cause {
   std::string fails_with = {};
   Words passes_with = {};
   std::optional<Rate> rate = {};  // over seeds or calls
+  std::string swept_name = {};
 };
 
-inline const Words cause_names = {"seed", "call",       "earlier cases", "batch size", "threads",
-                                  "isa",  "cache size", "cpu",           "version",    "variant"};
+inline const Words cause_names = {"seed",  "call",    "earlier cases", "batch size",
+                                  "sweep", "threads", "isa",           "cache size",
+                                  "cpu",   "version", "variant"};
 
 inline const std::string& name_of(Cause::Kind kind) {
   return cause_names[static_cast<size_t>(kind)];
+}
+
+inline const std::string& name_of(const Cause& cause) {
+  return cause.kind == Cause::Kind::swept ? cause.swept_name : name_of(cause.kind);
 }
 
 // What a hunt learnt about a finding, by trying variations of it or by shrinking it.

@@ -110,6 +110,11 @@ class SchemaTest(unittest.TestCase):
             case_file(op="own", golden=True, attrs={"any": 1}, outputs={"z": {"shape": 1}}),
             with_steps(STEP, fallback="faulty"),
             with_input(values=["nan", 1]),
+            case_file(
+                sweep={"N": [1, 2], "axis": 0},
+                inputs={"x": {"shape": ["2*N"], "strides": ["N"]}},
+                platforms={"when": {"N": 1}, "seeds": 2},
+            ),
             with_input(fill={"constant": "-inf"}, strides=[0]),
         ):
             with self.subTest(document):
@@ -130,6 +135,8 @@ class SchemaTest(unittest.TestCase):
             case_file(arithmetic={"winograd_tile": 3}),
             case_file(platforms=[{"expect": "pass", "reason": "r"}]),
             case_file(platforms=[{"when": {"device": "tpu"}}]),
+            case_file(platforms=[{"when": {"N": 1}}]),
+            case_file(sweep=[]),
             with_input(shape=[-1]),
             with_input(fill={"normal": [0]}),
         ):
