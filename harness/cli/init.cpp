@@ -28,9 +28,12 @@ void require_free(const Path& file) {
 int init(const Arguments& arguments) {
   if (arguments.paths.size() > 1) reject("name one folder");
   const Path folder = arguments.paths.empty() ? "" : arguments.paths.front();
-  for (const auto& [name, text] : embedded) require_free(folder / name);
   Console console;
-  for (const auto& [name, text] : embedded) {
+  auto files = embedded;
+  // A repository that is there already has its own.
+  if (fs::exists(fs::symlink_status(folder / ".gitignore"))) files.erase(".gitignore");
+  for (const auto& [name, text] : files) require_free(folder / name);
+  for (const auto& [name, text] : files) {
     write_file(folder / name, with_prefix(text));
     console.line("wrote " + printable((folder / name).string()));
   }

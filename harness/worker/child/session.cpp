@@ -89,6 +89,8 @@ Reply Session::load_and_open(const std::string& path, const ulpgate_settings& se
   if (settings.isa != nullptr && std::ranges::count(usable_isas(), settings.isa) == 0) {
     return finish(ULPGATE_UNSUPPORTED, std::string("this CPU has no ") + settings.isa);
   }
+  // A plugin that names no ISA of its own has one code path, which runs under any.
+  if (settings.isa != nullptr) reply_.facts.emplace_back("isa", settings.isa);
   library_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library_ == nullptr) {
     const std::string error = dlerror();
