@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cases/write_case.h"
+#include "results/file.h"
 #include "support/interrupt.h"
 #include "tensor/digest.h"
 #include "tensor/npy.h"
@@ -12,7 +13,6 @@ namespace ulpgate {
 namespace {
 
 constexpr int64_t most_embedded_values = 4096;
-constexpr int64_t calls_to_show_a_race = 500;
 
 std::string repro_line(const Result& result, const Job& job, const EvidenceOptions& options) {
   const Case& source = *job.instance.source;
@@ -33,8 +33,10 @@ std::string repro_line(const Result& result, const Job& job, const EvidenceOptio
       fingerprint.get("device") == "cpu")
     variant.isa = fingerprint.get("isa");
   std::ranges::copy(variant.flags(), std::back_inserter(words));
-  if (result.judged == Verdict::flaky)
-    words.insert(words.end(), {"--repeats", std::to_string(calls_to_show_a_race)});
+  if (result.judged == Verdict::flaky) {
+    words.insert(words.end(), {"--repeats", std::to_string(result.effort.calls), "--workers",
+                               std::to_string(result.effort.workers)});
+  }
   for (const std::string& id : result.ran_before) {
     if (!source.file.empty()) words.insert(words.end(), {"--after", id});
   }

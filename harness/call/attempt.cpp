@@ -26,12 +26,13 @@ struct PooledError {
   void add(const ErrorStats& error) {
     sum = {sum.values + error.values,
            sum.rms + error.rms * error.rms * static_cast<double>(error.values),
-           std::max(sum.max, error.max), std::max(sum.max_absolute, error.max_absolute)};
+           std::max(sum.max, error.max), std::max(sum.max_absolute, error.max_absolute),
+           sum.independent + error.independent};
   }
 
   ErrorStats stats() const {
     const double rms = std::sqrt(sum.rms / static_cast<double>(std::max<int64_t>(sum.values, 1)));
-    return for_record({sum.values, rms, sum.max, sum.max_absolute});
+    return for_record({sum.values, rms, sum.max, sum.max_absolute, sum.independent});
   }
 };
 
@@ -283,7 +284,9 @@ Attempt blank_attempt(const Job& job, const Problem& problem) {
 Attempt attempt(const OpenKernel& open, const Job& job, const Problem& problem,
                 const AttemptOptions& options) {
   Attempt result = blank_attempt(job, problem);
+  const Deadline start = in_seconds(0);
   InstanceRun(open, job, problem, options, result).run();
+  result.seconds = (in_seconds(0) - start).count();
   // A run that was cut short has no output that a baseline could keep.
   if (!result.findings.all_clear() && !is_wrong(result.verdict())) {
     result.record.output_digest = result.record.other_digest = "";

@@ -22,6 +22,7 @@ struct AttemptOptions {
   std::optional<bool> batch_invariance = {};  // by default, as the case says
   Sampling sampling = Sampling::never;
   const Tensors* inputs = nullptr;  // in place of the case's
+  int64_t extra_calls = 0;          // on top of `repeats`, and under the shortcut too
 };
 
 struct Attempt {
@@ -33,6 +34,7 @@ struct Attempt {
   // Copies, if they were asked for: the case's inputs and outputs, or those of the wrong call.
   Tensors inputs = {};
   Tensors outputs = {};
+  double seconds = 0;
 
   Verdict verdict() const { return findings.verdict(); }
 };

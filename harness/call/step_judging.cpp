@@ -76,19 +76,23 @@ void StepRun::judge_own_data(Call& call) {
   if (call.number == 1 || call.wrong) note_errors(findings, record_);
 }
 
-// The first call meets the golden output later. A repeat must be near one of the two.
+// The first call meets the golden output later. A repeat must be near the first call, unless both
+// are near that.
 void StepRun::judge_without_reference(Call& call) {
   if (call.number == 1) return;
-  const auto misses_of = [&](const Tensors& expected) {
+  const auto misses_of = [&](const Tensors& expected, const Tensors& outputs) {
     std::vector<Finding> misses;
-    judge_against(expected, call.outputs, tolerance(), [&](Finding finding) {
+    judge_against(expected, outputs, tolerance(), [&](Finding finding) {
       finding.check = Check::repeat;
       if (is_wrong(finding.verdict)) misses.push_back(std::move(finding));
     });
     return misses;
   };
-  if (shared_.job.stored != nullptr && misses_of(shared_.job.stored->record.golden).empty()) return;
-  for (const Finding& miss : misses_of(outputs_)) {
+  const BaselineLine* stored = shared_.job.stored;
+  if (stored != nullptr && misses_of(stored->record.golden, call.outputs).empty() &&
+      misses_of(stored->record.golden, outputs_).empty())
+    return;
+  for (const Finding& miss : misses_of(outputs_, call.outputs)) {
     call.wrong = true;
     add(miss, Data::own, call.number);
   }

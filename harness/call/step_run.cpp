@@ -154,8 +154,10 @@ void StepRun::call_on_other_data(Keep keep) {
 
 bool StepRun::call_for_shortcut(Keep keep) {
   const bool deterministic = shared_.job.instance.source->deterministic;
-  call_first(keep == Keep::yes || deterministic ? Keep::yes : Keep::if_small);
-  if (shared_.findings.all_clear() && deterministic) repeat(Keep::yes);
+  const int64_t repeats = (deterministic ? 1 : 0) + shared_.options.extra_calls;
+  call_first(keep == Keep::yes || repeats > 0 ? Keep::yes : Keep::if_small);
+  while (calls_ <= repeats && unjudged_.size() == 1 && shared_.findings.all_clear())
+    repeat(Keep::yes);
   if (!shared_.findings.all_clear() || unjudged_.size() > 1) return false;
   if (small_) call_on_other_data(Keep::yes);
   return shared_.findings.all_clear();
@@ -182,7 +184,8 @@ void StepRun::check() {
   const AttemptOptions& options = shared_.options;
   const bool repeats =
       first_run_ || options.repeats > 1 || shared_.job.instance.source->deterministic;
-  while (repeats && calls_ <= options.repeats && shared_.findings.all_clear()) {
+  const int64_t further_calls = (repeats ? options.repeats : 0) + options.extra_calls;
+  while (calls_ <= further_calls && shared_.findings.all_clear()) {
     repeat(Keep::no);
     judge_calls();
   }

@@ -69,7 +69,7 @@ int check(const Arguments& arguments) {
                                              : load_suite(case_paths(arguments)).cases;
   ReportFiles files(arguments);
   Results results = check_files(cases, arguments.filters, {put_into_words});
-  results.strict = arguments.strict;
+  static_cast<Policy&>(results) = policy_of(arguments);
   results.compared = false;
   for (Result& result : results.results) {
     if (!fails_run(result, results)) continue;
@@ -98,7 +98,7 @@ Command check_command() {
           {"--tolerance", "JSON", "As in a case: {\"rtol\": 1e-5}", &Arguments::tolerance},
           {"--arithmetic", "JSON", "As in a case: {\"inputs\": \"tf32\"}", &Arguments::arithmetic},
           {"--strict", "", "Also fail on inconclusive and xpass", &Arguments::strict}} +
-          shared_flags({"--filter", "--verbose"}) + report_flags(),
+          shared_flags({"--fail-on", "--filter", "--verbose"}) + report_flags(),
       check};
 }
 

@@ -15,6 +15,7 @@ constexpr int ok = 0;
 constexpr int failed = 1;
 constexpr int bad_input = 2;
 constexpr int unavailable = 3;
+constexpr int untestable = 125;  // what `git bisect run` skips
 }  // namespace exit_status
 
 // Everything that any command can be told.
@@ -30,6 +31,9 @@ struct Arguments {
   std::string variants;
   std::string seeds;
   std::string repeats;
+  std::string workers;
+  std::string fail_on;
+  std::string reason;
   std::string time;
   std::string batch_sizes;
   std::string artifacts;
@@ -37,6 +41,7 @@ struct Arguments {
   Words cases;
   Words after;
   bool in_process = false;
+  bool bisect = false;
   ProjectFile project;
   std::string jobs;
   std::string timeout;

@@ -1,7 +1,9 @@
 #include "cli/flags.h"
 
 #include <algorithm>
+#include <set>
 
+#include "discovery/git.h"
 #include "discovery/install.h"
 #include "report/findings.h"
 #include "support/error.h"
@@ -38,6 +40,12 @@ const Flags all_flags = {
     {"--rejudge", "", "Judge even the outputs that equal a stored pass", &Arguments::rejudge},
     {"--strict", "", "Also fail on inconclusive, xpass and any baseline state but same",
      &Arguments::strict},
+    {"--fail-on", "STATE,...",
+     "Also fail on new, stale, drift, worse, missing, inconclusive or xpass; `none` clears the "
+     "default",
+     &Arguments::fail_on},
+    {"--bisect", "", "For `git bisect run`: exit with 125 if this commit cannot be tested",
+     &Arguments::bisect},
     {"--verbose", "", "Show every result", &Arguments::verbose},
     {"--dry-run", "", "Show what would change, and write nothing", &Arguments::dry_run},
     {"--accept-regressions", "", "Record regressed results too", &Arguments::accept_regressions},
@@ -114,6 +122,8 @@ TargetRequest target_request(const Arguments& arguments) {
       {comma_list(arguments.variants), {}, comma_list(arguments.isas), comma_list(arguments.cpus)},
       arguments.platform};
   request.project = arguments.project;
+  if (!arguments.json.empty() || !arguments.artifacts.empty())
+    request.commit = commit_of(arguments.project.folder);
   for (const std::string& count : comma_list(arguments.threads)) {
     request.variants.threads.push_back(parse_number("--threads", count, 1, max_threads));
   }
@@ -131,13 +141,23 @@ Selection selection(const Arguments& arguments) {
           baselines_folder(arguments, paths)};
 }
 
+Policy policy_of(const Arguments& arguments) {
+  std::set<std::string> gates;
+  for (const std::string& gate : comma_list(arguments.fail_on == "none" ? "" : arguments.fail_on)) {
+    if (!contains(gate_names, gate))
+      reject("--fail-on: {}", unknown_word("state", gate, gate_names));
+    gates.insert(gate);
+  }
+  return {arguments.strict, true, {gates.begin(), gates.end()}};
+}
+
 RunOptions run_options(const Arguments& arguments) {
   RunOptions options = {
       .jobs = arguments.jobs.empty() ? core_count()
                                      : parse_number("--jobs", arguments.jobs, 1, max_threads),
       .rejudge = arguments.rejudge,
       .publishing = {.describe = put_into_words,
-                     .policy = {arguments.strict},
+                     .policy = policy_of(arguments),
                      .evidence = EvidenceOptions{arguments.program, {}, arguments.artifacts}}};
   if (!arguments.artifacts.empty()) require_writable(Path(arguments.artifacts) / "result.json");
   Words& flags = options.publishing.evidence->repro_flags;
@@ -148,6 +168,10 @@ RunOptions run_options(const Arguments& arguments) {
   repeat("--timeout", arguments.timeout);
   repeat("--baselines", arguments.baselines);
   repeat("--platform", arguments.platform);
+  // One instance cannot be missing.
+  Words gates = options.publishing.policy.fail_on;
+  std::erase(gates, "missing");
+  repeat("--fail-on", join(gates, ","));
   if (arguments.strict) flags.emplace_back("--strict");
   return options;
 }
@@ -161,19 +185,22 @@ void apply_project_file(Arguments& arguments, const Flags& flags) {
   // A bundle is data, so a project file beside it is not looked for.
   const bool takes_cases = std::ranges::count(flags, "PATH", &Flag::name) > 0;
   const bool replays = std::ranges::count(flags, "SOURCE", &Flag::name) > 0;
+  const bool merges = std::ranges::count(flags, "RESULTS", &Flag::name) > 0;
   const Words& paths = takes_cases ? arguments.paths : arguments.cases;
   const Path folder = near_path(project_folder({paths.begin(), paths.end()}));
   arguments.project = read_project_file(folder);
   const std::optional<JsonNode>& defaults = arguments.project.defaults;
   if (!defaults) return;
   defaults->allow_keys({"backend", "threads", "isa", "cpu", "variant", "device", "jobs", "timeout",
-                        "baselines", "strict"},
+                        "baselines", "strict", "fail-on", "fail_on"},
                        "default");
   for (const Flag& flag : flags) {
-    const auto node =
-        flag.name.starts_with("--") ? defaults->find(flag.name.substr(2)) : std::nullopt;
-    // What a failure recorded comes before them.
-    if (!node || (replays && flag.name != "--timeout" && flag.name != "--baselines")) continue;
+    auto node = flag.name.starts_with("--") ? defaults->find(flag.name.substr(2)) : std::nullopt;
+    if (!node && flag.name == "--fail-on") node = defaults->find("fail_on");
+    // What a failure or a results file recorded comes before them.
+    if (!node || (merges && flag.name == "--fail-on") ||
+        (replays && flag.name != "--timeout" && flag.name != "--baselines"))
+      continue;
     if (const auto* field = std::get_if<bool Arguments::*>(&flag.field)) {
       arguments.** field = arguments.**field || node->flag();
       continue;

@@ -26,6 +26,7 @@ Path baselines_folder(const Arguments& arguments, const std::vector<Path>& case_
 // These throw InputError.
 TargetRequest target_request(const Arguments& arguments);
 Selection selection(const Arguments& arguments);
+Policy policy_of(const Arguments& arguments);
 RunOptions run_options(const Arguments& arguments);
 
 template <class Number>

@@ -64,8 +64,7 @@ int report(const Hunted& hunted, const Arguments& arguments, Console& console) {
   }
   TerminalReport report(console, {});
   report.start(results, results.platforms, 0);
-  const auto failing = std::ranges::count_if(
-      results.results, [&](auto& result) { return fails_run(result, results); });
+  const int64_t failing = count_failing(results);
   for (const Result& result : results.results) {
     if (fails_run(result, results) || arguments.verbose) report.show(result);
   }
@@ -74,7 +73,7 @@ int report(const Hunted& hunted, const Arguments& arguments, Console& console) {
                            : failing > 0          ? console.paint("FAILED", Colour::red)
                            : ran_nothing(results) ? "NOTHING RAN"
                                                   : console.paint("OK", Colour::green),
-                           counted(failing, "finding"), counted(*results.trials, "trial")));
+                           counted(failing, "finding"), counted(results.trials->trials, "trial")));
   return exit_status_of(results);
 }
 

@@ -42,6 +42,22 @@ void add_command(CLI::App& app, const Command& command, Arguments& arguments) {
   }
 }
 
+int fail(const std::exception& error, int status) {
+  std::fprintf(stderr, "ulpgate: %s\n", error.what());
+  return status;
+}
+
+int perform(const Command& command, Arguments& arguments) {
+  try {
+    apply_project_file(arguments, command.flags);
+    const int status = command.action(arguments);
+    return arguments.bisect && status == exit_status::bad_input ? exit_status::untestable : status;
+  } catch (const std::runtime_error& error) {
+    if (!arguments.bisect) throw;
+    return fail(error, exit_status::untestable);
+  }
+}
+
 int dispatch(const CLI::App& app, const Command& command, Arguments& arguments) {
   Words commands;
   Words flags = {"--help"};
@@ -55,10 +71,7 @@ int dispatch(const CLI::App& app, const Command& command, Arguments& arguments) 
       throw InputError(unknown_word("flag", word.substr(0, word.find('=')), flags));
     throw InputError(unknown_word(commands.empty() ? "argument" : "command", word, commands));
   }
-  if (command.action) {
-    apply_project_file(arguments, command.flags);
-    return command.action(arguments);
-  }
+  if (command.action) return perform(command, arguments);
   for (const Command& child : command.subcommands) {
     if (app.got_subcommand(child.name))
       return dispatch(*app.get_subcommand(child.name), child, arguments);
@@ -89,11 +102,6 @@ int parse_and_run(int argc, char** argv) {
     return app.exit(success);
   }
   return dispatch(app, root, arguments);
-}
-
-int fail(const std::exception& error, int status) {
-  std::fprintf(stderr, "ulpgate: %s\n", error.what());
-  return status;
 }
 
 }  // namespace

@@ -14,16 +14,15 @@
 #include "report/replay.h"
 #include "report/terminal.h"
 #include "report/wording.h"
-#include "schedule/memory_gate.h"
+#include "schedule/flakiness.h"
 
 namespace ulpgate {
 namespace {
 
-constexpr int64_t calls_for_a_flaky_result = 500;
 constexpr const char* shrunk_suffix = "/shrunk";
 
 std::vector<Replay> replays_of(const Arguments& arguments) {
-  if (arguments.paths.size() != 1) reject("name one results file, bundle or instance id");
+  if (arguments.paths.size() != 1) reject("name one results file, bundle, folder or instance id");
   Arguments lookup = arguments;
   lookup.paths = arguments.cases;
   const std::vector<Path> cases = case_paths(lookup);
@@ -31,12 +30,21 @@ std::vector<Replay> replays_of(const Arguments& arguments) {
                        target_request(arguments), baselines_folder(arguments, cases)});
 }
 
-AttemptOptions attempt_options(const Arguments& arguments, const Replay& replay) {
+// As the flags say, or else as a flaky result needs. One worker can make the calls of them all.
+Effort effort_for(const Arguments& arguments, const Replay& replay, bool in_one_worker) {
   const bool flaky = replay.recorded && replay.recorded->verdict == Verdict::flaky;
-  return {.rejudge = true,
-          .repeats = arguments.repeats.empty()
-                         ? (flaky ? calls_for_a_flaky_result : 1)
-                         : parse_number<int64_t>("--repeats", arguments.repeats, 1, INT32_MAX) - 1};
+  Effort effort = flaky && arguments.repeats.empty() ? replay.recorded->effort : Effort{1, 2};
+  if (!arguments.repeats.empty())
+    effort.calls = parse_number<int64_t>("--repeats", arguments.repeats, 1, INT32_MAX);
+  if (!arguments.workers.empty())
+    effort.workers = parse_number<int64_t>("--workers", arguments.workers, 1, INT32_MAX);
+  return in_one_worker ? Effort{1, effort.workers * effort.calls} : effort;
+}
+
+// A commit that lacks the kernel is neither good nor bad, unless that lack is what is sought.
+bool is_untestable(const Replay& replay, const Result& result) {
+  return result.judged == Verdict::skip && replay.recorded &&
+         replay.recorded->judged != Verdict::skip;
 }
 
 // A library can be opened only once in a process.
@@ -58,9 +66,11 @@ int repro(const Arguments& arguments) {
   Publishing publishing = run_options(arguments).publishing;
   ReportFiles files(arguments);
   Results results;
-  results.strict = arguments.strict;
-  for (const Replay& replay : replays)
+  static_cast<Policy&>(results) = publishing.policy;
+  for (const Replay& replay : replays) {
+    if (arguments.bisect) require_opened(replay.target);
     results.platforms[replay.target.key] = replay.target.platform;
+  }
   publishing.keep = files.begin(results);
   Console console;
   TerminalReport report(console, {.verbose = true});
@@ -69,18 +79,22 @@ int repro(const Arguments& arguments) {
   Executor executor(memory);
   for (const Replay& replay : replays) {
     const Job job = replay.job();
-    AttemptOptions options = attempt_options(arguments, replay);
-    options.keep_tensors = wants_tensors(job, publishing.evidence);
+    const Effort effort = effort_for(arguments, replay, arguments.in_process);
+    const AttemptOptions options = {.rejudge = true,
+                                    .keep_tensors = wants_tensors(job, publishing.evidence),
+                                    .repeats = effort.calls - 1};
     std::vector<Job> before;
     before.reserve(replay.before.size());
     for (const Instance& instance : replay.before)
       before.push_back({job.target, instance, nullptr});
-    const Attempt done = executor.attempt_afresh(job, options, before);
+    const Attempt done = attempt_in_fresh_workers(executor, job, options, effort.workers, before);
     publishing.describe = [&](Result& result, const Platform& platform) {
       put_into_words(result, platform);
       std::ranges::move(compare_with_record(replay, result), std::back_inserter(result.message));
     };
     report.show(results.results.emplace_back(publish(conclude(job, done), job, done, publishing)));
+    if (arguments.bisect && is_untestable(replay, results.results.back()))
+      throw Unavailable("the kernel did not run");
   }
   files.write(results);
   for (const Replay& replay : replays)
@@ -113,6 +127,7 @@ int shrink_failure(const Arguments& arguments) {
   }
   MemoryGate memory(usable_memory());
   Executor executor(memory);
+  bool regressed = false;
   for (const Replay& replay : replays) {
     require_opened(replay.target);
     for (const Path& input : {Path(arguments.paths.front()), replay.instance.source->file}) {
@@ -124,9 +139,14 @@ int shrink_failure(const Arguments& arguments) {
       reject(
           "only a case of one op can be shrunk; the failure of steps names the op to write one "
           "for");
-    const AttemptOptions options = attempt_options(arguments, replay);
+    const AttemptOptions options = {.rejudge = true,
+                                    .repeats = effort_for(arguments, replay, true).calls - 1};
     Failure failure = {pinned(replay.instance), replay.target, {}};
     failure.attempt = executor.attempt_afresh(failure.job(), options);
+    regressed =
+        regressed ||
+        (replay.recorded ? *replay.recorded : conclude(replay.job(), failure.attempt)).verdict ==
+            Verdict::regressed;
     if (!is_wrong(failure.attempt.verdict())) continue;
     shrink(executor, failure, options);
     failure.source.name += shrunk_suffix;
@@ -144,16 +164,24 @@ int shrink_failure(const Arguments& arguments) {
     std::fputs(text.c_str(), stdout);
     return exit_status::ok;
   }
+  if (regressed) {
+    reject(
+        "a regressed result cannot be shrunk: it is right, and worse only than its baseline line, "
+        "which a smaller case lacks; `repro --bisect` finds the commit");
+  }
   reject(
       "nothing to shrink: it does not fail here on its own; `repro` says what could not be "
       "restored");
 }
 
 Flags replay_flags() {
-  return Flags{{"SOURCE", "", "A results file, a bundle, an instance's id, or a case as JSON",
-                &Arguments::paths},
-               {"--repeats", "N", "Calls on the input, for a failure that comes and goes",
-                &Arguments::repeats}} +
+  return Flags{
+             {"SOURCE", "",
+              "A results file, a bundle, a folder of either, an instance's id, or a case as JSON",
+              &Arguments::paths},
+             {"--repeats", "N", "Calls on the input, for a failure that comes and goes",
+              &Arguments::repeats},
+             {"--workers", "N", "Fresh workers that each make those calls", &Arguments::workers}} +
          shared_flags({"--cases", "--filter"}) + target_flags();
 }
 
@@ -161,8 +189,12 @@ Command repro_command() {
   return {"repro", "Replay a failure, and say whether it is the same one",
           "  ulpgate repro results.json\n"
           "  ulpgate repro bert/gelu:f32:seed=7 --backend onednn --isa avx2 --threads 2\n"
-          "  gdb --args ulpgate repro artifacts/BUNDLE --in-process",
-          replay_flags() + shared_flags({"--baselines", "--platform", "--strict", "--artifacts"}) +
+          "  gdb --args ulpgate repro artifacts/BUNDLE --in-process\n"
+          "  git bisect run sh -c 'cmake --build build || exit 125; ulpgate repro "
+          "/tmp/results.json --bisect'",
+          replay_flags() +
+              shared_flags({"--baselines", "--platform", "--strict", "--fail-on", "--bisect",
+                            "--artifacts"}) +
               report_flags() +
               Flags{{"--after", "ID", "Run this instance first, in the same worker; repeatable",
                      &Arguments::after},

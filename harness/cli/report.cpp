@@ -6,20 +6,9 @@
 namespace ulpgate {
 namespace {
 
-std::vector<Path> results_files(const Words& paths) {
-  if (paths.empty()) reject("name the results files, which `run --json` writes, or their folder");
-  std::vector<Path> files;
-  for (const std::string& path : paths) {
-    const std::vector<Path> found =
-        std::filesystem::is_directory(path) ? json_files_below(path) : std::vector<Path>{path};
-    if (found.empty()) reject("{}: there are no results files in it", printable(path));
-    files.insert(files.end(), found.begin(), found.end());
-  }
-  return files;
-}
-
 int report(const Arguments& arguments) {
-  const Results results = merge_results(results_files(arguments.paths));
+  Results results = merge_results(results_files(arguments.paths));
+  if (!arguments.fail_on.empty()) results.fail_on = policy_of(arguments).fail_on;
   ReportFiles files(arguments);
   Console console;
   TerminalReport(console, {arguments.verbose}).show_all(results);
@@ -35,7 +24,7 @@ Command report_command() {
           "  ulpgate report results.json --html report.html\n"
           "  ulpgate report shards/ --junit junit.xml --markdown summary.md --json merged.json",
           Flags{{"RESULTS", "", "Results files, or folders of them", &Arguments::paths}} +
-              shared_flags({"--verbose"}) + report_flags(),
+              shared_flags({"--fail-on", "--verbose"}) + report_flags(),
           report};
 }
 

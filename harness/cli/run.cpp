@@ -1,7 +1,5 @@
 #include "cli/run.h"
 
-#include <algorithm>
-
 #include "cli/flags.h"
 #include "report/terminal.h"
 #include "schedule/own_ops.h"
@@ -21,7 +19,10 @@ Command run_command() {
           "  ulpgate run\n"
           "  ulpgate run cases/bert.json --backend onednn --isa avx2 --threads 1,2\n"
           "  ulpgate run --filter 'resnet50/*' --json results.json",
-          running_flags() + shared_flags({"--strict"}), run};
+          running_flags() + shared_flags({"--strict", "--fail-on", "--bisect"}) +
+              Flags{{"--repeats", "N", "Call each kernel so many more times, baseline or not",
+                     &Arguments::repeats}},
+          run};
 }
 
 const RegisterCommand registered(run_command);
@@ -32,10 +33,13 @@ int run_selected(const Arguments& arguments, Console& console, Purpose purpose,
                  const std::function<int(const Results&)>& then) {
   RunOptions options = run_options(arguments);
   if (purpose == Purpose::judging && !options.rejudge) options.sampling = Sampling::if_large;
+  if (!arguments.repeats.empty())
+    options.extra_calls = parse_number<int64_t>("--repeats", arguments.repeats, 0, INT32_MAX);
   const Selection selected = selection(arguments);
   const Plan plan(selected);
   require_known_ops(plan.own_op_jobs());
   for (const Target& target : plan.targets().usable) {
+    if (arguments.bisect) require_opened(target);
     if (purpose == Purpose::recording && target.key != target.platform.name) {
       reject("two of these back ends or variants share the platform {}; record one at a time",
              target.platform.name);
@@ -46,7 +50,7 @@ int run_selected(const Arguments& arguments, Console& console, Purpose purpose,
 
   catch_interrupts();
   Results results = empty_results(plan.targets());
-  results.strict = arguments.strict;
+  static_cast<Policy&>(results) = options.publishing.policy;
   results.shard = selected.shard;
   options.publishing.keep = files.begin(results);
   TerminalReport report(console, {arguments.verbose, purpose == Purpose::recording});
@@ -73,8 +77,7 @@ int incomplete_status(const Results& results) {
 }
 
 int exit_status_of(const Results& results) {
-  const bool failed = std::ranges::any_of(results.results,
-                                          [&](auto& result) { return fails_run(result, results); });
+  const bool failed = count_failing(results) > 0 || fails_on_missing(results);
   return failed && !results.interrupted ? exit_status::failed : incomplete_status(results);
 }
 

@@ -47,7 +47,11 @@ void take_from_findings(Result& result) {
     const auto* assessment = finding.as<Assessment>();
     if (assessment != nullptr && assessment->diagnosis && !result.picture)
       result.picture = assessment->diagnosis->picture;
-    if (const auto* afresh = finding.as<PassedAfresh>()) result.ran_before = afresh->ran_before;
+    if (const auto* seen = finding.as<Intermittent>()) {
+      result.ran_before = seen->ran_before;
+      result.effort = seen->to_show;
+      if (seen->calls.failures > 0) result.rate = seen->calls;
+    }
   }
   for (const Check check : checks) result.checks.push_back(name_of(check));
 }
@@ -68,6 +72,7 @@ Result conclude(const Job& job, const Attempt& attempt) {
   result.expect_reason = settings.expect_reason;
   result.record = attempt.record;
   result.reused = attempt.reused;
+  result.seconds = attempt.seconds;
   result.steps_by_backend = attempt.steps_by_backend;
   result.findings = attempt.findings;
   result.judged =
@@ -82,6 +87,14 @@ Result conclude(const Job& job, const Attempt& attempt) {
     std::erase(expected, Verdict::regressed);
   result.verdict = result.findings.verdict(expected);
   take_from_findings(result);
+  if (settings.tolerance.kind != Tolerance::Kind::budget && source.graph &&
+      source.graph->training && !source.graph->training->compares_gradients) {
+    for (const double loss : result.record.reference_losses)
+      result.loss_limits.push_back(settings.tolerance.reach(loss, job.instance.dtype));
+  }
+  result.unsupported = result.verdict == Verdict::skip && result.change != Change::worse &&
+                       (result.findings.has(CallFailure::Kind::unsupported) ||
+                        result.findings.has(CallFailure::Kind::unreadable));
   return result;
 }
 

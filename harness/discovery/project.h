@@ -9,6 +9,7 @@ struct ProjectFile {
   std::vector<Path> plugins;
   NamedVariants variants;
   std::optional<JsonNode> defaults;
+  Path folder;
 };
 
 // A folder without the file has an empty one. Throws InputError.

@@ -6,9 +6,12 @@
 
 #include "discovery/install.h"
 #include "support/error.h"
+#include "tensor/digest.h"
 
 namespace ulpgate {
 namespace {
+
+constexpr int64_t max_plugin_bytes = int64_t{16} << 30;
 
 Platform platform_from(const Reply& facts, const Variant& variant) {
   Platform platform = {
@@ -61,7 +64,8 @@ Target start(const std::string& argument, const Launch& launch) {
   }
   if (facts.status == status_bad_plugin) throw unusable(facts.fact("message"));
   if (facts.status == ULPGATE_UNSUPPORTED) throw Unavailable(printable(facts.fact("message")));
-  const Platform platform = platform_from(facts, launch.variant);
+  Platform platform = platform_from(facts, launch.variant);
+  platform.plugin_hash = digest(read_file(launch.plugin, max_plugin_bytes));
   if (!is_plain_name(platform.name))
     throw unusable(in_quotes(platform.name) + " is no name for a platform");
   if (facts.status != ULPGATE_OK)
@@ -124,6 +128,7 @@ Targets find_targets(const TargetRequest& request) {
         targets.usable.push_back(start(argument, {worker_program(), plugin, variant,
                                                   request.timeout_seconds, request.device}));
         targets.usable.back().project_plugins = request.project.plugins;
+        targets.usable.back().platform.commit = request.commit;
       } catch (const Unavailable& missing) {
         const std::string name = printable(argument);
         if (!request.backends.empty()) throw Unavailable(name + ": " + missing.what());
@@ -173,6 +178,7 @@ std::optional<Target> neighbour(const Target& target, const Variant& variant) {
     if (found.open_error) return std::nullopt;
     found.key = found.platform.name;
     found.project_plugins = target.project_plugins;
+    found.platform.commit = target.platform.commit;
     return found;
   } catch (const Unavailable&) {
     return std::nullopt;

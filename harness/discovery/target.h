@@ -16,6 +16,7 @@ struct TargetRequest {
   double timeout_seconds = default_timeout_seconds;
   int device = 0;
   ProjectFile project = {};
+  std::string commit = {};
 };
 
 struct Target {

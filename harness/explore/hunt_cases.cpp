@@ -85,7 +85,7 @@ class CaseHunt {
         [&] { countdown_.stop(); });
     countdown_.end_search();
     hunted_.results.compared = false;
-    hunted_.results.trials = 0;
+    hunted_.results.trials = Rate();
     for (const Target& target : plan_.targets().usable)
       hunted_.results.platforms[target.key] = target.platform;
     on_executors(
@@ -151,7 +151,7 @@ class CaseHunt {
         suspect.swept_rates[other.job.instance.source->sweep] = other.rate;
       if (!other.is_like(cell)) continue;
       suspect.rates[other.job.instance.batch] = other.rate;
-      total = {total.failures + other.rate.failures, total.trials + other.rate.trials};
+      total += other.rate;
     }
     for (const Target& target : plan_.targets().usable) {
       if (&target != cell.job.target &&
@@ -176,7 +176,10 @@ class CaseHunt {
     Result result = conclude(job, sighting.attempt);
     result.rate = total;
     result.depends_on = std::move(depends_on);
-    if (found) result.ran_before = found->ran_before;
+    if (found) {
+      result.ran_before = found->ran_before;
+      result.effort = found->effort;
+    }
     result.root_cause = std::move(found);
     hunted_.results.results.push_back(
         publish_finding(std::move(result), job, sighting.attempt, options_.run.publishing));
@@ -229,7 +232,7 @@ class CaseHunt {
     std::set<std::tuple<std::string, std::string, Symptom>> reported;
     for (const Cell& cell : cells_) {
       const Instance& instance = cell.job.instance;
-      *hunted_.results.trials += cell.rate.trials;
+      *hunted_.results.trials += cell.rate;
       hunted_.rows.push_back({.name = instance.id().substr(0, instance.id().rfind(":seed=")),
                               .platform = cell.job.target->key,
                               .rate = cell.rate,

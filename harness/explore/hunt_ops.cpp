@@ -73,9 +73,9 @@ class OpHunt {
     Hunted hunted;
     hunted.results.compared = false;
     hunted.results.interrupted = interrupt_signal() != 0;
-    hunted.results.trials = 0;
+    hunted.results.trials = Rate();
     for (const auto& [key, tally] : tallies_) {
-      *hunted.results.trials += tally.rate.trials;
+      *hunted.results.trials += tally.rate;
       hunted.rows.push_back({key.first, key.second->key, tally.rate, tally.unsupported});
     }
     for (const Target& target : targets_) hunted.results.platforms[target.key] = target.platform;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cases/read_case.h"
+#include "results/file.h"
 
 namespace ulpgate {
 namespace {
@@ -104,26 +105,20 @@ Targets restored_targets(const Platform& recorded, TargetRequest request) {
   return find_targets(request);
 }
 
-SuitePointer suite_for(const Result& result, const ReplayRequest& request) {
-  if (fs::is_directory(request.source)) return suite_in({Path(request.source) / "case.json"});
-  if (!result.source.empty()) return suite_of(result.source, printable(request.source));
+SuitePointer suite_for(const Result& result, const Path& file, const ReplayRequest& request) {
+  if (is_in_bundle(file)) return suite_in({file.parent_path() / "case.json"});
+  if (!result.source.empty()) return suite_of(result.source, printable(file.string()));
   return suite_in(fs::is_regular_file(result.file) ? std::vector<Path>{result.file}
                                                    : request.cases);
 }
 
-std::vector<Replay> from_results(const ReplayRequest& request) {
-  const Path path = request.source;
-  const bool is_bundle = fs::is_directory(path);
-  if (is_bundle && !fs::exists(path / "result.json"))
-    reject("{}: this folder is no bundle; each folder below that of --artifacts is one",
-           printable(request.source));
-  const Results results = read_results(is_bundle ? path / "result.json" : path);
-  std::vector<Replay> replays;
+void add_replays(std::vector<Replay>& replays, const Path& file, const ReplayRequest& request) {
+  const Results results = read_results(file);
   for (const Result& result : results.results) {
     if (!passes_filters(request.filters, result.id, result.case_name) ||
-        (request.filters.empty() && !is_bundle && !fails_run(result, {})))
+        (request.filters.empty() && !is_in_bundle(file) && !fails_run(result, {})))
       continue;
-    const SuitePointer suite = suite_for(result, request);
+    const SuitePointer suite = suite_for(result, file, request);
     const Platform& recorded = results.platforms.at(result.platform);
     for (const Target& target : restored_targets(recorded, request.targets).usable) {
       Replay replay = {suite,   target, require_instance(result.id, *suite, target.platform),
@@ -138,6 +133,11 @@ std::vector<Replay> from_results(const ReplayRequest& request) {
       replays.push_back(std::move(replay));
     }
   }
+}
+
+std::vector<Replay> from_results(const ReplayRequest& request) {
+  std::vector<Replay> replays;
+  for (const Path& file : results_files({request.source})) add_replays(replays, file, request);
   if (replays.empty())
     reject("{}: nothing to replay: it holds no failure{}", printable(request.source),
            request.filters.empty() ? "" : " that --filter matches");

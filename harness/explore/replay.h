@@ -7,7 +7,7 @@
 namespace ulpgate {
 
 struct ReplayRequest {
-  std::string source;       // a results file, a bundle, an instance's id, or a case as JSON
+  std::string source;       // a results file, a bundle, a folder, an id, or a case as JSON
   std::vector<Path> cases;  // where ids are looked up
   Words filters;
   Words after;

@@ -5,15 +5,13 @@
 #include <set>
 
 #include "cases/sweep.h"
-#include "support/interrupt.h"
+#include "schedule/flakiness.h"
 
 namespace ulpgate {
 namespace {
 
 using Kind = Cause::Kind;
 
-constexpr int64_t most_calls = 1000;
-constexpr double seconds_for_calls = 3;
 constexpr int confirmations = 3;
 constexpr int64_t fewest_seeds = 8;
 constexpr size_t most_passing_values = 8;
@@ -57,19 +55,15 @@ class Investigation {
       : executor_(executor), suspect_(suspect), job_(suspect.job), found_(found) {}
 
   void run() {
-    const Deadline start = in_seconds(0);
     int failures = 0;
     for (int i = 0; i < confirmations; ++i) failures += fails(job_) ? 1 : 0;
-    const double elapsed = (in_seconds(0) - start).count();
+
     if (failures == confirmations) {
       by_seed_and_batch();
       // An unstable case is no platform's doing: any other rounding is another throw of the dice.
       if (last_verdict_ != Verdict::unstable) by_variant();
     } else if (failures > 0 || !by_predecessor()) {
-      // Starting a worker is most of what a quick call cost.
-      const double each = std::max(elapsed / confirmations - 0.1, 1e-4);
-      by_call(std::clamp<int64_t>(static_cast<int64_t>(seconds_for_calls / each), 2, most_calls),
-              failures);
+      by_call();
     }
   }
 
@@ -111,19 +105,11 @@ class Investigation {
     return false;
   }
 
-  void by_call(int64_t calls, int first_calls_failed) {
-    Rate rate = {first_calls_failed, confirmations};
-    while (rate.trials < calls && rate.failures < 10) {
-      const Attempt done = executor_.attempt_afresh(job_, {.explain = Explain::no,
-                                                           .repeats = calls - rate.trials,
-                                                           .other_data = false,
-                                                           .batch_invariance = false});
-      rate.failures += is_wrong(done.verdict()) ? 1 : 0;
-      rate.trials += done.calls > 0 ? done.calls : calls;
-    }
-    if (rate.failures == 0 && !suspect_.history.empty() && fails(job_, suspect_.history))
-      return blame_predecessors(suspect_.history);
-    found_.causes.push_back({.kind = Kind::call, .rate = rate});
+  void by_call() {
+    const Intermittent seen = measure_flakiness(executor_, job_, suspect_.history);
+    found_.effort = seen.to_show;
+    if (seen.needs_earlier_cases) return blame_predecessors(suspect_.history);
+    found_.causes.push_back({.kind = Kind::call, .rate = seen.calls});
   }
 
   bool passes_at(int64_t batch) {

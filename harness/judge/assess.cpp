@@ -156,6 +156,19 @@ struct Tally {
   }
 };
 
+// How many different values an output has, if they are few. A sample tells that.
+int64_t few_distinct_values(const Tensor& output) {
+  constexpr size_t few = 64;
+  constexpr int64_t most_looked_at = 4099;
+  std::vector<uint64_t> seen;
+  const int64_t step = output.count() / most_looked_at | 1;
+  for (int64_t i = 0; i < output.count() && seen.size() < few; i += step) {
+    const auto bits = std::bit_cast<uint64_t>(output.at(i));
+    if (std::ranges::find(seen, bits) == seen.end()) seen.push_back(bits);
+  }
+  return seen.size() < few ? std::ssize(seen) : output.count();
+}
+
 class Assessor {
  public:
   Assessor(const Reference& reference, const Tensor& output, const Tolerance& tolerance)
@@ -172,18 +185,20 @@ class Assessor {
     const bool zeros_pass =
         replaced ? !tally.zeros_miss_tolerance : within(tally.zero_errors, count, count);
     const bool conclusive = !zeros_pass || tally.answer_is_zero;
-    return {.verdict = !passes      ? Verdict::fail
-                       : conclusive ? Verdict::pass
-                                    : Verdict::inconclusive,
-            .tolerance = tolerance_,
-            .error = {count, tally.errors.rms(count), tally.errors.max, tally.max_absolute},
-            .total = output_.count(),
-            .unlimited = tally.wide_limits.count(output_.dtype()),
-            .allowance = tally.allowance,
-            .within_budget = within_budget,
-            .tolerance_is_wider = tally.tolerance_is_wider || tolerance_.scale > 1,
-            .errors_are_small =
-                std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16};
+    return {
+        .verdict = !passes      ? Verdict::fail
+                   : conclusive ? Verdict::pass
+                                : Verdict::inconclusive,
+        .tolerance = tolerance_,
+        .error = {count, tally.errors.rms(count), tally.errors.max, tally.max_absolute,
+                  std::min({count, reference_.independent_errors, few_distinct_values(output_)})},
+        .total = output_.count(),
+        .unlimited = tally.wide_limits.count(output_.dtype()),
+        .allowance = tally.allowance,
+        .within_budget = within_budget,
+        .tolerance_is_wider = tally.tolerance_is_wider || tolerance_.scale > 1,
+        .errors_are_small =
+            std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16};
   }
 
  private:

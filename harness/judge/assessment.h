@@ -21,17 +21,26 @@ struct ErrorStats {
   double rms = 0;
   double max = 0;
   double max_absolute = 0;
+  // The values of a row of softmax share their error, as do values that are equal.
+  int64_t independent = values;
 };
 
 struct ErrorPicture {
   static constexpr int64_t largest_side = 16;
   static constexpr std::array<double, 9> bucket_ends = {0.25, 0.5, 1, 2, 4, 10, 100, 1e3, 1e4};
 
+  struct Errors {
+    // The largest in each cell; columns span the last axis, and rows all the others.
+    std::vector<std::vector<double>> map;
+    // One more bucket than there are ends.
+    std::vector<int64_t> histogram;
+  };
+
   std::string output;
-  // The largest error in each cell; columns span the last axis, and rows all the others.
-  std::vector<std::vector<double>> map;
-  // One more bucket than there are ends.
-  std::vector<int64_t> histogram;
+  Shape shape;
+  Errors in_noise;
+  // Where the case has a tolerance: as shares of what that allows.
+  std::optional<Errors> in_tolerance;
 };
 
 struct Element {

@@ -18,17 +18,22 @@ struct Evidence {
         rows(output.count() / columns),
         lowest(shape),
         highest(shape.size()) {
-    picture.map.assign(std::min(rows, ErrorPicture::largest_side),
-                       std::vector<double>(std::min(columns, ErrorPicture::largest_side)));
-    picture.histogram.resize(ErrorPicture::bucket_ends.size() + 1);
+    picture.shape = shape;
+    picture.in_noise.map.assign(std::min(rows, ErrorPicture::largest_side),
+                                std::vector<double>(std::min(columns, ErrorPicture::largest_side)));
+    picture.in_noise.histogram.resize(ErrorPicture::bucket_ends.size() + 1);
+  }
+
+  void draw(ErrorPicture::Errors& errors, int64_t index, double error) const {
+    auto& line = errors.map[index / columns * std::ssize(errors.map) / rows];
+    double& cell = line[index % columns * std::ssize(line) / columns];
+    cell = std::max(cell, error);
+    const auto& ends = ErrorPicture::bucket_ends;
+    ++errors.histogram[std::ranges::lower_bound(ends, error) - ends.begin()];
   }
 
   void add(const Element& element) {
-    auto& line = picture.map[element.index / columns * std::ssize(picture.map) / rows];
-    double& cell = line[element.index % columns * std::ssize(line) / columns];
-    cell = std::max(cell, element.z);
-    const auto& ends = ErrorPicture::bucket_ends;
-    ++picture.histogram[std::ranges::lower_bound(ends, element.z) - ends.begin()];
+    draw(picture.in_noise, element.index, element.z);
     const double error = std::abs(element.actual - element.expected);
     if (std::isfinite(error)) {
       absolute = std::max(absolute, error);
@@ -60,10 +65,22 @@ struct Evidence {
   ErrorPicture picture;
 };
 
+// Above 1 exactly if the element is wrong, also once it is cut to three digits.
+double share_of(const Tolerance& tolerance, const Element& element, DType dtype, bool wrong) {
+  const double share =
+      tolerance.kind == Tolerance::Kind::budget
+          ? element.z / (z_limit * tolerance.scale)
+          : std::abs(element.actual - element.expected) / tolerance.reach(element.expected, dtype);
+  if (std::isnan(share)) return wrong ? INFINITY : 0;
+  return wrong ? std::max(share, 1.01) : std::min(share, 1.0);
+}
+
 Evidence gather_evidence(const Reference& reference, const Tensor& output,
                          const Tolerance& tolerance) {
   const bool replaced = tolerance.kind != Tolerance::Kind::budget;
   Evidence evidence(output);
+  std::optional<ErrorPicture::Errors>& shares = evidence.picture.in_tolerance;
+  if (tolerance != Tolerance()) shares = evidence.picture.in_noise;
   std::mutex mutex;
   parallel_for(reference.tile_count, [&](int64_t tile) {
     reference.evaluate(tile, [&](const Indices& indices, const Noisy& values) {
@@ -73,6 +90,9 @@ Evidence gather_evidence(const Reference& reference, const Tensor& output,
         const bool wrong = replaced ? block.misses(tolerance, i, block.actual[i])
                                     : block.z[i] > z_limit * tolerance.scale;
         if (block.expected.error_bound[i] != INFINITY) evidence.add(block.element(i));
+        if (shares)
+          evidence.draw(*shares, indices[i],
+                        share_of(tolerance, block.element(i), block.dtype, wrong));
         if (wrong) evidence.add_wrong(block.element(i));
         if (wrong || (!replaced && block.z[i] > 0)) evidence.worst.add(block.element(i));
       }

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "judge/assessment.h"
+#include "support/rate.h"
 
 namespace ulpgate {
 
@@ -111,13 +112,22 @@ struct EndGap {
   std::optional<int64_t> steady_batch = {};
 };
 
-// A failure did not come again in a fresh worker.
-struct PassedAfresh {
-  Words ran_before;  // in the worker where it failed
+// What a replay of a flaky failure does: so many fresh workers, with so many calls in each.
+struct Effort {
+  int64_t workers = 4;
+  int64_t calls = 500;
+};
+
+// A failure comes and goes.
+struct Intermittent {
+  Words ran_before = {};  // in the worker where it failed, unless it also fails without them
+  bool needs_earlier_cases = false;
+  Rate calls = {};  // in fresh workers
+  Effort to_show = {};
 };
 
 enum class GoldenGap { not_recorded, other_shape, other_hardware };
-enum class Regression { now_skipped, looser_arithmetic, less_accurate };
+enum class Regression { now_skipped, looser_arithmetic, less_accurate, less_accurate_pooled };
 
 // A step of a graph, each time that it runs.
 struct StepPlace {
@@ -137,7 +147,7 @@ struct Finding {
   Verdict verdict = Verdict::pass;  // if this were the only finding
   std::string output = {};          // empty if it is about the whole call
   std::variant<std::monostate, Assessment, CallFailure, MemoryFault, ModeChange, VaryingBits,
-               OldResult, BatchDifference, EndGap, PassedAfresh, GoldenGap, Regression>
+               OldResult, BatchDifference, EndGap, Intermittent, GoldenGap, Regression>
       detail = {};
   Data data = Data::own;
   int64_t call = 1;                            // on the own data, from 1

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace ulpgate {
@@ -17,14 +18,19 @@ double read_amount(const JsonNode& parent, const std::string& key) {
 
 bool Tolerance::may_loosen() const { return scale > 1 || rtol > 0 || atol > 0 || ulps > 0; }
 
+double Tolerance::reach(double expected, DType dtype) const {
+  if (kind == Kind::close) return atol + rtol * std::abs(expected);
+  const FloatFormat& format = format_of(dtype);
+  const double size =
+      std::clamp(std::abs(round_to(dtype, expected)), format.smallest_normal, format.largest);
+  return std::isnan(size) ? 0 : std::ldexp(ulps, std::ilogb(size) + 1 - format.digits);
+}
+
 bool Tolerance::accepts(double actual, double expected, DType dtype) const {
   const double nearest = round_to(dtype, expected);
   if (actual == nearest || (std::isnan(actual) && std::isnan(expected))) return true;
   if (!std::isfinite(actual) || !std::isfinite(nearest)) return false;
-  if (kind == Kind::close) return std::abs(actual - expected) <= atol + rtol * std::abs(expected);
-  const FloatFormat& format = format_of(dtype);
-  const int exponent = std::ilogb(std::max(std::abs(nearest), format.smallest_normal));
-  return std::abs(actual - nearest) <= std::ldexp(ulps, exponent + 1 - format.digits);
+  return std::abs(actual - (kind == Kind::close ? expected : nearest)) <= reach(expected, dtype);
 }
 
 Tolerance read_tolerance(const JsonNode& node) {

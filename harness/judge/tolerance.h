@@ -21,7 +21,10 @@ struct Tolerance {
 
   // Whether it could accept anything that the budget refuses.
   bool may_loosen() const;
-  // For the kinds that replace the budget. The correctly rounded value always passes.
+  // For the kinds that replace the budget: how far from this answer a value may be.
+  double reach(double expected, DType dtype) const;
+  // For those kinds too. The correctly rounded value always passes.
+
   bool accepts(double actual, double expected, DType dtype) const;
 };
 

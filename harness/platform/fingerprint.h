@@ -44,6 +44,9 @@ struct Platform {
   // What a replay needs of the variant, beyond the fingerprint.
   std::string named_variant = {};
   std::string emulated_cpu = {};
+  // What was tested. The commit is the project's, if it has one.
+  std::string plugin_hash = {};
+  std::string commit = {};
 };
 
 // "onednn-x86_64-avx2", "cublas-sm90"

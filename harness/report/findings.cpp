@@ -57,13 +57,15 @@ std::string describe_step(const Group& wrong) {
 }
 
 // The wrong findings of one step, call by call.
-Words describe_failure(const Group& step) {
+Words describe_failure(const Group& step, bool flaky) {
   const Group wrong = select(step, [](auto& finding) { return is_wrong(finding.verdict); });
   const auto on = [&](Data data) {
     return select(wrong, [&](auto& finding) { return finding.data == data; });
   };
   const Group own = on(Data::own);
-  const Group probes = select(step, [](auto& finding) { return finding.check == Check::probe; });
+  // What comes and goes is no fault of indexing, whichever call it strikes.
+  const Group probes =
+      select(step, [&](auto& finding) { return finding.check == Check::probe && !flaky; });
   const bool probe_fails = std::ranges::any_of(probes, [](auto* finding) {
     return is_wrong(finding->verdict) && finding->template as<Assessment>();
   });
@@ -72,7 +74,7 @@ Words describe_failure(const Group& step) {
     return values != nullptr && values->verdict == Verdict::pass;
   });
 
-  Words lines = lines_of_all(own, probe_fails ? GuessCause::no : GuessCause::yes);
+  Words lines = lines_of_all(own, probe_fails || flaky ? GuessCause::no : GuessCause::yes);
   const bool own_is_wrong = !lines.empty();
   if (own_is_wrong && own.front()->call > 1) {
     lines.insert(lines.begin(),
@@ -87,7 +89,7 @@ Words describe_failure(const Group& step) {
     if (findings.empty()) return;
     lines.push_back(title);
     const bool is_old = std::ranges::any_of(findings, &Finding::as<OldResult>);
-    append(lines, lines_of_all(findings, is_old ? GuessCause::no : GuessCause::yes));
+    append(lines, lines_of_all(findings, is_old || flaky ? GuessCause::no : GuessCause::yes));
   };
   if (!(own_is_wrong && probe_fails)) {
     add_call(on(Data::probe), probe_fails ? "the exact probe fails, so a term is missing, extra or "
@@ -105,7 +107,7 @@ Words describe_failure(const Group& step) {
   return lines;
 }
 
-Words describe_failures(const Group& findings) {
+Words describe_failures(const Group& findings, bool flaky) {
   std::map<int64_t, Group> steps;
   for (const Finding* finding : findings) {
     if (is_wrong(finding->verdict))
@@ -121,7 +123,7 @@ Words describe_failures(const Group& findings) {
           (lines.empty() ? "the first bad step is " : "then came ") +
           describe_step(select(step, [](auto& finding) { return is_wrong(finding.verdict); })));
     }
-    append(lines, describe_failure(step));
+    append(lines, describe_failure(step, flaky));
   }
   return lines;
 }
@@ -176,7 +178,7 @@ Words describe(const Findings& findings) {
     (later ? afterwards : attempt).push_back(&finding);
   }
   Words lines = lines_of_all(afterwards);
-  const Words failures = describe_failures(attempt);
+  const Words failures = describe_failures(attempt, findings.verdict() == Verdict::flaky);
   append(lines, failures);
   append(lines, describe_rest(attempt, !failures.empty()));
   return lines;

@@ -5,17 +5,12 @@
 #include "judge/score.h"
 #include "report/formats.h"
 #include "report/wording.h"
+#include "results/picture.h"
 
 namespace ulpgate {
 namespace {
 
 using nlohmann::ordered_json;
-
-ordered_json numbers(const std::vector<double>& values) {
-  ordered_json list = ordered_json::array();
-  for (const double value : values) list.push_back(json_real(value));
-  return list;
-}
 
 ordered_json details(const Result& result, bool failing) {
   ordered_json json = {{"lines", details_of(result)}};
@@ -24,12 +19,7 @@ ordered_json details(const Result& result, bool failing) {
   if (failing || result.stored || !result.record.losses.empty())
     json["now"] = to_json(result.judged, result.record);
   if (result.stored) json["stored"] = to_json(result.stored->verdict, result.stored->record);
-  if (const auto& picture = result.picture) {
-    json["output"] = picture->output;
-    json["histogram"] = picture->histogram;
-    json["map"] = ordered_json::array();
-    for (const std::vector<double>& line : picture->map) json["map"].push_back(numbers(line));
-  }
+  if (const auto& picture = result.picture) json.update(to_json(*picture));
   return json;
 }
 

@@ -140,9 +140,16 @@ Words lines_for(const Finding& finding, const EndGap& gap) {
   return lines;
 }
 
-Words lines_for(const Finding& /*finding*/, const PassedAfresh& afresh) {
-  return {fmt::format("it failed{}, and passed in a fresh worker",
-                      afresh.ran_before.empty() ? "" : " after " + afresh.ran_before.back())};
+Words lines_for(const Finding& /*finding*/, const Intermittent& seen) {
+  if (seen.needs_earlier_cases)
+    return {
+        fmt::format("it failed after {}, and passed in a fresh worker", seen.ran_before.back())};
+  if (seen.calls.failures == 0)
+    return {fmt::format("it failed once, and then passed {} in fresh workers",
+                        counted(seen.calls.trials, "call"))};
+  return {
+      "the same input passes on some calls and fails on others, as with a race or state that is "
+      "kept between calls"};
 }
 
 Words lines_for(const Finding& finding, GoldenGap gap) {

@@ -44,6 +44,13 @@ Words not_restored(const Replay& replay) {
 Words compare_with_record(const Replay& replay, const Result& result) {
   Words lines;
   for (const std::string& note : not_restored(replay)) lines.push_back("not restored  " + note);
+  if (const auto& recorded = replay.recorded_platform;
+      recorded && !recorded->plugin_hash.empty() &&
+      recorded->plugin_hash != replay.target.platform.plugin_hash) {
+    lines.push_back(
+        "the plugin is another build than the recorded one" +
+        (recorded->commit.empty() ? "" : ", of commit " + recorded->commit.substr(0, 12)));
+  }
   const Record* before = replay.recorded ? &replay.recorded->record
                          : replay.stored && result.change != Change::stale ? &replay.stored->record
                                                                            : nullptr;

@@ -81,9 +81,7 @@ void TerminalReport::show(const Result& result) {
   for (const std::string& line :
        details_of(result, options_.verbose && !failing ? WithError::yes : WithError::no))
     detail(line);
-  if (failing && result.change == Change::added && !fails_run(result, {policy_.strict, false})) {
-    detail("baseline  there is none, and --strict requires one");
-  }
+  if (const std::string reason = gate_reason(result, policy_); !reason.empty()) detail(reason);
   if (failing && !result.repro.empty()) detail("repro  " + printable(result.repro));
 }
 

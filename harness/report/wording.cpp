@@ -45,11 +45,16 @@ std::string describe(const Rate& rate, std::string_view unit) {
                      counted(rate.trials, unit), percent(share), percent(low), percent(high));
 }
 
+std::string gate_reason(const Result& result, const Policy& policy) {
+  const std::string gate = failed_gate(result, policy);
+  if (gate.empty()) return "";
+  return fmt::format("{}{}: {} fails the run on that",
+                     gate == name_of(result.verdict) ? "" : "baseline ", gate,
+                     policy.strict ? "--strict" : "--fail-on " + gate);
+}
+
 std::string headline(const Result& result, const Policy& policy) {
-  if (fails_run(result, policy) && !fails_run(result, {policy.strict, false})) {
-    return fmt::format("baseline {}: --strict requires the same bits as a stored baseline",
-                       name_of(result.change));
-  }
+  if (failed_gate(result, policy) == name_of(result.change)) return gate_reason(result, policy);
   return name_of(result.verdict) +
          (result.message.empty() ? "" : ": " + clean_text(result.message.front()));
 }
@@ -74,7 +79,10 @@ Words details_of(const Result& result, WithError with_error) {
       numbers.insert(numbers.erase(numbers.begin() + 6, numbers.end() - 6), "...");
     if (!numbers.empty()) lines.push_back(title + join(numbers, " "));
   }
-  if (result.rate) lines.push_back("rate   " + describe(*result.rate));
+  if (result.rate) {
+    const bool of_calls = result.verdict == Verdict::flaky && result.depends_on.empty();
+    lines.push_back("rate   " + describe(*result.rate, of_calls ? "call" : "trial"));
+  }
   if (!result.explanation.empty()) lines.push_back("baseline  " + result.explanation);
   for (const std::string& rule : result.rules)
     lines.push_back(fmt::format("{}:{}, {}", result.file, result.line, rule));
@@ -102,8 +110,7 @@ std::map<std::string, std::string> fingerprint_facts(const Platform& platform) {
 
 std::string outcome(const Results& results) {
   const std::string total = counted(std::ssize(results.results), "result");
-  const int64_t failing = std::ranges::count_if(
-      results.results, [&](const Result& result) { return fails_run(result, results); });
+  const int64_t failing = count_failing(results);
   if (results.interrupted) return "INTERRUPTED after " + total;
   if (failing > 0) return fmt::format("FAILED: {} of {}", with_commas(failing), total);
   return (ran_nothing(results) ? "NOTHING RAN: " : "OK: ") + total;

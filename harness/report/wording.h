@@ -16,6 +16,8 @@ std::string describe(const Rate& rate, std::string_view unit = "trial");
 
 enum class WithError { no, yes };
 
+// "baseline drift: --strict fails the run on that"; empty unless a gate alone fails it.
+std::string gate_reason(const Result& result, const Policy& policy);
 // "fail: 12 of 64 values are outside the rounding budget"
 std::string headline(const Result& result, const Policy& policy);
 // The message, the error, losses, a hunt's rate, the change from the baseline, rules and bundle.

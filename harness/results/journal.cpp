@@ -7,7 +7,7 @@ namespace ulpgate {
 Journal::Journal(const Path& path, Results run) : run_(std::move(run)) {
   run_.interrupted = true;
   run_.results.clear();
-  const std::string text = render_results(run_);
+  const std::string text = render_head(run_).append(results_tail);
   end_ = std::ssize(text) - std::ssize(results_tail);
   StagedFile staged(path, text);
   file_ = Descriptor(checked(open(staged.path().c_str(), O_WRONLY | O_CLOEXEC), path));

@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "results/result.h"
+#include "results/file.h"
 #include "support/descriptor.h"
 
 namespace ulpgate {

@@ -41,7 +41,8 @@ std::string add_platform(Results& merged, const std::string& key, const Platform
   for (int number = 1;; ++number) {
     std::string candidate = number == 1 ? key : fmt::format("{}#{}", key, number);
     const Platform& holder = merged.platforms.emplace(candidate, platform).first->second;
-    if (holder.fingerprint == platform.fingerprint && holder.variant == platform.variant)
+    if (holder.fingerprint == platform.fingerprint && holder.variant == platform.variant &&
+        holder.commit == platform.commit)
       return candidate;
   }
 }
@@ -62,14 +63,21 @@ Results merge_results(const std::vector<Path>& files) {
           "both must come from one command",
           printable(files.front().string()), file);
     }
+    for (const std::string& gate : part.fail_on) {
+      if (!contains(merged.fail_on, gate)) merged.fail_on.push_back(gate);
+    }
     merged.compared = merged.compared && part.compared;
     merged.interrupted = merged.interrupted || part.interrupted;
-    if (part.trials) merged.trials = merged.trials.value_or(0) + *part.trials;
+    if (part.trials) merged.trials = merged.trials.value_or(Rate()) += *part.trials;
 
     std::map<std::string, std::string> keys;
     for (const auto& [key, platform] : part.platforms) {
       shards[key].add(printable(key), part.shard, file);
       keys[key] = add_platform(merged, key, platform);
+    }
+    for (MissingLine& line : part.missing) {
+      line.platform = keys.at(line.platform);
+      merged.missing.push_back(std::move(line));
     }
     for (Result& result : part.results) {
       result.platform = keys.at(result.platform);
@@ -84,6 +92,10 @@ Results merge_results(const std::vector<Path>& files) {
     }
   }
   for (const auto& [key, found] : shards) found.require_all(printable(key));
+  std::ranges::sort(merged.fail_on);
+  std::ranges::sort(merged.missing);
+  merged.missing.erase(std::unique(merged.missing.begin(), merged.missing.end()),
+                       merged.missing.end());
   std::ranges::stable_sort(merged.results, {}, [](const Result& result) {
     return std::tie(result.platform, result.file, result.line, result.id);
   });

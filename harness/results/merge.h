@@ -1,12 +1,13 @@
 // The results of many shards and machines as those of one run.
 #pragma once
 
-#include "results/result.h"
+#include "results/file.h"
 
 namespace ulpgate {
 
 // Sorted, so that the order of the files does not matter. A platform's key gets a number where
-// two fingerprints share it. Throws InputError if a shard is missing or anything is there twice.
+// two fingerprints or commits share it. Throws InputError if a shard is missing or anything is
+// there twice.
 Results merge_results(const std::vector<Path>& files);
 
 }  // namespace ulpgate

@@ -20,15 +20,18 @@ const std::map<std::string, int64_t Record::*> counts = {{"unlimited", &Record::
                                                          {"not_finite", &Record::not_finite}};
 
 nlohmann::ordered_json to_json(const ErrorStats& error) {
-  return {{"rms", json_real(error.rms)},
-          {"max", json_real(error.max)},
-          {"max_absolute", json_real(error.max_absolute)},
-          {"values", error.values}};
+  nlohmann::ordered_json json = {{"rms", json_real(error.rms)},
+                                 {"max", json_real(error.max)},
+                                 {"max_absolute", json_real(error.max_absolute)},
+                                 {"values", error.values}};
+  if (error.independent != error.values) json["independent"] = error.independent;
+  return json;
 }
 
 ErrorStats read_error(const JsonNode& node) {
   return {node.at("values").integer(), node.at("rms").real(), node.at("max").real(),
-          node.at("max_absolute").real()};
+          node.at("max_absolute").real(),
+          node.find("independent").value_or(node.at("values")).integer()};
 }
 
 // From 64 values on the rms must double. Fewer give a noisier rms, which must grow more.

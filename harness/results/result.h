@@ -1,4 +1,4 @@
-// The results of a run, and their file.
+// The results of a run, and which of them fail it.
 #pragma once
 
 #include <map>
@@ -8,8 +8,6 @@
 
 namespace ulpgate {
 
-constexpr int results_format = 1;
-
 enum class Change { same, drift, worse, added, stale };
 
 inline const Words change_names = {"same", "drift", "worse", "new", "stale"};
@@ -17,14 +15,6 @@ inline const Words change_names = {"same", "drift", "worse", "new", "stale"};
 inline const std::string& name_of(Change change) {
   return change_names[static_cast<size_t>(change)];
 }
-
-// How often something failed, with its 95% Wilson interval.
-struct Rate {
-  int64_t failures = 0;
-  int64_t trials = 0;
-
-  std::pair<double, double> interval() const;
-};
 
 // One thing that a hunt's finding depends on.
 struct Cause {
@@ -68,6 +58,7 @@ struct RootCause {
   bool follows_emulation = false;  // every emulated CPU disagrees with the real one
   std::string shrunk_to = {};      // the problem's canonical key
   bool cut_short = false;          // by the time limit, a signal or an error
+  Effort effort = {};
 };
 
 // One instance on one back end and variant.
@@ -84,12 +75,17 @@ struct Result {
   Words checks;                    // those that ran
   Findings findings;               // once published, only those that are no pass
   Change change = Change::added;
+  bool gated = false;        // this machine has a baseline line of its own for this problem
+  bool unsupported = false;  // a skip, because the back end lacks the problem
+  double seconds = 0;
   Words rules;
   std::string expect_reason;
   bool reused = false;                            // the baseline's pass, for the same bits
   std::map<std::string, Words> steps_by_backend;  // of a case with a fallback
   Record record;
   std::optional<BaselineLine> stored;  // unless it is the same
+  std::vector<double>
+      loss_limits;  // how far the case's tolerance lets each loss be from the f64 run's
 
   // The findings in words, from report/. The headline is first.
   Words message;
@@ -102,9 +98,10 @@ struct Result {
   std::string bundle;
   std::string bundle_error;  // why there is none
   Words ran_before;          // in the same worker, if a fresh one did not fail
+  Effort effort;             // if it is flaky
+  std::optional<Rate> rate;  // over a hunt's trials, or over the calls of a flaky result
 
   // Of a hunt's finding.
-  std::optional<Rate> rate;
   Words depends_on;
   std::optional<RootCause> root_cause;
 };
@@ -114,9 +111,27 @@ struct Shard {
   int64_t count = 1;
 };
 
+// What --fail-on takes.
+inline const Words gate_names = {"new",     "stale",        "drift", "worse",
+                                 "missing", "inconclusive", "xpass"};
+
 struct Policy {
   bool strict = false;
   bool compared = true;  // with baselines, as `run` does and `check` does not
+  Words fail_on = {};
+
+  bool fails_on(const std::string& gate) const {
+    return (strict && gate != "missing") || contains(fail_on, gate);
+  }
+};
+
+// A baseline line that no case produces any more.
+struct MissingLine {
+  std::string platform;  // a key of Results::platforms
+  std::string baseline_file;
+  std::string id;
+
+  auto operator<=>(const MissingLine&) const = default;
 };
 
 struct Results : Policy {
@@ -125,23 +140,22 @@ struct Results : Policy {
   std::vector<Result> results;
   Shard shard;
   bool interrupted = false;
-  std::optional<int64_t> trials;  // of a hunt, whose results are only its findings
+  std::vector<MissingLine> missing;
+  std::optional<Rate> trials;  // of a hunt, whose results are only its findings
 };
 
+// A skip has no baseline line, unless it takes the place of a result.
+bool has_baseline_state(const Result& result);
+// Whether it ran, and a regression could not have been called.
+bool is_ungated(const Result& result);
+
+// The gate that fails a result whose verdict would not; otherwise empty.
+std::string failed_gate(const Result& result, const Policy& policy);
 bool fails_run(const Result& result, const Policy& policy);
+int64_t count_failing(const Results& results);
+bool fails_on_missing(const Results& results);
 
 // Whether nothing was checked at all. One shard of several may well have nothing to run.
 bool ran_nothing(const Results& results);
-
-// One line a result.
-std::string render_results(const Results& results);
-// The parts of that: all before the results, one of them, and the end.
-std::string render_head(const Results& results);
-std::string render_result(const Result& result, const Platform& platform, bool first);
-constexpr std::string_view results_tail = "\n]}\n";
-// By how it starts.
-bool is_results_file(const Path& path);
-// Throws InputError. The names that become paths among the baselines are checked.
-Results read_results(const Path& path);
 
 }  // namespace ulpgate

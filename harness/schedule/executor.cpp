@@ -3,6 +3,7 @@
 #include <future>
 
 #include "call/worker_kernel.h"
+#include "schedule/flakiness.h"
 #include "support/interrupt.h"
 
 namespace ulpgate {
@@ -115,16 +116,28 @@ Attempt Executor::attempt_afresh(const Job& job, const AttemptOptions& options,
 
 Attempt Executor::confirmed_attempt(const Job& job, const AttemptOptions& options) {
   Attempt first = attempt(job, options);
-  if (!kernel_was_wrong(first) || first.verdict() == Verdict::flaky || job.target->open_error ||
-      first.findings.has(Kind::harness_error))
+  if (!kernel_was_wrong(first) || job.target->open_error || first.findings.has(Kind::harness_error))
     return first;
-  Words ran_before;
-  for (const Job& earlier : history_) ran_before.push_back(earlier.instance.id());
-  const Attempt again = attempt(
-      job, {.rejudge = options.rejudge, .explain = Explain::no, .sampling = options.sampling});
-  first.findings.add(contradicts(first, again) ? Finding{Check::confirmation, Verdict::flaky, "",
-                                                         PassedAfresh{ran_before}}
-                                               : Finding{Check::confirmation});
+  const std::vector<Job> history = history_;
+  const AttemptOptions quietly = {.rejudge = options.rejudge,
+                                  .explain = Explain::no,
+                                  .repeats = options.repeats,
+                                  .sampling = options.sampling,
+                                  .extra_calls = options.extra_calls};
+  const auto comes_and_goes = [&] {
+    const Attempt again = attempt(job, quietly);
+    // Other wrong bits may be a race that struck twice.
+    return contradicts(first, again) || (again.record.output_digest != first.record.output_digest &&
+                                         contradicts(first, attempt(job, quietly)));
+  };
+  if (first.verdict() != Verdict::flaky && !comes_and_goes()) {
+    first.findings.add({Check::confirmation});
+  } else if (std::ranges::count(job.instance.settings->expect, Verdict::flaky) > 0) {
+    first.findings.add({Check::confirmation, Verdict::flaky});
+  } else {
+    first.findings.add(
+        {Check::confirmation, Verdict::flaky, "", measure_flakiness(*this, job, history)});
+  }
   return first;
 }
 

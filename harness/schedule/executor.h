@@ -18,7 +18,8 @@ class Executor {
   // The same in a fresh worker, after these jobs.
   Attempt attempt_afresh(const Job& job, const AttemptOptions& options,
                          const std::vector<Job>& before = {});
-  // An attempt whose failure, if it has one, was tried again in a fresh worker.
+  // An attempt whose failure, if it has one, was tried again in a fresh worker. If it is flaky, its
+  // rate is measured.
   Attempt confirmed_attempt(const Job& job, const AttemptOptions& options);
 
   // Ends the target's workers, as must be done before it goes or changes.

@@ -17,7 +17,8 @@ Result run_job(Executor& executor, const Job& job, const RunOptions& options) {
     done = executor.confirmed_attempt(
         job, {.rejudge = options.rejudge,
               .keep_tensors = wants_tensors(job, options.publishing.evidence),
-              .sampling = options.sampling});
+              .sampling = options.sampling,
+              .extra_calls = options.extra_calls});
     return publish(conclude(job, done), job, done, options.publishing);
   } catch (const Interrupted&) {
     throw;

@@ -10,6 +10,7 @@ struct RunOptions {
   bool rejudge = false;
   Sampling sampling = Sampling::never;
   Publishing publishing = {};
+  int64_t extra_calls = 0;
 };
 
 // The results are in the plan's order, as are the calls of `in_order`, whatever the number of

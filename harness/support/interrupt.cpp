@@ -29,8 +29,10 @@ Deadline in_seconds(double seconds) {
   return std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
 }
 
-TimeLimit::TimeLimit(Deadline deadline) { thread_deadline = deadline; }
+TimeLimit::TimeLimit(Deadline deadline) : outer_(thread_deadline) {
+  thread_deadline = std::min(deadline, outer_.value_or(deadline));
+}
 
-TimeLimit::~TimeLimit() { thread_deadline.reset(); }
+TimeLimit::~TimeLimit() { thread_deadline = outer_; }
 
 }  // namespace ulpgate

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <exception>
+#include <optional>
 
 namespace ulpgate {
 
@@ -19,13 +20,16 @@ using Deadline = std::chrono::time_point<std::chrono::steady_clock, std::chrono:
 
 Deadline in_seconds(double seconds);
 
-// While it lives, this thread's work is interrupted at the deadline.
+// While it lives, this thread's work is interrupted at the deadline, or at an outer limit's.
 class TimeLimit {
  public:
   explicit TimeLimit(Deadline deadline);
   TimeLimit(const TimeLimit&) = delete;
   TimeLimit& operator=(const TimeLimit&) = delete;
   ~TimeLimit();
+
+ private:
+  std::optional<Deadline> outer_;
 };
 
 }  // namespace ulpgate

@@ -22,9 +22,10 @@ struct Sharded : Project {
 TEST_CASE_METHOD(Sharded, "merged shards equal one run, in any order") {
   shell("ulpgate run --backend faulty --json whole.json");
   CHECK(run("ulpgate report whole.json").results.size() == 9);
-  const std::string whole = read("results.json");
+  const std::string without_times = R"(grep -v '^"seconds"' results.json)";
+  const std::string whole = shell(without_times).output;
   CHECK(run("ulpgate report shards/{3,1,2}.json").status == 1);
-  CHECK(read("results.json") == whole);
+  CHECK(shell(without_times).output == whole);
 }
 
 TEST_CASE_METHOD(Sharded, "what is missing, repeated or cut short is an error") {

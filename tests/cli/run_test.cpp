@@ -32,9 +32,12 @@ TEST_CASE("the results file holds the keys of the contract") {
 TEST_CASE("results do not depend on the number of jobs") {
   const Project project(many);
   CHECK(project.run("ulpgate run --backend faulty --jobs 1").count(Verdict::pass) == 18);
-  const std::string alone = project.read("results.json");
+  const auto without_times = [&] {
+    return project.shell(R"(grep -v '^"seconds"' results.json)").output;
+  };
+  const std::string alone = without_times();
   project.run("ulpgate run --backend faulty --jobs 5");
-  CHECK(project.read("results.json") == alone);
+  CHECK(without_times() == alone);
 }
 
 TEST_CASE("inputs do not depend on the case's name, its place or the back end") {

@@ -1,7 +1,7 @@
 // A user's project in a temporary folder, for tests that call the program as a user would.
 #pragma once
 
-#include "results/result.h"
+#include "results/file.h"
 
 namespace ulpgate::test {
 
