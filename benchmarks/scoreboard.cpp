@@ -169,7 +169,7 @@ class Referee {
     const Target& target = target_of(backend);
     BaselineLine stored =
         known != nullptr ? BaselineLine{known->verdict(), known->record} : BaselineLine();
-    const Job job = {&target, instances_on(source, target.platform).front(), &stored};
+    const Job job = {&target, instances_on(source, target.platform).front(), {&stored, 1}};
     stored.record.problem_digest = blank_attempt(job, problem_).record.problem_digest;
     const auto open = [&](const KernelRequest& request) {
       return kernel_in(

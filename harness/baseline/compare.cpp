@@ -1,5 +1,7 @@
 #include "baseline/compare.h"
 
+#include <algorithm>
+
 namespace ulpgate {
 namespace {
 
@@ -7,7 +9,8 @@ bool is_right(Verdict verdict) {
   return verdict == Verdict::pass || verdict == Verdict::inconclusive;
 }
 
-std::vector<Finding> losses(const BaselineLine& before, const BaselineLine& now) {
+std::vector<Finding> losses(const BaselineLine& before, const BaselineLine& now,
+                            const Words& pooled) {
   const auto loss = [](Regression kind, const std::string& output = "") {
     return Finding{Check::baseline, Verdict::regressed, output, kind};
   };
@@ -19,8 +22,11 @@ std::vector<Finding> losses(const BaselineLine& before, const BaselineLine& now)
   if (looser(now.record.arithmetic, before.record.arithmetic))
     return {loss(Regression::looser_arithmetic)};
   std::vector<Finding> found;
-  for (const std::string& output : less_accurate_outputs(before.record, now.record))
-    found.push_back(loss(Regression::less_accurate, output));
+  const Words own = less_accurate_outputs(before, now.record);
+  found.reserve(own.size() + pooled.size());
+  for (const std::string& output : own) found.push_back(loss(Regression::less_accurate, output));
+  for (const std::string& output : own.empty() ? pooled : Words())
+    found.push_back(loss(Regression::less_accurate_pooled, output));
   return found;
 }
 
@@ -28,32 +34,50 @@ bool same_outcome(const BaselineLine& before, const BaselineLine& now) {
   // What a failing kernel leaves in memory is not worth comparing.
   if (before.verdict == Verdict::xfail) return now.verdict == Verdict::xfail;
   // The first call's bits may be the stored ones, and a later call wrong.
-  if (is_wrong(now.verdict)) return false;
+  if (is_wrong(now.verdict) || now.verdict == Verdict::xfail) return false;
+  // A kernel whose bits vary between calls has none to keep.
+  if (before.record.nondeterministic && !now.record.output_digest.empty()) return true;
   return before.record.output_digest == now.record.output_digest &&
          (!now.record.output_digest.empty() || before.verdict == now.verdict);
 }
 
-bool is_stale(const BaselineLine& stored, const BaselineLine& now) {
-  return stored.record.problem_digest != now.record.problem_digest;
+Comparison compare_with(const BaselineLine& stored, const BaselineLine& now, const Words& pooled) {
+  if (stored.record.problem_digest != now.record.problem_digest) return {&stored, Change::stale};
+  if (std::vector<Finding> found = losses(stored, now, pooled); !found.empty())
+    return {&stored, Change::worse, std::move(found)};
+  if (same_outcome(stored, now)) return {&stored, Change::same};
+  const bool wrong = is_wrong(now.verdict) || now.verdict == Verdict::xfail;
+  return {&stored, wrong ? Change::worse : Change::drift};
+}
+
+// The lowest decides. A merge may leave a machine two lines, and other bits must then satisfy both.
+auto rank(const Comparison& found) {
+  return std::tuple(found.change == Change::stale, !found.line->is_own,
+                    found.change != Change::same,
+                    (found.change == Change::worse) != found.line->is_own);
 }
 
 }  // namespace
 
-Change change_of(const BaselineLine* stored, const BaselineLine& now) {
-  if (stored == nullptr) return Change::added;
-  if (is_stale(*stored, now)) return Change::stale;
-  if (!losses(*stored, now).empty()) return Change::worse;
-  if (same_outcome(*stored, now)) return Change::same;
-  return is_wrong(now.verdict) || now.verdict == Verdict::xfail ? Change::worse : Change::drift;
+Comparison compare(History history, const BaselineLine& now, const Words& pooled_losses) {
+  Comparison nearest;
+  for (const BaselineLine& line : history) {
+    Comparison found = compare_with(line, now, {});
+    if (nearest.line == nullptr || rank(found) < rank(nearest)) nearest = std::move(found);
+  }
+  return nearest.line == nullptr || pooled_losses.empty()
+             ? nearest
+             : compare_with(*nearest.line, now, pooled_losses);
 }
 
-bool same_hardware(const BaselineLine& a, const BaselineLine& b) {
-  return a.fingerprint->hardware == b.fingerprint->hardware;
-}
-
-std::vector<Finding> regressions(const BaselineLine& stored, const BaselineLine& now) {
-  return is_stale(stored, now) || !same_hardware(stored, now) ? std::vector<Finding>()
-                                                              : losses(stored, now);
+AccuracyChanges changes_to_pool(History history, const BaselineLine& now) {
+  const Comparison found = compare(history, now);
+  if (found.line == nullptr || found.change == Change::stale || !is_right(found.line->verdict) ||
+      !is_right(now.verdict) || found.line->record.output_digest == now.record.output_digest)
+    return {};
+  AccuracyChanges changes = accuracy_changes(*found.line, now.record);
+  std::erase_if(changes, [](const AccuracyChange& change) { return !change.needs_pool(); });
+  return changes;
 }
 
 bool may_vouch(const BaselineLine& stored, const Record& planned) {

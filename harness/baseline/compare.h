@@ -1,18 +1,27 @@
-// A result, as the line that it would be, against the stored line.
+// A result, as the line that it would be, against the stored lines.
 #pragma once
 
+#include "baseline/accuracy.h"
 #include "results/result.h"
 
 namespace ulpgate {
 
-// `stored` may be null.
-Change change_of(const BaselineLine* stored, const BaselineLine& now);
+struct Comparison {
+  const BaselineLine* line = nullptr;  // the one that decides; null if there is none
+  Change change = Change::added;
+  // One for each way in which a right result is worse.
+  std::vector<Finding> losses = {};
 
-bool same_hardware(const BaselineLine& a, const BaselineLine& b);
+  // Only then is a loss a regression.
+  bool is_gated() const { return line != nullptr && line->is_own && change != Change::stale; }
+};
 
-// A finding for each way in which a right result is worse than its line. There are none if the line
-// is stale or from other hardware.
-std::vector<Finding> regressions(const BaselineLine& stored, const BaselineLine& now);
+// The machine's own line decides. Without one, it is the line of another machine that the result
+// compares best with. `pooled_losses` are outputs, from Pools.
+Comparison compare(History history, const BaselineLine& now, const Words& pooled_losses = {});
+
+// What the result adds to its case's pools. Mostly nothing.
+AccuracyChanges changes_to_pool(History history, const BaselineLine& now);
 
 // Whether the line is a pass of this problem under the same rules, so that equal bits would pass.
 bool may_vouch(const BaselineLine& stored, const Record& planned);

@@ -19,9 +19,11 @@ Path golden_file(const Path& baseline_file, const std::string& digest, const std
 
 std::map<Path, Tensor> needed_files(const Path& baseline_file, const Baseline& baseline) {
   std::map<Path, Tensor> files;
-  for (const auto& [id, entry] : baseline) {
-    for (const auto& [name, output] : entry.record.golden) {
-      files.emplace(golden_file(baseline_file, entry.record.output_digest, name), output);
+  for (const auto& [id, lines] : baseline.lines) {
+    for (const Baseline::SharedLine& shared : lines) {
+      const Record& record = shared.line.record;
+      for (const auto& [name, output] : record.golden)
+        files.emplace(golden_file(baseline_file, record.output_digest, name), output);
     }
   }
   return files;

@@ -4,7 +4,7 @@
 
 #include <list>
 
-#include "baseline/store.h"
+#include "baseline/baseline.h"
 
 namespace ulpgate {
 

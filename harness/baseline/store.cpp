@@ -5,13 +5,13 @@
 
 #include <algorithm>
 #include <list>
-#include <nlohmann/json.hpp>
+
 #include <thread>
 
+#include "baseline/baseline_text.h"
 #include "baseline/golden.h"
 #include "support/error.h"
 #include "support/interrupt.h"
-#include "tensor/digest.h"
 
 namespace ulpgate {
 namespace {
@@ -20,37 +20,13 @@ namespace fs = std::filesystem;
 
 constexpr int64_t max_baseline_bytes = int64_t{1} << 30;
 
-Baseline parse_baseline(const Path& file) {
-  std::string text = read_file(file, max_baseline_bytes);
-  const std::string name = printable(file.string());
-  if (const size_t marker = ("\n" + text).find("\n<<<<<<<"); marker != std::string::npos) {
-    const std::string_view before = std::string_view(text).substr(0, marker);
-    reject("{}:{}: an unresolved merge conflict", name, 1 + std::ranges::count(before, '\n'));
-  }
-  const JsonNode root = JsonNode::parse(std::move(text), name);
-  root.require_format(baseline_format);
-  root.allow_keys({"format", "fingerprints", "instances"});
-  Words keys;
-  std::vector<std::shared_ptr<const Fingerprint>> fingerprints;
-  for (const auto& [key, node] : root.at("fingerprints").members()) {
-    keys.push_back(key);
-    fingerprints.push_back(std::make_shared<Fingerprint>(read_fingerprint(node)));
-  }
-  Baseline baseline;
-  for (const auto& [id, node] : root.at("instances").members()) {
-    baseline[id] = {read_verdict(node.at("verdict")), read_record(node),
-                    fingerprints[node.at("fingerprint").choice("fingerprint", keys)]};
-    Record& record = baseline[id].record;
-    record.golden = read_golden(file, record.output_digest, read_words(node, "golden"));
-  }
-  return baseline;
-}
-
 }  // namespace
 
 Baseline read_baseline(const Path& file) {
   try {
-    return fs::exists(file) ? parse_baseline(file) : Baseline();
+    if (!fs::exists(file)) return {};
+    return parse_baseline(read_file(file, max_baseline_bytes), printable(file.string()),
+                          std::bind_front(read_golden, file));
   } catch (const InputError& error) {
     reject(
         "{}\nthis baseline is damaged, and was left as it is: restore it, or delete it and "
@@ -59,38 +35,14 @@ Baseline read_baseline(const Path& file) {
   }
 }
 
-std::string render_baseline(const Baseline& baseline) {
-  std::map<const Fingerprint*, std::string> keys;
-  Words fingerprints;
-  Words instances;
-  for (const auto& [id, entry] : baseline) {
-    std::string& key = keys[entry.fingerprint.get()];
-    if (key.empty()) {
-      // Named by content, so that two branches that add one each still merge.
-      const std::string text = json_line(to_json(*entry.fingerprint));
-      key = digest(text).substr(0, 8);
-      fingerprints.push_back(fmt::format("\"{}\":{}", key, text));
-    }
-    nlohmann::ordered_json line = to_json(entry.verdict, entry.record);
-    for (const auto& [name, output] : entry.record.golden) line["golden"].push_back(name);
-    line["fingerprint"] = key;
-    instances.push_back(json_line(id) + ":" + json_line(line));
-  }
-  std::ranges::sort(fingerprints);
-  fingerprints.erase(std::unique(fingerprints.begin(), fingerprints.end()), fingerprints.end());
-  return fmt::format("{{\"format\":{},\n\"fingerprints\":{{\n{}\n}},\n\"instances\":{{\n{}\n}}}}\n",
-                     baseline_format, join(fingerprints, ",\n"), join(instances, ",\n"));
+void write_merge_attributes(const Path& folder) {
+  if (const Path file = folder / ".gitattributes"; !fs::exists(fs::symlink_status(file)))
+    write_file(file, "*.json merge=union\n");
 }
 
-const BaselineLine* BaselineReader::find(const Path& platform_folder, const Case& source,
-                                         const std::string& id) {
-  for (const std::string& name : {source.baseline_file, source.unlinked_baseline_file}) {
-    if (name.empty()) continue;
-    const Path file = platform_folder / name;
-    if (!files_.contains(file)) files_[file] = read_baseline(file);
-    if (files_[file].contains(id)) return &files_[file].at(id);
-  }
-  return nullptr;
+const Baseline& BaselineReader::open(const Path& file) {
+  if (!files_.contains(file)) files_[file] = read_baseline(file);
+  return files_.at(file);
 }
 
 Words stored_platforms(const Path& folder) {
@@ -106,6 +58,7 @@ Words stored_platforms(const Path& folder) {
 
 Words stored_files(const Path& platform_folder) {
   Words files;
+  if (!fs::is_directory(platform_folder)) return files;
   for (const Path& file : json_files_below(platform_folder)) {
     files.push_back(file.lexically_relative(platform_folder));
   }
@@ -132,7 +85,8 @@ Baseline& BaselineEdit::open(const std::string& platform, const std::string& fil
   if (!files_.contains(path)) {
     Baseline baseline = read_baseline(path);
     std::string original = render_baseline(baseline);
-    files_[path] = {std::move(baseline), std::move(original)};
+    const int64_t format = baseline.format;
+    files_[path] = {std::move(baseline), std::move(original), format};
   }
   return files_.at(path).baseline;
 }
@@ -144,13 +98,14 @@ void BaselineEdit::commit() {
   for (const auto& [path, file] : files_) {
     stage_golden(path, file.baseline, staged);
     const std::string text = render_baseline(file.baseline);
-    if (text == file.original) continue;
-    if (file.baseline.empty() && !fs::is_symlink(path)) {
+    if (text == file.original && file.baseline.format == file.original_format) continue;
+    if (text == render_baseline({}) && !fs::is_symlink(path)) {
       emptied.push_back(path);
     } else {
       staged.emplace_back(path, text);
     }
   }
+  if (!staged.empty()) write_merge_attributes(folder_);
   for (StagedFile& file : staged) file.commit();
   for (const auto& [path, file] : files_) prune_golden(path, file.baseline);
   for (Path path : emptied) {

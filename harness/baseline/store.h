@@ -1,30 +1,24 @@
-// The files below the baselines folder: <platform>/<case file>, one sorted line an instance.
+// The files below the baselines folder: <platform>/<case file>.
 #pragma once
 
 #include <map>
 #include <memory>
 
-#include "cases/case.h"
-#include "platform/fingerprint.h"
-#include "results/record.h"
+#include "baseline/baseline.h"
 #include "support/descriptor.h"
 
 namespace ulpgate {
 
-constexpr int baseline_format = 1;
-
-// By instance id.
-using Baseline = std::map<std::string, BaselineLine>;
+// Has git merge the files below this folder by their lines, unless it is told something already.
+void write_merge_attributes(const Path& folder);
 
 // A missing file is an empty baseline; a damaged one throws InputError.
 Baseline read_baseline(const Path& file);
-std::string render_baseline(const Baseline& baseline);
 
-// Looks instances up, and reads each file once.
+// Reads each file once.
 class BaselineReader {
  public:
-  // Null if there is no line. The line lives as long as the reader.
-  const BaselineLine* find(const Path& platform_folder, const Case& source, const std::string& id);
+  const Baseline& open(const Path& file);
 
  private:
   std::map<Path, Baseline> files_;
@@ -42,13 +36,14 @@ class BaselineEdit {
   BaselineEdit(const Path& folder, bool dry_run, const std::function<void()>& on_wait);
 
   Baseline& open(const std::string& platform, const std::string& file);
-  // Emptied files are removed.
+  // Emptied files are removed. One in format 1 is rewritten if its lines or its `format` changed.
   void commit();
 
  private:
   struct OpenFile {
     Baseline baseline;
     std::string original;
+    int64_t original_format = 0;
   };
 
   Path folder_;

@@ -9,34 +9,39 @@ namespace ulpgate {
 
 struct UpdateOptions {
   Path folder;
+  Path project;
   bool accept_regressions = false;
+  std::string reason;
+  bool refresh = false;  // replace the line of a nondeterministic kernel if it no longer is
   bool dry_run = false;
   std::function<void()> on_wait;  // called if another update holds the lock
 };
 
-// What became of one line.
+// What became of one machine's line.
 struct LineChange {
-  enum class Kind { unchanged, added, changed, removed, refused };
+  enum class Kind { unchanged, added, changed, renamed, removed, refused };
 
-  enum class Refusal { none, wrong, other_golden, emulated, regressed };
+  enum class Refusal { none, wrong, other_golden, emulated, worse };
 
   Kind kind;
   std::string platform;
   std::string id;
   Refusal refusal = Refusal::none;
+  std::string old_name = {};
   // Of a line that is changed or refused.
   std::optional<BaselineLine> before = {};
   std::optional<BaselineLine> now = {};
+  Change change = Change::same;
+  std::vector<Finding> losses = {};
 };
 
-// Records every result that is neither wrong nor regressed, and touches no other line.
-// Regressions are found anew, against what is stored now.
-std::vector<LineChange> record_results(const Results& results, const UpdateOptions& options);
+// Records every result that is neither wrong nor worse, and touches no other line. They are
+// compared anew, with what is stored now. The suite tells which of them were renamed.
+std::vector<LineChange> record_results(const Results& results, const Suite& suite,
+                                       const UpdateOptions& options);
 
-// Removes the lines that no case of the suite can produce on any platform. Where `covers` says
-// that the suite would have held a baseline's case file and it does not, the file goes too.
+// Removes the missing lines, and moves those that were renamed.
 std::vector<LineChange> prune(const Suite& suite, const Words& platforms,
-                              const std::function<bool(const std::string& file)>& covers,
                               const UpdateOptions& options);
 
 }  // namespace ulpgate

@@ -22,6 +22,10 @@ std::string repro_line(const Result& result, const Job& job, const EvidenceOptio
     words.insert(words.begin(), {"env", std::string("ULPGATE_FAULT=") + fault});
   if (source.file.empty()) {
     words.push_back(result.source);
+  } else if (result.pooled) {
+    words.back() = "run";
+    words.insert(words.end(),
+                 {path_argument(source.file), "--filter", name_and_type_in(result.id) + ":*"});
   } else {
     words.insert(words.end(), {result.id, "--cases", path_argument(source.file)});
   }

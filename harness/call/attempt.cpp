@@ -1,5 +1,6 @@
 #include "call/attempt.h"
 
+#include <algorithm>
 #include <list>
 #include <set>
 
@@ -51,16 +52,18 @@ class InstanceRun {
                         options.batch_invariance.value_or(instance_.source->batch_invariant)),
         keeps_tensors_(graph_ || options.keep_tensors || checks_batches_ ||
                        instance_.source->golden) {
-    const BaselineLine* stored = job.stored;
-    shortcut_ = !options.rejudge && stored != nullptr && may_vouch(*stored, record_) &&
-                (!stored->record.sampled || options.sampling != Sampling::never);
+    shortcut_ = !options.rejudge && std::ranges::any_of(job.stored, [&](const BaselineLine& line) {
+      return may_serve(line) && may_vouch(line, record_);
+    });
   }
 
   void run() {
     std::optional<Ending> ending;
     noting_errors([&] {
       ending = run_steps();
-      if (shortcut_ && ending && vouches_for(*shared_.job.stored, record_)) take_stored_record();
+      for (const BaselineLine& line : shortcut_&& ending ? shared_.job.stored : History()) {
+        if (may_serve(line) && vouches_for(line, record_)) return take_stored_record(line, *ending);
+      }
     });
     // Also after an error, so that no output is dropped unjudged.
     check_waiting_steps();
@@ -73,6 +76,10 @@ class InstanceRun {
   }
 
  private:
+  bool may_serve(const BaselineLine& line) const {
+    return !line.record.sampled || options_.sampling != Sampling::never;
+  }
+
   template <class Action>
   void noting_errors(Action action) {
     using Kind = CallFailure::Kind;
@@ -153,7 +160,8 @@ class InstanceRun {
   }
 
   static void chain_other_digest(std::string& chain, const StepRun& step) {
-    chain = digest(chain + step.record().other_digest);
+    // 32 bits are enough beside the output's 64, and keep a baseline's line short.
+    chain = digest(chain + step.record().other_digest).substr(0, 8);
   }
 
   void note_backend(const StepPlace& place) {
@@ -212,10 +220,11 @@ class InstanceRun {
     if (instance_.source->golden) record_.golden = step.outputs();
   }
 
-  void take_stored_record() {
+  void take_stored_record(const BaselineLine& line, const Ending& ending) {
     for (StepRun& step : waiting_) step.accept_by_digest();
     const std::string implementation = record_.implementation;
-    record_ = shared_.job.stored->record;
+    record_ = line.record;
+    record_.samples = graph_ ? sample_values(ending.results) : waiting_.front().record().samples;
     record_.implementation = implementation;
     if (!graph_) take_tensors(waiting_.front());
     result_.reused = true;
@@ -237,7 +246,7 @@ class InstanceRun {
   void check_batches() {
     check_batch_invariance(instance_, result_.inputs, result_.outputs, result_.findings,
                            [&](const Instance& sized, const Tensors& inputs, bool judged) {
-                             return attempt(shared_.open, {shared_.job.target, sized, nullptr},
+                             return attempt(shared_.open, {shared_.job.target, sized},
                                             problem_of(sized),
                                             {.explain = options_.explain,
                                              .keep_tensors = true,

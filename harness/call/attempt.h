@@ -23,6 +23,8 @@ struct AttemptOptions {
   Sampling sampling = Sampling::never;
   const Tensors* inputs = nullptr;  // in place of the case's
   int64_t extra_calls = 0;          // on top of `repeats`, and under the shortcut too
+  // Last of all on a small step, until its bits vary. Two calls of atomics often agree.
+  int64_t calls_to_find_variation = 0;
 };
 
 struct Attempt {

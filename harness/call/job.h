@@ -10,7 +10,8 @@ namespace ulpgate {
 struct Job {
   const Target* target;
   Instance instance;
-  const BaselineLine* stored;  // null if there is none
+  History stored = {};
+  bool platform_has_baselines = false;
 
   Options options() const { return instance.source->options_for(target->platform.backend); }
 };

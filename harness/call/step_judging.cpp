@@ -88,10 +88,10 @@ void StepRun::judge_without_reference(Call& call) {
     });
     return misses;
   };
-  const BaselineLine* stored = shared_.job.stored;
-  if (stored != nullptr && misses_of(stored->record.golden, call.outputs).empty() &&
-      misses_of(stored->record.golden, outputs_).empty())
-    return;
+  for (const BaselineLine& stored : shared_.job.stored) {
+    const Tensors& golden = stored.record.golden;
+    if (misses_of(golden, call.outputs).empty() && misses_of(golden, outputs_).empty()) return;
+  }
   for (const Finding& miss : misses_of(outputs_, call.outputs)) {
     call.wrong = true;
     add(miss, Data::own, call.number);

@@ -197,6 +197,12 @@ void StepRun::check() {
     call_on_other_data(Keep::no);
     judge_calls();
   }
+  for (int64_t i = 0; small_ && i < options.calls_to_find_variation && !record_.nondeterministic &&
+                      shared_.findings.all_clear();
+       ++i) {
+    repeat(Keep::no);
+    judge_calls();
+  }
   release();
 }
 

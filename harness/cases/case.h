@@ -57,8 +57,6 @@ struct Case {
   Path file;
   int line = 0;
   std::string baseline_file;  // below each platform's folder
-  // The same with links resolved. Release 0.1 recorded a linked folder's files under this name.
-  std::string unlinked_baseline_file;
 
   SweepPoint sweep;
   std::string op;  // with `golden`, it may be a plugin's own

@@ -236,6 +236,12 @@ std::string case_name_in(const std::string& id) {
   return name;
 }
 
+std::string name_and_type_in(const std::string& id) {
+  return id.substr(0, id.find(':', id.find(':') + 1));
+}
+
+std::string seed_in(const std::string& id) { return id.substr(std::min(id.rfind(':'), id.size())); }
+
 bool applies(const Rule& rule, const Case& source, const Platform& platform, DType dtype) {
   return rule.when.matches(platform, dtype) && matches_sweep(rule, source.sweep);
 }
@@ -283,6 +289,17 @@ std::vector<std::optional<int64_t>> possible_batches(const Case& source) {
 
 std::vector<int64_t> possible_seeds(const Case& source) {
   return named_anywhere(source, &Settings::seeds);
+}
+
+std::vector<Instance> possible_instances(const Case& source) {
+  std::vector<Instance> instances;
+  const std::vector<int64_t> seeds = possible_seeds(source);
+  for (const std::optional<int64_t> batch : possible_batches(source)) {
+    for (const DType dtype : source.dtypes) {
+      for (const int64_t seed : seeds) instances.push_back({&source, dtype, batch, seed});
+    }
+  }
+  return instances;
 }
 
 int64_t possible_instance_count(const Case& source) {

@@ -32,8 +32,10 @@ struct Instance {
   std::string id() const;
 };
 
-// As its file spells it.
+// Parts of an id: the case's name as its file spells it; "matmul/ffn:f32"; ":seed=7".
 std::string case_name_in(const std::string& id);
+std::string name_and_type_in(const std::string& id);
+std::string seed_in(const std::string& id);
 
 bool applies(const Rule& rule, const Case& source, const Platform& platform, DType dtype);
 
@@ -46,6 +48,8 @@ std::optional<Instance> instance_named(const std::string& id, const Case& source
 // The batch sizes and the seeds that the case or any of its rules names.
 std::vector<std::optional<int64_t>> possible_batches(const Case& source);
 std::vector<int64_t> possible_seeds(const Case& source);
+// Every combination of those, with no settings.
+std::vector<Instance> possible_instances(const Case& source);
 int64_t possible_instance_count(const Case& source);
 
 // Throws InputError if the shapes do not fit the op. A case of steps gives one with its inputs

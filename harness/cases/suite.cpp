@@ -79,7 +79,7 @@ class Loader {
 
   void add_file(const Path& file) {
     const std::string baseline_file = baseline_file_of(file);
-    const std::string real_name = below_cases_folder(resolved(file));
+
     if (!real_paths_.insert(resolved(file)).second) return;
     if (const auto [other, is_new] = files_.emplace(baseline_file, file); !is_new) {
       reject("{} and {} would share the baseline file {}; rename one",
@@ -92,7 +92,7 @@ class Loader {
     root.allow_keys({"format", "cases", "$schema"});
     root.at("format");
     for (const JsonNode& node : root.at("cases").items()) {
-      collecting_errors([&] { add_case(node, file, {baseline_file, real_name}); });
+      collecting_errors([&] { add_case(node, file, baseline_file); });
       if (instances_ > max_instances) {
         node.reject(
             fmt::format("the run is over the limit of {} instances", with_commas(max_instances)));
@@ -100,11 +100,10 @@ class Loader {
     }
   }
 
-  void add_case(const JsonNode& node, const Path& file,
-                const std::pair<std::string, std::string>& baseline_files) {
+  void add_case(const JsonNode& node, const Path& file, const std::string& baseline_file) {
     CaseEntry entry(node, file);
     Case& added = entry.base();
-    std::tie(added.baseline_file, added.unlinked_baseline_file) = baseline_files;
+    added.baseline_file = baseline_file;
     if (const auto [other, is_new] = names_.emplace(added.name, entries_.size()); !is_new) {
       const Case& first = entries_[other->second].base();
       node.at("name").reject(fmt::format("duplicate name {}; it is also at {}:{}",
@@ -137,7 +136,9 @@ std::string baseline_file_of(const Path& case_file) {
 Suite load_suite(const std::vector<Path>& paths) {
   Loader loader;
   for (const Path& path : paths) loader.add_path(path);
-  return loader.finish();
+  Suite suite = loader.finish();
+  suite.paths = paths;
+  return suite;
 }
 
 }  // namespace ulpgate

@@ -13,7 +13,8 @@ constexpr int64_t max_case_file_bytes = int64_t{64} << 20;
 
 struct Suite {
   std::vector<Case> cases;
-  Words baseline_files;  // of every case file, with cases or without
+  Words baseline_files;          // of every case file, with cases or without
+  std::vector<Path> paths = {};  // that it was loaded from
 };
 
 // The nearest folder named "cases" that is or holds this path.

@@ -48,7 +48,8 @@ const Flags all_flags = {
      &Arguments::bisect},
     {"--verbose", "", "Show every result", &Arguments::verbose},
     {"--dry-run", "", "Show what would change, and write nothing", &Arguments::dry_run},
-    {"--accept-regressions", "", "Record regressed results too", &Arguments::accept_regressions},
+    {"--accept-regressions", "", "Record worse results too", &Arguments::accept_regressions},
+    {"--reason", "TEXT", "Why they are accepted; their lines keep it", &Arguments::reason},
 };
 
 Shard parse_shard(const std::string& text) {
@@ -137,16 +138,24 @@ TargetRequest target_request(const Arguments& arguments) {
 
 Selection selection(const Arguments& arguments) {
   const std::vector<Path> paths = case_paths(arguments);
-  return {paths, arguments.filters, parse_shard(arguments.shard), target_request(arguments),
-          baselines_folder(arguments, paths)};
+  return {paths,
+          arguments.filters,
+          parse_shard(arguments.shard),
+          target_request(arguments),
+          baselines_folder(arguments, paths),
+          project_folder(paths)};
 }
 
 Policy policy_of(const Arguments& arguments) {
   std::set<std::string> gates;
-  for (const std::string& gate : comma_list(arguments.fail_on == "none" ? "" : arguments.fail_on)) {
-    if (!contains(gate_names, gate))
+  for (const std::string& gate : comma_list(arguments.fail_on)) {
+    if (gate == "none") {
+      gates.clear();
+    } else if (contains(gate_names, gate)) {
+      gates.insert(gate);
+    } else {
       reject("--fail-on: {}", unknown_word("state", gate, gate_names));
-    gates.insert(gate);
+    }
   }
   return {arguments.strict, true, {gates.begin(), gates.end()}};
 }

@@ -1,4 +1,5 @@
 // The starter project's files are in starter/.
+#include "baseline/store.h"
 #include "cli/command.h"
 #include "discovery/install.h"
 #include "embedded.h"
@@ -33,10 +34,12 @@ int init(const Arguments& arguments) {
   // A repository that is there already has its own.
   if (fs::exists(fs::symlink_status(folder / ".gitignore"))) files.erase(".gitignore");
   for (const auto& [name, text] : files) require_free(folder / name);
+  if (!fs::is_directory(folder / "baselines")) require_free(folder / "baselines");
   for (const auto& [name, text] : files) {
     write_file(folder / name, with_prefix(text));
     console.line("wrote " + printable((folder / name).string()));
   }
+  write_merge_attributes(folder / "baselines");
   // A relative path to the program would not hold in the new folder.
   const std::string program =
       shell_word(Path(arguments.program).has_parent_path()

@@ -47,6 +47,17 @@ bool is_untestable(const Replay& replay, const Result& result) {
          replay.recorded->judged != Verdict::skip;
 }
 
+// One instance has no pool, but the same bits are the same loss.
+Words recorded_losses(const Replay& replay, const Attempt& done) {
+  if (!replay.recorded || replay.recorded->record.output_digest != done.record.output_digest)
+    return {};
+  Words outputs;
+  for (const Finding& finding : replay.recorded->findings) {
+    if (finding.verdict == Verdict::regressed) outputs.push_back(finding.output);
+  }
+  return outputs;
+}
+
 // A library can be opened only once in a process.
 void move_in_process(std::vector<Replay>& replays) {
   if (replays.size() > 1)
@@ -85,14 +96,14 @@ int repro(const Arguments& arguments) {
                                     .repeats = effort.calls - 1};
     std::vector<Job> before;
     before.reserve(replay.before.size());
-    for (const Instance& instance : replay.before)
-      before.push_back({job.target, instance, nullptr});
+    for (const Instance& instance : replay.before) before.push_back({job.target, instance});
     const Attempt done = attempt_in_fresh_workers(executor, job, options, effort.workers, before);
     publishing.describe = [&](Result& result, const Platform& platform) {
       put_into_words(result, platform);
       std::ranges::move(compare_with_record(replay, result), std::back_inserter(result.message));
     };
-    report.show(results.results.emplace_back(publish(conclude(job, done), job, done, publishing)));
+    report.show(results.results.emplace_back(
+        publish(conclude(job, done, recorded_losses(replay, done)), job, done, publishing)));
     if (arguments.bisect && is_untestable(replay, results.results.back()))
       throw Unavailable("the kernel did not run");
   }

@@ -1,5 +1,6 @@
 #include "cli/run.h"
 
+#include "baseline/store.h"
 #include "cli/flags.h"
 #include "report/terminal.h"
 #include "schedule/own_ops.h"
@@ -11,7 +12,8 @@ namespace {
 
 int run(const Arguments& arguments) {
   Console console;
-  return run_selected(arguments, console, Purpose::judging, exit_status_of);
+  return run_selected(arguments, console, Purpose::judging,
+                      [](const Results& results, const Suite&) { return exit_status_of(results); });
 }
 
 Command run_command() {
@@ -30,11 +32,12 @@ const RegisterCommand registered(run_command);
 }  // namespace
 
 int run_selected(const Arguments& arguments, Console& console, Purpose purpose,
-                 const std::function<int(const Results&)>& then) {
+                 const std::function<int(const Results&, const Suite&)>& then) {
   RunOptions options = run_options(arguments);
   if (purpose == Purpose::judging && !options.rejudge) options.sampling = Sampling::if_large;
   if (!arguments.repeats.empty())
     options.extra_calls = parse_number<int64_t>("--repeats", arguments.repeats, 0, INT32_MAX);
+  options.may_be_recorded = purpose == Purpose::recording || !arguments.json.empty();
   const Selection selected = selection(arguments);
   const Plan plan(selected);
   require_known_ops(plan.own_op_jobs());
@@ -52,14 +55,17 @@ int run_selected(const Arguments& arguments, Console& console, Purpose purpose,
   Results results = empty_results(plan.targets());
   static_cast<Policy&>(results) = options.publishing.policy;
   results.shard = selected.shard;
+  results.missing = plan.missing();
   options.publishing.keep = files.begin(results);
-  TerminalReport report(console, {arguments.verbose, purpose == Purpose::recording});
+  const bool warns = purpose == Purpose::judging && stored_platforms(selected.baselines).empty();
+  TerminalReport report(console, {arguments.verbose, purpose == Purpose::recording,
+                                  warns ? selected.baselines.string() : ""});
   report.start(results, results.platforms, std::ssize(plan.jobs()));
   results.results = run_plan(plan, options, [&](const Result& result) { report.add(result); });
   results.interrupted = results.results.size() < plan.jobs().size();
   report.finish(results);
   files.write(results);
-  const int status = then(results);
+  const int status = then(results, plan.suite());
   require_opened(plan.targets(), selected.targets);
   return files.status(status);
 }

@@ -8,20 +8,19 @@
 namespace ulpgate {
 namespace {
 
-void check_golden(Result& result, const Job& job, const BaselineLine& now) {
+void check_golden(Result& result, const Job& job, const BaselineLine* stored) {
   // An op that has no reference has passed nothing but the memory checks.
   const Verdict without_golden =
       find_op(job.instance.source->op) != nullptr ? Verdict::pass : Verdict::inconclusive;
-  if (job.stored == nullptr || job.stored->record.golden.empty() ||
-      result.change == Change::stale) {
+  if (stored == nullptr || stored->record.golden.empty() || result.change == Change::stale) {
     if (result.change != Change::stale) result.change = Change::added;
     if (without_golden != Verdict::pass)
       result.findings.add({Check::golden, without_golden, "", GoldenGap::not_recorded});
     return;
   }
   const Tolerance& tolerance = job.instance.settings->tolerance;
-  const bool bits_may_differ = tolerance == Tolerance() && !same_hardware(*job.stored, now);
-  judge_against(job.stored->record.golden, now.record.golden, tolerance, [&](Finding finding) {
+  const bool bits_may_differ = tolerance == Tolerance() && !stored->is_own;
+  judge_against(stored->record.golden, result.record.golden, tolerance, [&](Finding finding) {
     if (finding.verdict == Verdict::fail && bits_may_differ)
       finding = {Check::golden, without_golden, finding.output, GoldenGap::other_hardware};
     if (finding.verdict == Verdict::fail) result.change = Change::worse;
@@ -29,15 +28,22 @@ void check_golden(Result& result, const Job& job, const BaselineLine& now) {
   });
 }
 
-void check_baseline(Result& result, const Job& job, const BaselineLine& now) {
-  result.change = change_of(job.stored, now);
-  if (job.stored != nullptr && result.change != Change::stale) {
-    const std::vector<Finding> found = regressions(*job.stored, now);
-    for (const Finding& finding : found) result.findings.add(finding);
-    if (found.empty()) result.findings.add({Check::baseline});
+void check_baseline(Result& result, const Job& job, const Words& pooled_losses) {
+  const Comparison found = compare(job.stored, {result.judged, result.record}, pooled_losses);
+  result.change = found.change;
+  result.gated = found.is_gated();
+  if (found.line != nullptr && found.change != Change::stale)
+    result.findings.add({Check::baseline});
+  for (const Finding& loss : result.gated ? found.losses : std::vector<Finding>()) {
+    result.findings.add(loss);
+    result.pooled = *loss.as<Regression>() == Regression::less_accurate_pooled;
   }
-  if (now.verdict == Verdict::pass && !now.record.golden.empty()) check_golden(result, job, now);
-  if (job.stored != nullptr && result.change != Change::same) result.stored = *job.stored;
+  if (result.judged == Verdict::pass && !result.record.golden.empty())
+    check_golden(result, job, found.line);
+  if (found.line != nullptr && result.change != Change::same) result.stored = *found.line;
+  // No line is what a baseline holds of a skip.
+  if (found.line == nullptr && result.judged == Verdict::skip && job.platform_has_baselines)
+    result.change = Change::same;
 }
 
 void take_from_findings(Result& result) {
@@ -58,7 +64,11 @@ void take_from_findings(Result& result) {
 
 }  // namespace
 
-Result conclude(const Job& job, const Attempt& attempt) {
+AccuracyChanges changes_to_pool(const Job& job, const Attempt& attempt) {
+  return changes_to_pool(job.stored, {attempt.verdict(), attempt.record});
+}
+
+Result conclude(const Job& job, const Attempt& attempt, const Words& pooled_losses) {
   const Case& source = *job.instance.source;
   const Resolved& settings = *job.instance.settings;
   Result result;
@@ -78,13 +88,10 @@ Result conclude(const Job& job, const Attempt& attempt) {
   result.judged =
       is_wrong(attempt.verdict()) ? attempt.findings.verdict(settings.expect) : attempt.verdict();
 
-  const BaselineLine now = {result.judged, result.record,
-                            std::make_shared<Fingerprint>(job.target->platform.fingerprint)};
-  check_baseline(result, job, now);
+  check_baseline(result, job, pooled_losses);
   std::vector<Verdict> expected = settings.expect;
   // Where none could be found, a pass is no surprise.
-  if (job.stored == nullptr || !same_hardware(*job.stored, now))
-    std::erase(expected, Verdict::regressed);
+  if (!result.gated) std::erase(expected, Verdict::regressed);
   result.verdict = result.findings.verdict(expected);
   take_from_findings(result);
   if (settings.tolerance.kind != Tolerance::Kind::budget && source.graph &&

@@ -71,7 +71,7 @@ std::vector<Job> jobs_of(const Item& item, const Plan& plan, int64_t seeds) {
   }
   for (auto& [key, kind] : kinds) {
     for (int64_t seed = first_further_seed; std::ssize(kind) < seeds; ++seed) {
-      kind.push_back({kind.front().target, kind.front().instance, nullptr});
+      kind.push_back({kind.front().target, kind.front().instance});
       kind.back().instance.seed = seed;
     }
     std::ranges::move(kind, std::back_inserter(jobs));

@@ -56,7 +56,7 @@ std::vector<Cell> cells_of(const Plan& plan, const std::vector<int64_t>& batch_s
     if (listed.instance.batch && !batch_sizes.empty())
       batches.assign(batch_sizes.begin(), batch_sizes.end());
     for (const std::optional<int64_t> batch : batches) {
-      Job job = {listed.target, listed.instance, nullptr};
+      Job job = {listed.target, listed.instance};
       job.instance.batch = batch;
       const auto [place, is_new] = places.try_emplace(
           {job.target, job.instance.source, job.instance.dtype, batch}, cells.size());

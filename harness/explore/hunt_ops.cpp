@@ -90,8 +90,7 @@ class OpHunt {
       for (const std::string& op : ops_) {
         const Case source = generated_case(*find_op(op), *round + 1, variety_);
         for (const Target& target : targets_)
-          trial(executor, {&target, instances_on(source, target.platform).front(), nullptr},
-                *round);
+          trial(executor, {&target, instances_on(source, target.platform).front()}, *round);
       }
     }
   }

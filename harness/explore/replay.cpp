@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "baseline/leftovers.h"
+#include "baseline/store.h"
 #include "cases/read_case.h"
 #include "results/file.h"
 
@@ -49,6 +51,21 @@ void add_predecessors(Replay& replay, const Words& ids, const ReplayRequest& req
   replay.predecessors_not_found = std::ssize(ids) - std::ssize(replay.before);
 }
 
+std::vector<BaselineLine> history_of(const Replay& replay, const ReplayRequest& request) {
+  const Path folder = request.baselines / replay.target.platform.name;
+  BaselineReader reader;
+  const auto open = [&](const std::string& file) -> const Baseline& {
+    return reader.open(folder / file);
+  };
+  LinePlace place = {replay.instance.source->baseline_file, replay.instance.id()};
+  if (!replay.suite->paths.empty() && !open(place.file).lines.contains(place.id)) {
+    const Leftovers leftovers =
+        find_leftovers(*replay.suite, request.targets.project.folder, folder, open);
+    if (leftovers.renamed.contains(place)) place = leftovers.renamed.at(place);
+  }
+  return open(place.file).history_of(place.id, replay.target.platform.fingerprint);
+}
+
 std::vector<Replay> from_case(const ReplayRequest& request) {
   const bool written_out = request.source.starts_with('{');
   const SuitePointer suite =
@@ -58,10 +75,7 @@ std::vector<Replay> from_case(const ReplayRequest& request) {
     Replay replay = {suite, target,
                      written_out ? instances_on(suite->cases.front(), target.platform).front()
                                  : require_instance(request.source, *suite, target.platform)};
-    BaselineReader baselines;
-    if (const BaselineLine* stored = baselines.find(request.baselines / target.platform.name,
-                                                    *replay.instance.source, replay.instance.id()))
-      replay.stored = *stored;
+    replay.stored = history_of(replay, request);
     add_predecessors(replay, request.after, request);
     replays.push_back(std::move(replay));
   }
@@ -124,10 +138,12 @@ void add_replays(std::vector<Replay>& replays, const Path& file, const ReplayReq
       Replay replay = {suite,   target, require_instance(result.id, *suite, target.platform),
                        {},      result, {},
                        recorded};
+      // The line that it was held to holds here too, on any hardware.
       if (result.stored &&
-          (result.verdict == Verdict::regressed || !result.stored->record.golden.empty())) {
-        replay.stored = result.stored;
-        replay.stored->fingerprint = std::make_shared<Fingerprint>(recorded.fingerprint);
+          (result.change == Change::worse || !result.stored->record.golden.empty())) {
+        BaselineLine& line = replay.stored.emplace_back(*result.stored);
+        line.fingerprint = std::make_shared<Fingerprint>(recorded.fingerprint);
+        line.is_own = result.gated;
       }
       add_predecessors(replay, request.after.empty() ? result.ran_before : request.after, request);
       replays.push_back(std::move(replay));

@@ -19,7 +19,7 @@ struct Replay {
   std::shared_ptr<const Suite> suite;  // holds the instance's case
   Target target;
   Instance instance;
-  std::optional<BaselineLine> stored = {};
+  std::vector<BaselineLine> stored = {};
   std::optional<Result> recorded = {};
   std::vector<Instance> before = {};
   // What could not be restored follows from these.
@@ -27,7 +27,7 @@ struct Replay {
   int64_t predecessors_not_found = 0;
   std::shared_ptr<const Suite> project = {};  // holds the cases that ran before
 
-  Job job() const { return {&target, instance, stored ? &*stored : nullptr}; }
+  Job job() const { return {&target, instance, stored}; }
 };
 
 // One for each failure of the source, back end and variant. Throws InputError or Unavailable.

@@ -218,7 +218,7 @@ class Investigation {
     std::map<bool, Variants> by_emulation;
     by_emulation[is_emulated(*job_.target)].failing = {aspects_of(*job_.target)};
     for (const Target& target : alternatives()) {
-      const Verdict verdict = verdict_of({&target, job_.instance, nullptr}, 1);
+      const Verdict verdict = verdict_of({&target, job_.instance}, 1);
       Variants& group = by_emulation[is_emulated(target)];
       if (verdict != Verdict::skip)
         (is_wrong(verdict) ? group.failing : group.passing).push_back(aspects_of(target));

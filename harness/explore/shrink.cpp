@@ -16,8 +16,7 @@ void shrink_case(Executor& executor, Failure& failure, const AttemptOptions& opt
   std::vector<Case> cases = simpler(failure.source);
   for (size_t next = 0, tried = 0; tried < cases.size();) {
     next %= cases.size();
-    const Job job = {&failure.target, instances_on(cases[next], failure.target.platform).front(),
-                     nullptr};
+    const Job job = {&failure.target, instances_on(cases[next], failure.target.platform).front()};
     Attempt done = executor.attempt(job, options);
     if (fails_alike(done, failure.attempt) &&
         done.record.implementation == failure.attempt.record.implementation) {
@@ -46,9 +45,8 @@ void shrink_variant(Executor& executor, Failure& failure, const AttemptOptions& 
     simplify(variant);
     if (variant.flags() == failure.target.launch.variant.flags()) continue;
     const std::optional<Target> target = neighbour(failure.target, variant);
-    if (target &&
-        fails_alike(executor.attempt_afresh({&*target, failure.job().instance, nullptr}, options),
-                    failure.attempt))
+    if (target && fails_alike(executor.attempt_afresh({&*target, failure.job().instance}, options),
+                              failure.attempt))
       failure.target = *target;
   }
 }

@@ -11,7 +11,7 @@ struct Failure {
   Attempt attempt;
   SweepPoint lowered_sweep = {};  // the swept values, before they were written out
 
-  Job job() const { return {&target, instances_on(source, target.platform).front(), nullptr}; }
+  Job job() const { return {&target, instances_on(source, target.platform).front()}; }
 };
 
 // Makes it the simplest case and variant that still fail with the same symptom and, until the

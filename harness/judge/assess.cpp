@@ -21,16 +21,27 @@ struct Spread {
   int64_t count = 0;
   double max = 0;
   double squares = 0;
+  double fourth_powers = 0;
 
   void add(const std::vector<double>& scores) {
     merge({std::ssize(scores), max_over(scores.size(), [&](size_t i) { return scores[i]; }),
-           sum_over(scores.size(), [&](size_t i) { return square(scores[i]); })});
+           sum_over(scores.size(), [&](size_t i) { return square(scores[i]); }),
+           sum_over(scores.size(), [&](size_t i) { return square(square(scores[i])); })});
   }
 
   void merge(const Spread& other) {
     count += other.count;
     max = std::max(max, other.max);
     squares += other.squares;
+    fourth_powers += other.fourth_powers;
+  }
+
+  // So many normal errors would give as steady an rms. It is fewer than the values where most are
+  // within the output's own rounding, and so count as 0.
+  int64_t effective_count() const {
+    constexpr double plenty = 1000;
+    const double effective = 3 * square(squares) / fourth_powers;
+    return effective < plenty ? std::min<int64_t>(count, std::llround(effective)) : count;
   }
 
   double rms(int64_t values) const {
@@ -185,20 +196,20 @@ class Assessor {
     const bool zeros_pass =
         replaced ? !tally.zeros_miss_tolerance : within(tally.zero_errors, count, count);
     const bool conclusive = !zeros_pass || tally.answer_is_zero;
-    return {
-        .verdict = !passes      ? Verdict::fail
-                   : conclusive ? Verdict::pass
-                                : Verdict::inconclusive,
-        .tolerance = tolerance_,
-        .error = {count, tally.errors.rms(count), tally.errors.max, tally.max_absolute,
-                  std::min({count, reference_.independent_errors, few_distinct_values(output_)})},
-        .total = output_.count(),
-        .unlimited = tally.wide_limits.count(output_.dtype()),
-        .allowance = tally.allowance,
-        .within_budget = within_budget,
-        .tolerance_is_wider = tally.tolerance_is_wider || tolerance_.scale > 1,
-        .errors_are_small =
-            std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16};
+    return {.verdict = !passes      ? Verdict::fail
+                       : conclusive ? Verdict::pass
+                                    : Verdict::inconclusive,
+            .tolerance = tolerance_,
+            .error = {count, tally.errors.rms(count), tally.errors.max, tally.max_absolute,
+                      std::min({tally.errors.effective_count(), reference_.independent_errors,
+                                few_distinct_values(output_)})},
+            .total = output_.count(),
+            .unlimited = tally.wide_limits.count(output_.dtype()),
+            .allowance = tally.allowance,
+            .within_budget = within_budget,
+            .tolerance_is_wider = tally.tolerance_is_wider || tolerance_.scale > 1,
+            .errors_are_small =
+                std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16};
   }
 
  private:

@@ -26,6 +26,8 @@ struct Difference {
   std::string key;
   std::string before;  // empty if it was not reported
   std::string now;
+
+  bool operator==(const Difference&) const = default;
 };
 
 // The versions come first.

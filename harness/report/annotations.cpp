@@ -36,13 +36,19 @@ Words render_annotations(const Results& results) {
   for (const auto& [name, failures] : by_case) {
     const Result& first = *failures.front();
     Words lines = account(first, results);
-    if (first.message.empty()) lines.insert(lines.begin(), headline(first, results));
+    if (first.message.empty() && failed_gate(first, results).empty())
+      lines.insert(lines.begin(), headline(first, results));
     if (failures.size() > 1)
       lines.push_back("this case has " + counted(std::ssize(failures) - 1, "more failure"));
     commands.push_back(fmt::format(
         "::error file={},line={},title={}::{}", property(in_checkout(first.file)), first.line,
         property(first.id + " on " + first.platform), escaped(join(lines, "\n"), "%\n")));
   }
+  if (fails_on_missing(results))
+    commands.push_back(
+        "::error title=missing baselines::" +
+        escaped(missing_note(results) + ". The first is " + describe(results.missing.front()),
+                "%\n"));
   return commands;
 }
 

@@ -12,8 +12,7 @@ std::string describe(const Difference& difference) {
                      or_none(difference.now));
 }
 
-std::string explain(const BaselineLine& stored, const BaselineLine& now) {
-  const Change change = change_of(&stored, now);
+std::string explain(const BaselineLine& stored, const BaselineLine& now, Change change) {
   if (change == Change::same) return "";
   if (change == Change::stale) return "the case was edited since the baseline was recorded";
   Words parts;
@@ -31,17 +30,18 @@ std::string explain(const BaselineLine& stored, const BaselineLine& now) {
     add("arithmetic", describe(before.arithmetic), describe(after.arithmetic));
     parts.push_back(fmt::format("error {:.2g} -> {:.2g}", before.error->rms, after.error->rms));
   }
-  for (const std::string& output : less_accurate_outputs(before, after)) {
-    if (!output.empty())
-      parts.push_back(fmt::format("{} {:.2g} -> {:.2g}", output, before.errors.at(output).rms,
-                                  after.errors.at(output).rms));
+  for (const AccuracyChange& it : accuracy_changes(stored, after)) {
+    if (it.output.empty() && stored.best.contains(""))
+      parts.back() += fmt::format(", best {:.2g}", it.best);
+    if (!it.output.empty() && it.now > 2 * it.best && change == Change::worse)
+      parts.push_back(fmt::format("{} {:.2g} -> {:.2g}", it.output, it.best, it.now));
   }
   return join(parts, "; ");
 }
 
 std::string explain(const LineChange& change) {
   using Refusal = LineChange::Refusal;
-  const std::string way_out = "; --accept-regressions records it";
+  const std::string way_out = "; --accept-regressions --reason TEXT records it";
   switch (change.refusal) {
     case Refusal::wrong:
       return "its verdict is " +
@@ -50,13 +50,20 @@ std::string explain(const LineChange& change) {
       return "it differs from the golden output" + way_out;
     case Refusal::emulated:
       return "it was emulated, and this platform is a GPU's";
-    case Refusal::regressed:
-      return lines_of(regressions(*change.before, *change.now).front()).front() + way_out;
+    case Refusal::worse:
+      return fmt::format("{} ({}){}",
+                         change.losses.empty() ? "it is worse than the baseline"
+                                               : lines_of(change.losses.front()).front(),
+                         explain(*change.before, *change.now, change.change), way_out);
     case Refusal::none:
       break;
   }
-  const Change state = change.before ? change_of(&*change.before, *change.now) : Change::same;
-  return state == Change::same ? "" : name_of(state) + ": " + explain(*change.before, *change.now);
+  Words parts;
+  if (!change.old_name.empty()) parts.push_back("was " + change.old_name);
+  if (change.before)
+    parts.push_back(name_of(change.change) + ": " +
+                    explain(*change.before, *change.now, change.change));
+  return join(parts, "; ");
 }
 
 }  // namespace ulpgate

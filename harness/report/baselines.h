@@ -9,7 +9,7 @@ namespace ulpgate {
 std::string describe(const Difference& difference);
 
 // "oneDNN 3.12.0 -> 3.13.4; kernel a -> b; error 0.08 -> 0.53"; empty if the outcome is the same.
-std::string explain(const BaselineLine& stored, const BaselineLine& now);
+std::string explain(const BaselineLine& stored, const BaselineLine& now, Change change);
 
 // Why a line was changed or refused. It may be empty.
 std::string explain(const LineChange& change);

@@ -202,9 +202,10 @@ void put_into_words(Result& result, const Platform& platform) {
   if (found != Verdict::skip) append(lines, describe_fallback(result, platform));
   append(lines, describe_root_cause(result));
   if (result.stored)
-    result.explanation = explain(
-        *result.stored,
-        {result.judged, result.record, std::make_shared<Fingerprint>(platform.fingerprint)});
+    result.explanation =
+        explain(*result.stored,
+                {result.judged, result.record, std::make_shared<Fingerprint>(platform.fingerprint)},
+                result.change);
 }
 
 }  // namespace ulpgate

@@ -18,14 +18,36 @@ Node add_element(Node parent, const char* name,
 }
 
 Node add_counted(Node parent, const char* element, const std::string& name) {
-  return add_element(
-      parent, element,
-      {{"name", name}, {"tests", "0"}, {"failures", "0"}, {"errors", "0"}, {"skipped", "0"}});
+  return add_element(parent, element,
+                     {{"name", name},
+                      {"tests", "0"},
+                      {"failures", "0"},
+                      {"errors", "0"},
+                      {"skipped", "0"},
+                      {"time", "0"}});
 }
 
 void count(Node suite, const char* counter) {
   for (const Node node : {suite, suite.parent()})
     node.attribute(counter) = node.attribute(counter).as_llong() + 1;
+}
+
+void set_time(Node node, double seconds) {
+  node.attribute("time") = fmt::format("{:.4f}", seconds).c_str();
+}
+
+Node add_test(Node suite, const std::string& name, const std::string& group, double seconds = 0) {
+  const Node test =
+      add_element(suite, "testcase", {{"name", name}, {"classname", group}, {"time", "0"}});
+  count(suite, "tests");
+  for (const Node node : {test, suite, suite.parent()})
+    set_time(node, node.attribute("time").as_double() + seconds);
+  return test;
+}
+
+// Jenkins takes what precedes the last dot as a package, and the rest as a class.
+std::string class_name(const std::string& platform, const std::string& baseline_file) {
+  return platform + "." + join(split(Path(baseline_file).replace_extension().string(), '.'), "_");
 }
 
 // GitLab shows no properties, so a failure repeats them.
@@ -37,15 +59,10 @@ std::string fingerprint_line(const Platform& platform) {
 }
 
 void add_result(Node suite, const Result& result, const Results& results) {
-  // Jenkins takes what precedes the last dot as a package, and the rest as a class.
-  const std::string group =
-      join(split(Path(result.baseline_file).replace_extension().string(), '.'), "_");
-  Node test = add_element(suite, "testcase",
-                          {{"name", result.id},
-                           {"classname", result.platform + "." + group},
-                           {"file", result.file},
-                           {"line", std::to_string(result.line)}});
-  count(suite, "tests");
+  Node test =
+      add_test(suite, result.id, class_name(result.platform, result.baseline_file), result.seconds);
+  test.append_attribute("file") = clean_text(result.file).c_str();
+  test.append_attribute("line") = std::to_string(result.line).c_str();
   const std::string message = headline(result, results);
   if (fails_run(result, results)) {
     const bool lost = result.verdict == Verdict::crash || result.verdict == Verdict::timeout;
@@ -63,13 +80,23 @@ void add_result(Node suite, const Result& result, const Results& results) {
   }
 }
 
+void add_missing(Node suite, const MissingLine& line, bool fails) {
+  const Node test = add_test(suite, line.id, class_name(line.platform, line.baseline_file));
+  const std::string message =
+      "missing: no case produces this stored line; `baseline prune` removes it";
+  if (fails) {
+    add_element(test, "failure", {{"type", "missing"}, {"message", message}});
+  } else {
+    add_element(test, "skipped", {{"message", message}});
+  }
+  count(suite, fails ? "failures" : "skipped");
+}
+
 // A test for the run itself: the results before an interruption must not pass for a green run,
 // and Jenkins refuses a file without tests, as a hunt that found nothing would leave.
 void add_completion(Node root, bool interrupted) {
   const Node suite = add_counted(root, "testsuite", "ulpgate");
-  const Node test =
-      add_element(suite, "testcase", {{"name", "complete"}, {"classname", "ulpgate.run"}});
-  count(suite, "tests");
+  const Node test = add_test(suite, "complete", "ulpgate.run");
   if (!interrupted) return;
   add_element(test, "error", {{"type", "interrupted"}, {"message", "the run was interrupted"}});
   count(suite, "errors");
@@ -89,6 +116,8 @@ std::string render_junit(const Results& results) {
   }
   for (const Result& result : results.results)
     add_result(suites.at(result.platform), result, results);
+  for (const MissingLine& line : results.missing)
+    add_missing(suites.at(line.platform), line, fails_on_missing(results));
   if (results.interrupted || results.results.empty()) add_completion(root, results.interrupted);
   std::ostringstream text;
   document.save(text, "  ");

@@ -2,29 +2,28 @@
 #include <set>
 
 #include "report/formats.h"
+#include "report/markdown_text.h"
 #include "report/wording.h"
 
 namespace ulpgate {
 namespace {
 
-// GitHub refuses a comment of more than 65,536 characters.
-constexpr size_t most_bytes = 60'000;
-constexpr int64_t most_in_section = 25;
-
-// In a code span nothing is markup, a link or a mention; only a table's bar needs care.
-std::string code_cell(const std::string& text) {
-  const std::string fence(std::ranges::count(text, '`') + 1, '`');
-  return fmt::format("{0} {1} {0}", fence, join(split(clean_text(text), '|'), "\\|"));
-}
+constexpr size_t most_in_section = 25;
+constexpr size_t most_alike_named = 5;
 
 std::string table(const Results& results) {
   std::set<Verdict> verdicts;
   std::map<std::string, std::map<Verdict, int64_t>> counts;
   std::map<std::string, std::map<Change, int64_t>> changes;
+  std::map<std::string, int64_t> unsupported;
   for (const Result& result : results.results) {
+    if (result.unsupported) {
+      ++unsupported[result.platform];
+      continue;
+    }
     verdicts.insert(result.verdict);
     ++counts[result.platform][result.verdict];
-    if (results.compared) ++changes[result.platform][result.change];
+    if (results.compared && has_baseline_state(result)) ++changes[result.platform][result.change];
   }
   std::string text = "| platform | back end |";
   std::string rule = "|---|---|";
@@ -34,7 +33,9 @@ std::string table(const Results& results) {
   }
   text += " baselines |\n" + rule + "---|\n";
   for (const auto& [key, platform] : results.platforms) {
-    text += fmt::format("| {} | {} |", code_cell(key), code_cell(describe(platform)));
+    text +=
+        fmt::format("| {} | {}{} |", code_cell(key), code_cell(describe(platform)),
+                    unsupported.contains(key) ? " lacks " + with_commas(unsupported.at(key)) : "");
     for (const Verdict verdict : verdicts) text += " " + with_commas(counts[key][verdict]) + " |";
     Words states;
     for (const auto& [change, count] : changes[key])
@@ -44,42 +45,85 @@ std::string table(const Results& results) {
   return text;
 }
 
-// Indented, for no text can close such a block, as it could a fence.
-std::string code_block(const Result& result, const Results& results) {
-  const bool only_changed = result.verdict == Verdict::pass;
-  return fmt::format("\n    {}  {}  {}\n        {}\n",
-                     only_changed ? name_of(result.change) : name_of(result.verdict),
-                     clean_text(result.id), clean_text(result.platform),
-                     join(account(result, results), "\n        "));
+// Failures probably have one cause if they are of one kernel, and read the same but for their
+// numbers and their worst values.
+std::string likeness_of(const Result& result, const Results& results) {
+  Words parts = {results.platforms.at(result.platform).backend, result.record.implementation,
+                 name_of(result.verdict), failed_gate(result, results)};
+  for (const Finding& finding : result.findings)
+    parts.push_back(name_of(finding.check) + finding.output);
+  for (std::string line : result.message) {
+    if (line.starts_with(' ') || line.starts_with("worst") || line.starts_with("the smallest"))
+      continue;
+    std::erase_if(line, [](unsigned char c) { return std::isalpha(c) == 0; });
+    parts.push_back(std::move(line));
+  }
+  return join(parts, "\n");
 }
 
-template <class Belongs>
-void add_section(std::string& text, const char* title, const Results& results, Belongs belongs) {
-  int64_t found = 0;
-  int64_t shown = 0;
+std::string title_of(const Result& result) {
+  return fmt::format(
+      "{}  {}  {}",
+      result.verdict == Verdict::pass ? name_of(result.change) : name_of(result.verdict), result.id,
+      result.platform);
+}
+
+// The first of each kind in full.
+std::vector<Words> failures(const Results& results) {
+  std::vector<std::vector<const Result*>> kinds;
+  std::map<std::string, size_t> places;
   for (const Result& result : results.results) {
-    if (!belongs(result)) continue;
-    if (++found == 1) text += fmt::format("\n### {}\n", title);
-    if (shown == most_in_section) continue;
-    const std::string block = code_block(result, results);
-    if (text.size() + block.size() > most_bytes) continue;
-    text += block;
-    ++shown;
+    if (!fails_run(result, results)) continue;
+    const auto [place, is_new] = places.emplace(likeness_of(result, results), kinds.size());
+    (is_new ? kinds.emplace_back() : kinds[place->second]).push_back(&result);
   }
-  if (shown < found) text += fmt::format("\n{} more not shown.\n", with_commas(found - shown));
+  std::vector<Words> entries;
+  for (const auto& kind : kinds) {
+    Words& lines = entries.emplace_back(account(*kind.front(), results));
+    lines.insert(lines.begin(), title_of(*kind.front()));
+    if (kind.size() > 1)
+      lines.push_back(fmt::format("and {} more like it:", with_commas(std::ssize(kind) - 1)));
+    for (size_t i = 1; i < std::min(kind.size(), most_alike_named + 1); ++i)
+      lines.push_back(fmt::format("  {}  {}", kind[i]->id, kind[i]->platform));
+    if (kind.size() > most_alike_named + 1) lines.emplace_back("  ...");
+  }
+  return entries;
+}
+
+// Of those that fail nothing, a line each.
+template <class Belongs>
+std::vector<Words> notes(const Results& results, Belongs belongs) {
+  std::vector<Words> entries;
+  for (const Result& result : results.results) {
+    if (fails_run(result, results) || !belongs(result)) continue;
+    const std::string& detail = result.explanation.empty() && !result.message.empty()
+                                    ? result.message.front()
+                                    : result.explanation;
+    entries.push_back({title_of(result) + "  " + detail});
+  }
+  return entries;
 }
 
 }  // namespace
 
 std::string render_markdown(const Results& results) {
   std::string text = fmt::format("## ulpgate {}\n\n{}", outcome(results), table(results));
-  add_section(text, "Failures", results,
-              [&](const Result& result) { return fails_run(result, results); });
-  add_section(text, "Worth a look", results, [&](const Result& result) {
-    return !fails_run(result, results) &&
-           (result.change == Change::drift || result.change == Change::worse ||
-            result.verdict == Verdict::inconclusive || result.verdict == Verdict::xpass);
-  });
+  if (const std::string note = ungated_note(results); !note.empty()) text += "\n" + note + ".\n";
+  const auto add = [&](const std::string& title, const std::vector<Words>& entries) {
+    add_section(text, title, entries, most_in_section);
+  };
+  add("Failures", failures(results));
+  std::vector<Words> missing;
+  missing.reserve(results.missing.size());
+  for (const MissingLine& line : results.missing) missing.push_back({describe(line)});
+  add("Missing: stored, and no case produces them", missing);
+  add("Worse than a baseline, and not failing",
+      notes(results, [](const Result& result) { return result.change == Change::worse; }));
+  add("Inconclusive, or expected to fail", notes(results, [](const Result& result) {
+        return result.verdict == Verdict::inconclusive || result.verdict == Verdict::xpass;
+      }));
+  add("Drift: other bits, as accurate",
+      notes(results, [](const Result& result) { return result.change == Change::drift; }));
   return text;
 }
 

@@ -166,8 +166,11 @@ Words lines_for(const Finding& finding, Regression regression) {
   if (regression == Regression::looser_arithmetic)
     return {"its declared arithmetic is looser than the baseline's"};
   return {
-      fmt::format("{} is more than twice the baseline's",
-                  finding.output.empty() ? "its rms error" : "the rms error of " + finding.output)};
+      fmt::format("{}{} is more than twice the baseline's best",
+                  finding.output.empty() ? "its rms error" : "the rms error of " + finding.output,
+                  regression == Regression::less_accurate_pooled
+                      ? ", pooled with the other instances of its case,"
+                      : "")};
 }
 
 Words remarks_on_probe(const Assessment& values) {

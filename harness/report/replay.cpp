@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "report/baselines.h"
 
 namespace ulpgate {
@@ -51,9 +53,12 @@ Words compare_with_record(const Replay& replay, const Result& result) {
         "the plugin is another build than the recorded one" +
         (recorded->commit.empty() ? "" : ", of commit " + recorded->commit.substr(0, 12)));
   }
-  const Record* before = replay.recorded ? &replay.recorded->record
-                         : replay.stored && result.change != Change::stale ? &replay.stored->record
-                                                                           : nullptr;
+  const auto stored = std::ranges::find_if(replay.stored, [&](const BaselineLine& line) {
+    return line.record.problem_digest == result.record.problem_digest;
+  });
+  const Record* before = replay.recorded                 ? &replay.recorded->record
+                         : stored != replay.stored.end() ? &stored->record
+                                                         : nullptr;
   if (before == nullptr || before->input_digest.empty() || result.record.input_digest.empty())
     return lines;
   const std::string whose = replay.recorded ? "the recorded ones" : "the baseline's";

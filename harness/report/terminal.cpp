@@ -95,9 +95,15 @@ void TerminalReport::add(const Result& result) {
   platform_ = result.platform;
   file_ = result.file;
   ++done_;
+  if (result.unsupported && !fails_run(result, policy_)) {
+    ++left_out_;
+    ++unsupported_[platform.backend][join(result.message, "; ")];
+    if (options_.verbose) show(result);
+    return;
+  }
   ++in_file_[result.verdict];
   ++verdicts_[result.verdict];
-  ++changes_[result.change];
+  if (has_baseline_state(result)) ++changes_[result.change];
   const bool failing = fails_run(result, policy_);
   failing_ += failing ? 1 : 0;
   nondeterministic_ += result.record.nondeterministic ? 1 : 0;
@@ -117,7 +123,21 @@ void TerminalReport::add(const Result& result) {
   }
 }
 
-void TerminalReport::summarise_skips() {
+void TerminalReport::summarise_skips(bool none_ran) {
+  Words lacking;
+  for (const auto& [backend, reasons] : unsupported_) {
+    int64_t total = 0;
+    for (const auto& [reason, count] : reasons) {
+      total += count;
+      if (none_ran || options_.verbose)
+        skip_reasons_[fmt::format("{}: {}", backend, reason)] += count;
+    }
+    lacking.push_back(fmt::format("{} on {}{}", with_commas(total), backend,
+                                  reasons.size() == 1 ? " (" + reasons.begin()->first + ")" : ""));
+  }
+  if (!lacking.empty() && !none_ran && !options_.verbose)
+    console_.line(
+        printable("unsupported, so not run: " + join(lacking, ", ") + "; --verbose lists them"));
   if (skip_reasons_.empty()) return;
   std::vector<std::pair<std::string, int64_t>> reasons(skip_reasons_.begin(), skip_reasons_.end());
   std::ranges::stable_sort(reasons, [](auto& a, auto& b) { return a.second > b.second; });
@@ -135,15 +155,38 @@ void TerminalReport::summarise_skips() {
   }
 }
 
-void TerminalReport::summarise_baselines() {
+void TerminalReport::show_missing(const Results& results) {
+  const bool failing = fails_on_missing(results);
+  int64_t shown = 0;
+  for (const MissingLine& line : results.missing) {
+    if (++shown > most_notes && !options_.verbose) break;
+    console_.line(fmt::format(
+        "{}  {}",
+        console_.paint(failing ? "MISSING" : "missing", failing ? Colour::red : Colour::yellow),
+        printable(describe(line))));
+  }
+  if (shown > 0) console_.line(std::string(indent) + missing_note(results));
+}
+
+void TerminalReport::summarise_baselines(const Results& results) {
   Words parts;
   for (const auto& [change, count] : changes_)
     parts.push_back(with_commas(count) + " " + name_of(change));
+  if (!results.missing.empty())
+    parts.push_back(with_commas(std::ssize(results.missing)) + " missing");
   if (parts.empty()) return;
-  const bool all_same = changes_.size() == 1 && changes_.contains(Change::same);
-  console_.line(fmt::format(
-      "baselines: {}{}", join(parts, ", "),
-      all_same || failing_ > 0 || options_.recording ? "" : " (`baseline update` records them)"));
+  const std::string ungated = options_.recording ? "" : ungated_note(results);
+  const bool all_same = changes_.size() == changes_.count(Change::same);
+  console_.line(fmt::format("baselines: {}{}", join(parts, ", "),
+                            (all_same && ungated.empty()) || failing_ > 0 || options_.recording
+                                ? ""
+                                : " (`baseline update` records them)"));
+  if (!ungated.empty()) console_.line(ungated);
+  if (!options_.absent_baselines.empty()) {
+    console_.line(fmt::format("{}  there are no baselines in {}, so no regression can be found",
+                              console_.paint("WARNING", Colour::yellow),
+                              printable(options_.absent_baselines)));
+  }
 }
 
 void TerminalReport::finish(const Results& results) {
@@ -154,26 +197,29 @@ void TerminalReport::finish(const Results& results) {
     console_.line(fmt::format("{} not shown; --verbose shows all",
                               counted(notes_ - most_notes, "more note")));
   }
-  summarise_skips();
+  const bool none_ran = ran_nothing(results);
+  show_missing(results);
+  summarise_skips(none_ran);
   const Words groups = policy_.compared ? compare_platforms(results) : Words();
   if (!groups.empty()) console_.line("platforms, against the first:");
   for (const std::string& group : groups) console_.line("  " + printable(group));
   if (nondeterministic_ > 0)
     console_.line("nondeterministic: " + counted(nondeterministic_, "result"));
   if (sampled_ > 0) console_.line("sampled: " + counted(sampled_, "result"));
-  if (policy_.compared) summarise_baselines();
-  const bool none_ran = ran_nothing(results);
-  const std::string outcome = interrupted    ? console_.paint("INTERRUPTED", Colour::yellow)
-                              : failing_ > 0 ? console_.paint("FAILED", Colour::red)
-                              : none_ran     ? console_.paint("NOTHING RAN", Colour::yellow)
-                                             : console_.paint("OK", Colour::green);
+  if (policy_.compared) summarise_baselines(results);
+  const std::string outcome = interrupted ? console_.paint("INTERRUPTED", Colour::yellow)
+                              : failing_ > 0 || fails_on_missing(results)
+                                  ? console_.paint("FAILED", Colour::red)
+                              : none_ran ? console_.paint("NOTHING RAN", Colour::yellow)
+                                         : console_.paint("OK", Colour::green);
   const std::string elapsed =
       start_ ? fmt::format(" in {:.1f} s",
                            std::chrono::duration<double>(Clock::now() - *start_).count())
              : "";
-  console_.line(fmt::format(
-      "{}  {}{}{}{}{}", outcome, interrupted ? with_commas(done_) + " of " : "",
-      counted(total_, "result"), elapsed, done_ > 0 ? ": " : "", describe_counts(verdicts_)));
+  console_.line(fmt::format("{}  {}{}{}{}{}", outcome,
+                            interrupted ? with_commas(done_ - left_out_) + " of " : "",
+                            counted(total_ - left_out_, "result"), elapsed,
+                            done_ > left_out_ ? ": " : "", describe_counts(verdicts_)));
 }
 
 }  // namespace ulpgate

@@ -13,7 +13,8 @@ class TerminalReport {
  public:
   struct Options {
     bool verbose = false;
-    bool recording = false;  // the baselines are about to be updated
+    bool recording = false;             // the baselines are about to be updated
+    std::string absent_baselines = {};  // their folder, if it holds none
   };
 
   TerminalReport(Console& console, Options options) : console_(console), options_(options) {}
@@ -34,8 +35,9 @@ class TerminalReport {
 
   void end_file();
   std::string describe_counts(const Counts& counts) const;
-  void summarise_baselines();
-  void summarise_skips();
+  void summarise_baselines(const Results& results);
+  void summarise_skips(bool none_ran);
+  void show_missing(const Results& results);
 
   Console& console_;
   Options options_;
@@ -51,6 +53,8 @@ class TerminalReport {
   Counts verdicts_;
   std::map<Change, int64_t> changes_;
   std::map<std::string, int64_t> skip_reasons_;
+  std::map<std::string, std::map<std::string, int64_t>> unsupported_;  // by back end and reason
+  int64_t left_out_ = 0;                                               // their number
   int64_t done_ = 0;
   int64_t failing_ = 0;
   int64_t nondeterministic_ = 0;

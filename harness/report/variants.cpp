@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "baseline/accuracy.h"
+
 namespace ulpgate {
 namespace {
 
@@ -28,7 +30,8 @@ bool is_broken(const Result& result) {
 
 bool is_worse(const Result& first, const Result& other) {
   return !is_broken(first) &&
-         (is_broken(other) || !less_accurate_outputs(first.record, other.record).empty());
+         (is_broken(other) ||
+          !less_accurate_outputs({first.judged, first.record}, other.record).empty());
 }
 
 Differences differences(const Outputs& first, const Outputs& other) {

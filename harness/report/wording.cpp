@@ -6,6 +6,13 @@
 #include <nlohmann/json.hpp>
 
 namespace ulpgate {
+namespace {
+
+// A plugin's message can be of any length, and XML parsers refuse a text of 10 MB.
+constexpr size_t longest_line = 10'000;
+constexpr size_t most_message_lines = 100;
+
+}  // namespace
 
 std::string clean_text(const std::string& text) {
   if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) return text;
@@ -15,6 +22,12 @@ std::string clean_text(const std::string& text) {
       clean.replace(at, 3, "\uFFFD");
   }
   return clean;
+}
+
+std::string shown_line(const std::string& text) {
+  if (text.size() <= longest_line) return clean_text(text);
+  return clean_text(fmt::format("{}... ({} more)", cut(text, longest_line),
+                                counted(std::ssize(text) - int64_t{longest_line}, "byte")));
 }
 
 std::string describe(const Platform& platform, const std::string& implementation) {
@@ -56,11 +69,15 @@ std::string gate_reason(const Result& result, const Policy& policy) {
 std::string headline(const Result& result, const Policy& policy) {
   if (failed_gate(result, policy) == name_of(result.change)) return gate_reason(result, policy);
   return name_of(result.verdict) +
-         (result.message.empty() ? "" : ": " + clean_text(result.message.front()));
+         (result.message.empty() ? "" : ": " + shown_line(result.message.front()));
 }
 
 Words details_of(const Result& result, WithError with_error) {
   Words lines = result.message;
+  if (lines.size() > most_message_lines) {
+    lines.resize(most_message_lines);
+    lines.emplace_back("...; the results file has the whole message");
+  }
   if (const auto& error = result.record.error; error && with_error == WithError::yes) {
     lines.push_back(fmt::format("error  rms {:g}, largest {:g} times the expected noise",
                                 error->rms, error->max));
@@ -88,13 +105,15 @@ Words details_of(const Result& result, WithError with_error) {
     lines.push_back(fmt::format("{}:{}, {}", result.file, result.line, rule));
   if (!result.bundle.empty()) lines.push_back("bundle " + result.bundle);
   if (!result.bundle_error.empty()) lines.push_back("no bundle: " + result.bundle_error);
-  std::ranges::transform(lines, lines.begin(), clean_text);
+  std::ranges::transform(lines, lines.begin(), shown_line);
   return lines;
 }
 
 Words account(const Result& result, const Results& results) {
   Words lines = details_of(result);
-  lines.insert(lines.begin(), clean_text("on " + describe(results.platforms.at(result.platform),
+  if (std::string reason = gate_reason(result, results); !reason.empty())
+    lines.push_back(std::move(reason));
+  lines.insert(lines.begin(), shown_line("on " + describe(results.platforms.at(result.platform),
                                                           result.record.implementation)));
   if (!result.repro.empty()) lines.push_back("repro  " + clean_text(result.repro));
   return lines;
@@ -108,12 +127,42 @@ std::map<std::string, std::string> fingerprint_facts(const Platform& platform) {
   return facts;
 }
 
+std::string describe(const MissingLine& line) {
+  return clean_text(fmt::format("{} on {}, in {}", line.id, line.platform, line.baseline_file));
+}
+
+std::string missing_note(const Results& results) {
+  return fmt::format(
+      "no case produces {} any more; if that is intended, `baseline prune` removes {}",
+      counted(std::ssize(results.missing), "stored line"),
+      results.missing.size() == 1 ? "it" : "them");
+}
+
+std::string ungated_note(const Results& results) {
+  const int64_t count = results.compared ? std::ranges::count_if(results.results, is_ungated) : 0;
+  if (count == 0) return "";
+  const int64_t worse = std::ranges::count_if(results.results, [](const Result& result) {
+    return is_ungated(result) && result.change == Change::worse;
+  });
+  return fmt::format(
+      "not gated: {} with no baseline from this machine{}", counted(count, "result"),
+      worse > 0 ? fmt::format(", {} worse than another machine's", with_commas(worse)) : "");
+}
+
 std::string outcome(const Results& results) {
-  const std::string total = counted(std::ssize(results.results), "result");
   const int64_t failing = count_failing(results);
-  if (results.interrupted) return "INTERRUPTED after " + total;
-  if (failing > 0) return fmt::format("FAILED: {} of {}", with_commas(failing), total);
-  return (ran_nothing(results) ? "NOTHING RAN: " : "OK: ") + total;
+  const std::string state = results.interrupted                        ? "INTERRUPTED"
+                            : failing > 0 || fails_on_missing(results) ? "FAILED"
+                            : ran_nothing(results)                     ? "NOTHING RAN"
+                                                                       : "OK";
+  if (results.trials)
+    return fmt::format("{}: {}; {}", state, counted(failing, "finding"), describe(*results.trials));
+  const std::string total =
+      counted(std::ranges::count(results.results, false, &Result::unsupported), "result");
+  if (results.interrupted) return state + " after " + total;
+  return fmt::format(
+      "{}: {}{}{}", state, failing > 0 ? with_commas(failing) + " of " : "", total,
+      results.missing.empty() ? "" : ", " + counted(std::ssize(results.missing), "missing line"));
 }
 
 }  // namespace ulpgate

@@ -8,6 +8,9 @@ namespace ulpgate {
 // Printable, with U+FFFD for whatever XML does not allow.
 std::string clean_text(const std::string& text);
 
+// The same, cut short if it is very long.
+std::string shown_line(const std::string& text);
+
 // "oneDNN 3.13.4, avx2, 2 threads"
 std::string describe(const Platform& platform, const std::string& implementation = "");
 
@@ -24,6 +27,12 @@ std::string headline(const Result& result, const Policy& policy);
 Words details_of(const Result& result, WithError with_error = WithError::yes);
 // The platform, those details and the repro line.
 Words account(const Result& result, const Results& results);
+// "m:f32:seed=1 on here, in main.json"
+std::string describe(const MissingLine& line);
+// What the missing lines mean, and what to do.
+std::string missing_note(const Results& results);
+// "not gated: 12 results ..."; empty if all were.
+std::string ungated_note(const Results& results);
 // Each part of the fingerprint, by name.
 std::map<std::string, std::string> fingerprint_facts(const Platform& platform);
 // "FAILED: 3 of 120 results"

@@ -91,7 +91,7 @@ ordered_json to_json(const Result& result, const Platform& platform) {
     json["depends_on"] = result.depends_on;
   }
   if (!result.ran_before.empty()) json["ran_before"] = result.ran_before;
-  if (result.stored) json["stored"] = to_json(result.stored->verdict, result.stored->record);
+  if (result.stored) json["stored"] = to_json(*result.stored);
   if (result.picture) json["picture"] = to_json(*result.picture);
   for (const auto& [name, output] : result.record.golden) json["golden"][name] = to_hex(output);
   for (const auto& [name, output] :
@@ -164,7 +164,7 @@ Result read_result(const JsonNode& node, const Words& platforms) {
   result.judged = read_verdict(node.at("judged"));
   result.record = read_record(node);
   if (const auto stored = node.find("stored")) {
-    result.stored = {read_verdict(stored->at("verdict")), read_record(*stored)};
+    result.stored = read_line(*stored);
     result.stored->record.golden = read_tensors(node, "stored_golden");
   }
   if (const auto picture = node.find("picture")) result.picture = read_picture(*picture);

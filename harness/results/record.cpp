@@ -8,8 +8,6 @@ namespace ulpgate {
 namespace {
 
 constexpr int64_t sample_count = 4;
-// Below this rms, a doubling is of no consequence.
-constexpr double smallest_regressed_error = 0.1;
 
 const std::map<std::string, std::vector<double> Record::*> number_lists = {
     {"samples", &Record::samples},
@@ -32,13 +30,6 @@ ErrorStats read_error(const JsonNode& node) {
   return {node.at("values").integer(), node.at("rms").real(), node.at("max").real(),
           node.at("max_absolute").real(),
           node.find("independent").value_or(node.at("values")).integer()};
-}
-
-// From 64 values on the rms must double. Fewer give a noisier rms, which must grow more.
-bool has_grown(const ErrorStats& before, const ErrorStats& now) {
-  const double factor = std::max(2.0, 16 / std::sqrt(static_cast<double>(now.values)));
-  return now.values >= fewest_comparable_values && now.rms > factor * before.rms &&
-         now.rms > smallest_regressed_error;
 }
 
 }  // namespace
@@ -134,20 +125,20 @@ Record read_record(const JsonNode& node) {
   return record;
 }
 
-Words less_accurate_outputs(const Record& before, const Record& now) {
-  // Errors from another version of the judge are in another unit.
-  if (!before.error || !now.error || before.judge != now.judge) return {};
-  if (before.errors.empty() || now.errors.empty()) {
-    // A short output alone is often one row of a softmax or a norm, whose values share their error.
-    const bool steady = now.error->values >= 2 * fewest_comparable_values;
-    return steady && has_grown(*before.error, *now.error) ? Words{""} : Words();
+nlohmann::ordered_json to_json(const BaselineLine& line) {
+  nlohmann::ordered_json json = to_json(line.verdict, line.record);
+  for (const auto& [output, rms] : line.best) json["best"][output] = json_real(rms);
+  if (line.accepted) json["accepted"] = *line.accepted;
+  return json;
+}
+
+BaselineLine read_line(const JsonNode& node) {
+  BaselineLine line = {read_verdict(node.at("verdict")), read_record(node)};
+  if (const auto best = node.find("best")) {
+    for (const auto& [output, rms] : best->members()) line.best[output] = rms.real();
   }
-  Words outputs;
-  for (const auto& [output, error] : now.errors) {
-    if (before.errors.contains(output) && has_grown(before.errors.at(output), error))
-      outputs.push_back(output);
-  }
-  return outputs;
+  if (const auto reason = node.find("accepted")) line.accepted = reason->text();
+  return line;
 }
 
 }  // namespace ulpgate

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -43,7 +44,14 @@ struct BaselineLine {
   Verdict verdict = Verdict::skip;
   Record record = {};
   std::shared_ptr<const Fingerprint> fingerprint = {};
+  // The rms that a result is compared with, where that is an earlier one. Under "" it is `error`'s.
+  std::map<std::string, double> best = {};
+  std::optional<std::string> accepted = {};  // the reason, if it was accepted as a regression
+  bool is_own = false;  // the machine that it was looked up for has recorded it
 };
+
+// An instance's lines, of every machine that has one.
+using History = std::span<const BaselineLine>;
 
 // Cut to three digits, so that a line stays short and reads back as it was.
 ErrorStats for_record(ErrorStats error);
@@ -54,17 +62,14 @@ std::vector<double> sample_values(const Tensors& outputs);
 nlohmann::ordered_json to_json(Verdict verdict, const Record& record);
 Record read_record(const JsonNode& node);
 
+// With `best` and `accepted`, but no fingerprint.
+nlohmann::ordered_json to_json(const BaselineLine& line);
+BaselineLine read_line(const JsonNode& node);
+
 Verdict read_verdict(const JsonNode& node);
 // Empty if the key is absent.
 Words read_words(const JsonNode& parent, const std::string& key);
 // "" if the key is absent or null.
 std::string optional_text(const JsonNode& parent, const std::string& key);
-
-// Over fewer values, an rms is too noisy to compare.
-constexpr int64_t fewest_comparable_values = 32;
-
-// The keys of `errors` whose rms has grown beyond chance, to a size that matters. Where a record
-// has only `error`, that is compared, under the name "".
-Words less_accurate_outputs(const Record& before, const Record& now);
 
 }  // namespace ulpgate

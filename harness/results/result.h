@@ -77,6 +77,7 @@ struct Result {
   Change change = Change::added;
   bool gated = false;        // this machine has a baseline line of its own for this problem
   bool unsupported = false;  // a skip, because the back end lacks the problem
+  bool pooled = false;       // it is regressed only together with other instances of its case
   double seconds = 0;
   Words rules;
   std::string expect_reason;

@@ -66,7 +66,7 @@ Results check_files(const std::vector<Case>& cases, const Words& filters,
   for (const Case& source : cases) {
     for (const Instance& instance : instances_on(source, files.platform)) {
       if (!passes_filters(filters, instance.id(), source.name)) continue;
-      const Job job = {&files, instance, nullptr};
+      const Job job = {&files, instance};
       const Attempt done = examine(job);
       results.results.push_back(publish(conclude(job, done), job, done, publishing));
     }

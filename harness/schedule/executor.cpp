@@ -123,7 +123,8 @@ Attempt Executor::confirmed_attempt(const Job& job, const AttemptOptions& option
                                   .explain = Explain::no,
                                   .repeats = options.repeats,
                                   .sampling = options.sampling,
-                                  .extra_calls = options.extra_calls};
+                                  .extra_calls = options.extra_calls,
+                                  .calls_to_find_variation = options.calls_to_find_variation};
   const auto comes_and_goes = [&] {
     const Attempt again = attempt(job, quietly);
     // Other wrong bits may be a race that struck twice.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "baseline/baseline_text.h"
+#include "baseline/leftovers.h"
+#include "baseline/store.h"
 #include "ops/op.h"
-
 #include "support/error.h"
 #include "tensor/digest.h"
 
@@ -33,6 +35,38 @@ bool passes_filters(const Words& filters, const std::string& id, const std::stri
          });
 }
 
+bool Plan::add_jobs(const Target& target, const Selection& selection) {
+  const Path folder = selection.baselines / target.platform.name;
+  const bool has_baselines = !stored_files(folder).empty();
+  BaselineReader reader;
+  const auto open = [&](const std::string& file) -> const Baseline& {
+    return reader.open(folder / file);
+  };
+  const Leftovers leftovers = find_leftovers(suite_, selection.project, folder, open);
+  for (const auto& [file, id] : leftovers.missing) {
+    if (passes_filters(selection.filters, id, case_name_in(id)) && in_shard(selection.shard, id) &&
+        is_worth_storing(open(file).lines.at(id)))
+      missing_.push_back({target.key, file, id});
+  }
+  bool any_match = false;
+  for (const Case& source : suite_.cases) {
+    check_options(source, target);
+    for (const Instance& instance : instances_on(source, target.platform)) {
+      LinePlace place = {source.baseline_file, instance.id()};
+      if (!passes_filters(selection.filters, place.id, source.name)) continue;
+      any_match = true;
+      if (source.graph && !source.graph->fallback.empty()) target.launch_of(source.graph->fallback);
+      if (!source.graph && find_op(source.op) == nullptr)
+        own_op_jobs_.push_back({&target, instance});
+      if (!in_shard(selection.shard, place.id)) continue;
+      if (leftovers.renamed.contains(place)) place = leftovers.renamed.at(place);
+      histories_.push_back(open(place.file).history_of(place.id, target.platform.fingerprint));
+      jobs_.push_back({&target, instance, histories_.back(), has_baselines});
+    }
+  }
+  return any_match;
+}
+
 Plan::Plan(const Selection& selection) : suite_(load_suite(selection.paths)) {
   if (suite_.cases.empty()) reject("nothing to run: no cases were found");
   if (std::filesystem::exists(selection.baselines) && !is_directory(selection.baselines)) {
@@ -41,23 +75,7 @@ Plan::Plan(const Selection& selection) : suite_(load_suite(selection.paths)) {
   targets_ = find_targets(selection.targets);
   bool any_match = false;
 
-  for (const Target& target : targets_.usable) {
-    for (const Case& source : suite_.cases) {
-      check_options(source, target);
-      const Path folder = selection.baselines / target.platform.name;
-      for (const Instance& instance : instances_on(source, target.platform)) {
-        const std::string id = instance.id();
-        if (!passes_filters(selection.filters, id, source.name)) continue;
-        any_match = true;
-        if (source.graph && !source.graph->fallback.empty())
-          target.launch_of(source.graph->fallback);
-        if (!source.graph && find_op(source.op) == nullptr)
-          own_op_jobs_.push_back({&target, instance, nullptr});
-        if (in_shard(selection.shard, id))
-          jobs_.push_back({&target, instance, baselines_.find(folder, source, id)});
-      }
-    }
-  }
+  for (const Target& target : targets_.usable) any_match = add_jobs(target, selection) || any_match;
   if (!any_match) {
     reject("nothing to run: --filter {} matches no whole id or case name; `list` shows the ids",
            in_quotes(join(selection.filters, " ")));

@@ -1,10 +1,10 @@
 // What a run will do. Making it checks all the input, before any kernel runs.
 #pragma once
 
-#include "baseline/store.h"
+#include <deque>
+
 #include "call/job.h"
 #include "cases/suite.h"
-
 #include "results/result.h"
 
 namespace ulpgate {
@@ -15,6 +15,7 @@ struct Selection {
   Shard shard;
   TargetRequest targets;
   Path baselines;
+  Path project;
 };
 
 class Plan {
@@ -24,6 +25,9 @@ class Plan {
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
+  const Suite& suite() const { return suite_; }
+  // Within the selection and the shard.
+  const std::vector<MissingLine>& missing() const { return missing_; }
   const Targets& targets() const { return targets_; }
   // Target by target, so that workers are seldom exchanged.
   const std::vector<Job>& jobs() const { return jobs_; }
@@ -31,9 +35,13 @@ class Plan {
   const std::vector<Job>& own_op_jobs() const { return own_op_jobs_; }
 
  private:
+  // Returns whether the filters match any instance, of any shard.
+  bool add_jobs(const Target& target, const Selection& selection);
+
   Suite suite_;
   Targets targets_;
-  BaselineReader baselines_;
+  std::deque<std::vector<BaselineLine>> histories_;
+  std::vector<MissingLine> missing_;
   std::vector<Job> jobs_;
   std::vector<Job> own_op_jobs_;
 };

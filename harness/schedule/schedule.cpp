@@ -10,52 +10,125 @@
 namespace ulpgate {
 namespace {
 
-// An error here costs this result alone.
-Result run_job(Executor& executor, const Job& job, const RunOptions& options) {
+constexpr int64_t calls_to_find_variation = 8;
+// Of the attempts that wait for their pool, so many keep their tensors for a bundle.
+constexpr size_t most_waiting_with_tensors = 16;
+
+// A job that has run: its result or, if that depends on its case's pool, its attempt.
+struct Finished {
+  const Job* job;
+  std::variant<Result, Attempt> outcome;
+};
+
+// An error costs this result alone.
+Result after_error(const Job& job, Attempt done, const std::exception& error,
+                   const Publishing& publishing) {
+  done.findings.add(call_failure({CallFailure::Kind::harness_error, error.what()}));
+  return publish(conclude({job.target, job.instance}, done), job, done,
+                 {.describe = publishing.describe, .keep = publishing.keep});
+}
+
+Result result_of(const Job& job, const Attempt& done, const Words& pooled_losses,
+                 const Publishing& publishing) {
+  try {
+    return publish(conclude(job, done, pooled_losses), job, done, publishing);
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception& error) {
+    return after_error(job, done, error, publishing);
+  }
+}
+
+Finished run_job(Executor& executor, const Job& job, const RunOptions& options) {
   Attempt done;
   try {
+    const bool bits_matter = options.may_be_recorded || !job.stored.empty();
     done = executor.confirmed_attempt(
         job, {.rejudge = options.rejudge,
               .keep_tensors = wants_tensors(job, options.publishing.evidence),
               .sampling = options.sampling,
-              .extra_calls = options.extra_calls});
-    return publish(conclude(job, done), job, done, options.publishing);
+              .extra_calls = options.extra_calls,
+              .calls_to_find_variation = bits_matter ? calls_to_find_variation : 0});
   } catch (const Interrupted&) {
     throw;
   } catch (const std::exception& error) {
-    done.findings.add(call_failure({CallFailure::Kind::harness_error, error.what()}));
-    const Job without_baseline = {job.target, job.instance, nullptr};
-    return publish(conclude(without_baseline, done), job, done,
-                   {.describe = options.publishing.describe, .keep = options.publishing.keep});
+    return {&job, after_error(job, done, error, options.publishing)};
   }
+  if (!changes_to_pool(job, done).empty()) return {&job, std::move(done)};
+  return {&job, result_of(job, done, {}, options.publishing)};
 }
+
+// Takes jobs in the plan's order, and holds a case's back from the first that needs its pool.
+class Collector {
+ public:
+  Collector(const Publishing& publishing, const std::function<void(const Result&)>& in_order,
+            size_t count)
+      : publishing_(publishing), in_order_(in_order) {
+    results_.reserve(count);
+  }
+
+  void add(Finished finished) {
+    const Job& job = *finished.job;
+    if (!waiting_.empty() &&
+        (waiting_.front().job->target != job.target ||
+         waiting_.front().job->instance.source->name != job.instance.source->name))
+      flush();
+    if (auto* done = std::get_if<Attempt>(&finished.outcome)) {
+      pools_.add(job.instance.id(), changes_to_pool(job, *done));
+      if (waiting_.size() >= most_waiting_with_tensors) done->inputs = done->outputs = {};
+    }
+    waiting_.push_back(std::move(finished));
+    if (std::holds_alternative<Result>(waiting_.front().outcome)) flush();
+  }
+
+  std::vector<Result> finish() {
+    flush();
+    return std::move(results_);
+  }
+
+ private:
+  void flush() {
+    for (Finished& finished : std::exchange(waiting_, {})) {
+      const Job& job = *finished.job;
+      if (const auto* done = std::get_if<Attempt>(&finished.outcome))
+        finished.outcome = result_of(
+            job, *done, pools_.losses(job.instance.id(), changes_to_pool(job, *done)), publishing_);
+      in_order_(results_.emplace_back(std::get<Result>(std::move(finished.outcome))));
+    }
+    pools_ = {};
+  }
+
+  const Publishing& publishing_;
+  const std::function<void(const Result&)>& in_order_;
+  std::vector<Finished> waiting_;
+  Pools pools_;
+  std::vector<Result> results_;
+};
 
 }  // namespace
 
 std::vector<Result> run_plan(const Plan& plan, const RunOptions& options,
                              const std::function<void(const Result&)>& in_order) {
   const std::vector<Job>& jobs = plan.jobs();
-  std::vector<Result> results;
-  results.reserve(jobs.size());
-  std::map<size_t, Result> early;  // finished before an earlier job
+  Collector collector(options.publishing, in_order, jobs.size());
+  std::map<size_t, Finished> early;  // finished before an earlier job
+  size_t collected = 0;
   std::atomic<size_t> next_job = 0;
   std::mutex mutex;
-  const auto take_first = [&] {
-    in_order(results.emplace_back(std::move(early.extract(early.begin()).mapped())));
-  };
+  const auto take_first = [&] { collector.add(std::move(early.extract(early.begin()).mapped())); };
 
   const auto work = [&](Executor& executor) {
     for (size_t i = next_job++; i < jobs.size(); i = next_job++) {
-      Result result = run_job(executor, jobs[i], options);
+      Finished finished = run_job(executor, jobs[i], options);
       const std::scoped_lock lock(mutex);
-      early.emplace(i, std::move(result));
-      while (early.contains(results.size())) take_first();
+      early.emplace(i, std::move(finished));
+      for (; early.contains(collected); ++collected) take_first();
     }
   };
   on_executors(std::min<int64_t>(options.jobs, std::ssize(jobs)), work,
                [&] { next_job = jobs.size(); });
   while (!early.empty()) take_first();
-  return results;
+  return collector.finish();
 }
 
 }  // namespace ulpgate

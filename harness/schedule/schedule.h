@@ -11,6 +11,7 @@ struct RunOptions {
   Sampling sampling = Sampling::never;
   Publishing publishing = {};
   int64_t extra_calls = 0;
+  bool may_be_recorded = false;  // by an update, or from its results file
 };
 
 // The results are in the plan's order, as are the calls of `in_order`, whatever the number of

@@ -58,8 +58,31 @@ TEST_CASE("users' text stays text") {
   CHECK_THAT(annotation, !says("\n"));
 }
 
+TEST_CASE("JUnit has times, and no text that a parser would refuse") {
+  Results results = results_of({Verdict::pass, Verdict::fail});
+  results.results[0].seconds = 0.25;
+  results.results[1].seconds = 1;
+  results.results[1].message = {std::string(20 << 20, 'x')};
+  const std::string xml = render_junit(results);
+  CHECK(xml.size() < 100'000);
+  CHECK(query(xml, "concat(/*/@time, ' ', //testcase/@time)") == "1.2500 0.2500");
+}
+
+TEST_CASE("Markdown tells failures of one cause once, and drift apart from worse") {
+  Results results =
+      results_of({Verdict::fail, Verdict::fail, Verdict::fail, Verdict::pass, Verdict::pass});
+  results.results[0].message = {"12 of 64 values are outside", "worst  y[1] = 2"};
+  results.results[1].message = {"1,000 of 4,096 values are outside", "worst  y[0,7] = -inf"};
+  results.results[3].change = Change::drift;
+  results.results[4].change = Change::worse;
+  CHECK_THAT(render_markdown(results),
+             says("and 1 more like it") && !says("4,096") && says("        text\n") &&
+                 says("accurate\n\n    drift  pass") && says("failing\n\n    worse  pass"));
+}
+
 TEST_CASE("a flood of failures fits in a comment, and is one annotation a case") {
-  const Results results = results_of(std::vector(500, Verdict::fail), std::string(9000, 'x'));
+  Results results = results_of(std::vector(500, Verdict::fail), std::string(9000, 'x'));
+  for (size_t i = 0; i < 500; ++i) results.results[i].record.implementation = std::to_string(i);
   CHECK(render_markdown(results).size() < 65536);
   CHECK_THAT(render_markdown(results), says("494 more not shown"));
   REQUIRE(render_annotations(results).size() == 1);

@@ -35,7 +35,7 @@ TEST_CASE("a stored pass saves the reference only while nothing else has changed
   project.write_cases(matmul_case("m", R"("tolerance": {"exact": true})"));
   CHECK(project.run(run).verdict("m") == "fail");
   project.write_cases(matmul_case("m"));
-  project.shell(R"(sed -i 's/"judge":[0-9]*/"judge":0/' )" + file);
+  project.shell(R"(sed -i 's/"digests"/"judge":0,&/' )" + file);
   CHECK_FALSE(project.run(run).of("m").reused);
 }
 
@@ -147,8 +147,8 @@ TEST_CASE("a baseline checked out with Windows line ends is the same baseline") 
 TEST_CASE("prune drops orphans, and keeps what another platform's rule can produce") {
   const std::string kept =
       matmul_case("kept", R"("platforms": {"when": {"threads": 1}, "seeds": 9})");
-  const Project project(kept + "," + matmul_case("gone"));
-  project.write_cases(matmul_case("elsewhere"), "cases/sub/other.json");
+  const Project project(kept + "," + matmul_case("gone", "", "9"));
+  project.write_cases(matmul_case("elsewhere", "", "10"), "cases/sub/other.json");
   project.shell(update + " --threads 1");
   CHECK(project.has("baselines/here/sub/other.json"));
   project.write_cases(kept);

@@ -153,16 +153,10 @@ TEST_CASE("errors are kept by output, and each is compared with the baseline") {
   const Record wrong = project.run("ULPGATE_FAULT=wrong_last_output " + run).of("m").record;
   CHECK(wrong.error.value().values == 32);
   CHECK((wrong.errors.at("db").rms > 10 && wrong.errors.at("da").rms < 1));
-  project.shell(R"(sed -i 's/"db":{"rms":[^,]*/"db":{"rms":0.01/' baselines/here/main.json)");
+  project.shell(R"(sed -i 's/"db":\[[^,]*/"db":[0.01/' baselines/here/main.json)");
   const Ran ran = project.run(run + " --rejudge");
   CHECK(ran.verdict("m") == "regressed");
   CHECK_THAT(ran.message("m"), says("the rms error of db"));
-}
-
-TEST_CASE("one short row's rounding is no regression") {
-  const Record before = {.error = ErrorStats{32, 0.1}};
-  CHECK(less_accurate_outputs(before, {.error = ErrorStats{32, 0.9}}).empty());
-  CHECK(less_accurate_outputs(before, {.error = ErrorStats{64, 0.9}}) == Words{""});
 }
 
 TEST_CASE("a masked load at the end of an input passes under emulation", "[qemu]") {

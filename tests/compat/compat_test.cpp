@@ -1,4 +1,7 @@
 // What users built and stored with the first release works in this one. Keep this test for good.
+#include <nlohmann/json.hpp>
+
+#include "baseline/baseline_text.h"
 #include "baseline/store.h"
 #include "common/catch.h"
 #include "common/project.h"
@@ -38,12 +41,27 @@ TEST_CASE(
                            &Result::reused) == 7);
 }
 
-TEST_CASE("its baselines still catch a loss of accuracy") {
-  const Project project(matmul_case("m"));
+TEST_CASE("its baselines still catch a loss of accuracy, and an update keeps their history") {
+  const Project project(matmul_case("m") + "," + matmul_case("other", R"("seeds": 2)"));
   const std::string flags = " --backend faulty --platform here";
-  project.shell("ulpgate baseline update" + flags +
-                R"(; sed -i 's/"other_digest":"[0-9a-f]*",//' baselines/here/main.json)");
-  CHECK(project.run("ULPGATE_FAULT=triple_error ulpgate run" + flags).verdict("m") == "regressed");
+  const Ran ran = project.run("ulpgate run" + flags);
+  nlohmann::ordered_json file = {{"format", 1}};
+  file["fingerprints"]["f"] =
+      to_json(read_results(project.path("results.json")).platforms.at("here").fingerprint);
+  for (const Result& result : ran.results) {
+    auto& line = file["instances"][result.id] = to_json(result.judged, result.record);
+    line["fingerprint"] = "f";
+    line["error"].erase("independent");
+    line.erase("other_digest");
+  }
+  project.write("baselines/here/main.json", json_line(file));
+  const std::string worse = "ULPGATE_FAULT=triple_error ulpgate ";
+  CHECK(project.run(worse + "run" + flags).count(Verdict::regressed) == 2);
+  CHECK(project.shell(worse + "baseline update" + flags).status == 1);
+  CHECK(project.read("baselines/here/main.json") == json_line(file));
+  CHECK(project.shell("ulpgate baseline update --filter m" + flags).status == 0);
+  CHECK_THAT(project.read("baselines/here/main.json"), says(R"({"format":2,)"));
+  CHECK(project.run(worse + "run" + flags).count(Verdict::regressed) == 2);
 }
 
 TEST_CASE("its results render, replay and can be accepted") {
@@ -55,9 +73,9 @@ TEST_CASE("its results render, replay and can be accepted") {
   CHECK_THAT(report.message("wrong"), says("outside the rounding budget"));
   CHECK_THAT(project.shell("ulpgate repro stored.json").output, says("with the same wrong bits"));
   CHECK(project.shell(report.of("wrong").repro).status == 1);
-  const std::string before = project.read(baseline);
+  const std::string before = render_baseline(read_baseline(project.path(baseline)));
   CHECK_THAT(project.shell("rm -r baselines; ulpgate baseline accept stored.json").output,
-             says("12 added, 1 refused"));
+             says("8 added, 1 refused"));
   CHECK(project.read(baseline) == before);
   CHECK(project.shell("ulpgate report hunt.json").status == 0);
 }
@@ -76,15 +94,16 @@ TEST_CASE("every op's problem digest and inputs are those of the release") {
   const Released project;
   const Baseline pinned = read_baseline(project.path("baselines/pinned/ops.json"));
   const Ran ran = project.run("ulpgate run cases/ops.json --backend faulty --platform pinned");
-  REQUIRE(ran.results.size() == pinned.size());
-  for (const auto& [id, line] : pinned) {
+  REQUIRE(ran.results.size() == pinned.lines.size());
+  for (const auto& [id, lines] : pinned.lines) {
+    const BaselineLine& line = lines.front().line;
     CAPTURE(id);
     CHECK(ran.of(id).record.problem_digest == line.record.problem_digest);
     CHECK(ran.of(id).record.input_digest == line.record.input_digest);
   }
   for (const std::string& op : op_names()) {
     CAPTURE(op);
-    CHECK(pinned.contains("op/" + op + ":f32:seed=1"));
+    CHECK(pinned.lines.contains("op/" + op + ":f32:seed=1"));
   }
 }
 

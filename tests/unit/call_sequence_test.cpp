@@ -76,7 +76,8 @@ Attempt Bench::run(const AttemptOptions& options, const Mischief& fault) {
   calls = 0;
   mischief = fault;
   const Target target = {};
-  const Job job = {&target, instances_on(sample.source, {}).front(), stored ? &*stored : nullptr};
+  const Job job = {&target, instances_on(sample.source, {}).front(),
+                   stored ? History(&*stored, 1) : History()};
   const auto open = [&](const KernelRequest& request) {
     return std::make_unique<FakeKernel>(*this, request.problem);
   };
