@@ -28,7 +28,7 @@ target_link_libraries(ulpgate_runner_layer PUBLIC ulpgate_judge_layer ${CMAKE_DL
 
 ulpgate_layer(reports report)
 target_link_libraries(ulpgate_reports_layer PUBLIC ulpgate_runner_layer PkgConfig::pugixml)
-ulpgate_embed(report/html.cpp report/page page.html page.css page.js charts.js)
+ulpgate_embed(report/html.cpp report/page page.html page.css page.js details.js charts.js)
 
 # All three, for the program, the tests and the benchmarks.
 add_library(ulpgate_core INTERFACE)
