@@ -34,6 +34,10 @@ jobs:
           - {name: cpu, runner: ubuntu-24.04, flags: --isa avx2}
           # A back end that is named must work, so a broken driver fails the job.
           - {name: gpu, runner: [self-hosted, gpu], flags: --backend cublas --backend cudnn}
+        # A fork's code does not run on your own machines.
+        exclude:
+          - machine:
+              name: ${{ github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository && 'gpu' || 'none' }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
@@ -47,12 +51,19 @@ jobs:
       - name: Run one shard
         run: >
           ulpgate run ${{ matrix.machine.flags }} --shard ${{ matrix.shard }}/2
+          --fail-on missing --artifacts bundles
           --json results/${{ matrix.machine.name }}-${{ matrix.shard }}.json
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
           name: results-${{ matrix.machine.name }}-${{ matrix.shard }}
           path: results
+      - uses: actions/upload-artifact@v4
+        if: ${{ failure() }}
+        with:
+          name: bundles-${{ matrix.machine.name }}-${{ matrix.shard }}
+          path: bundles
+          if-no-files-found: ignore
 
   report:
     needs: run
@@ -94,12 +105,17 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         run: |
           tar -xf ulpgate.tar.gz --strip-components 1 -C "$RUNNER_TEMP"
-          "$RUNNER_TEMP/bin/ulpgate" baseline accept results/*.json
+          # What is worse than another machine's is refused. That fails this job, after the rest is proposed.
+          status=0
+          "$RUNNER_TEMP/bin/ulpgate" baseline accept results || status=$?
+          "$RUNNER_TEMP/bin/ulpgate" baseline diff HEAD --markdown "$RUNNER_TEMP/body.md"
           git add baselines
-          git diff --cached --quiet && exit 0
+          git diff --cached --quiet && exit "$status"
           git -c user.name=ulpgate -c user.email=ulpgate@example.invalid commit -m "Update the baselines"
           git push --force origin HEAD:refs/heads/ulpgate-baselines
           if [ -z "$(gh pr list --head ulpgate-baselines)" ]; then
-            gh pr create --head ulpgate-baselines --title "Update the baselines" \
-              --body "Recorded at $GITHUB_SHA. The diff is the review."
+            gh pr create --head ulpgate-baselines --title "Update the baselines" --body-file "$RUNNER_TEMP/body.md"
+          else
+            gh pr edit ulpgate-baselines --body-file "$RUNNER_TEMP/body.md"
           fi
+          exit "$status"

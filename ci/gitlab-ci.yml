@@ -1,11 +1,13 @@
 # Include from .gitlab-ci.yml, and set ULPGATE_ARCHIVE to the address of an archive that `cpack`
 # made. docs/ci.md says what to adapt.
-stages: [test, report]
 
 .ulpgate:
   image: debian:12
+  # Every job has rules, so that all of them are in the same pipelines.
+  rules:
+    - if: $CI_PIPELINE_SOURCE
   before_script:
-    - apt-get update -qq && apt-get install -qq -y ca-certificates cmake curl g++ make
+    - apt-get update -qq && apt-get install -qq -y ca-certificates cmake curl g++ git make
     - mkdir -p /opt/ulpgate
     - curl --fail --location "$ULPGATE_ARCHIVE" | tar -xz --strip-components 1 -C /opt/ulpgate
     - export PATH="/opt/ulpgate/bin:$PATH"
@@ -16,10 +18,12 @@ stages: [test, report]
   parallel: 2
   script:
     - cmake -B build && cmake --build build
-    - ulpgate run $FLAGS --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --json "results/$CI_JOB_NAME_SLUG.json"
+    - >
+      ulpgate run $FLAGS --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --fail-on missing
+      --artifacts bundles --json "results/$CI_JOB_NAME_SLUG.json"
   artifacts:
     when: always
-    paths: [results]
+    paths: [results, bundles]
 
 ulpgate-cpu:
   extends: .ulpgate-shard
@@ -40,8 +44,11 @@ ulpgate-gpu:
 
 ulpgate-report:
   extends: .ulpgate
-  stage: report
-  when: always
+  # Every pipeline has this stage, whatever its own are.
+  stage: .post
+  rules:
+    - if: $CI_PIPELINE_SOURCE
+      when: always
   script:
     - ulpgate report results --junit report/junit.xml --html report/index.html
   artifacts:

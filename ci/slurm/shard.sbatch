@@ -4,4 +4,4 @@
 folder=$1
 shift
 exec ulpgate run --shard "$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT" \
-  --json "$folder/shards/$SLURM_ARRAY_TASK_ID.json" "$@"
+  --fail-on missing --json "$folder/shards/$SLURM_ARRAY_TASK_ID.json" "$@"
