@@ -29,12 +29,14 @@ void add_history(BaselineLine& shared, const BaselineLine& joining) {
 bool same_record(const BaselineLine& a, const BaselineLine& b) {
   const auto key = [](const BaselineLine& line) {
     const Record& it = line.record;
-    return std::tuple_cat(std::tie(line.verdict, it.problem_digest, it.input_digest,
-                                   it.output_digest, it.other_digest, it.tolerance, it.arithmetic,
-                                   it.judge, it.sampled, it.nondeterministic),
-                          std::tuple(it.golden.empty()));
+    return std::tuple_cat(
+        std::tie(line.verdict, it.problem_digest, it.input_digest, it.output_digest, it.tolerance,
+                 it.arithmetic, it.judge, it.sampled, it.nondeterministic),
+        std::tuple(it.golden.empty()));
   };
-  return key(a) == key(b);
+  const std::string& other = a.record.other_digest;
+  return key(a) == key(b) &&
+         (other == b.record.other_digest || other.empty() || b.record.other_digest.empty());
 }
 
 std::string Baseline::key_of(const Fingerprint& machine) const {
@@ -87,6 +89,9 @@ void Baseline::set(const std::string& id, const BaselineLine& line) {
   auto equal =
       std::ranges::find_if(all, [&](auto& shared) { return same_record(shared.line, line); });
   if (equal == all.end()) equal = all.insert(equal, SharedLine{line, {}});
+  // A line of release 0.1 has no digest on other data, and no error by output.
+  if (equal->line.record.other_digest.empty() && !line.record.other_digest.empty())
+    equal->line.record = line.record;
   add_history(equal->line, line);
   for (SharedLine& shared : all) shared.machines.erase(key);
   equal->machines.insert(key);

@@ -45,7 +45,8 @@ struct Baseline {
   std::string key_of(const Fingerprint& machine) const;
 };
 
-// In all that decides a verdict or the shortcut. A kernel's name, for one, may differ.
+// In all that decides a verdict or the shortcut. A kernel's name may differ, and a digest on other
+// data may be absent.
 bool same_record(const BaselineLine& a, const BaselineLine& b);
 
 }  // namespace ulpgate

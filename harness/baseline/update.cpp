@@ -146,11 +146,15 @@ std::optional<LineChange> record(const Candidate& it, const Pools& pools, Platfo
       return std::nullopt;
     const BaselineLine line = line_to_store(it, found, pools, options);
     baseline.set(place.id, line);
-    change.kind = std::ranges::none_of(it.history, &BaselineLine::is_own)  ? Kind::added
-                  : !found.line->is_own || !same_record(*found.line, line) ? Kind::changed
-                  : change.old_name.empty()                                ? Kind::unchanged
-                                                                           : Kind::renamed;
-    if (change.kind == Kind::changed && found.change != Change::stale)
+    const bool gains_digest = found.line != nullptr && found.line->record.other_digest.empty() &&
+                              !line.record.other_digest.empty();
+    change.kind = std::ranges::none_of(it.history, &BaselineLine::is_own) ? Kind::added
+                  : !found.line->is_own || !same_record(*found.line, line) || gains_digest
+                      ? Kind::changed
+                  : change.old_name.empty() ? Kind::unchanged
+                                            : Kind::renamed;
+    if (change.kind == Kind::changed && found.change != Change::stale &&
+        found.change != Change::same)
       baseline.keep_only_versions_of(*line.fingerprint);
   }
   if (change.kind == Kind::refused || found.change != Change::same) {

@@ -37,6 +37,8 @@ TEST_CASE(
   CHECK(project.read(baseline) == before);
 
   CHECK(project.shell("ulpgate baseline update cases/kernels.json").status == 0);
+  // This machine has the bits of the one that recorded them, so the two share each line.
+  CHECK(project.shell(R"(grep -c '"id"' )" + baseline).output == "8\n");
   CHECK(std::ranges::count(project.run("ulpgate run cases/kernels.json --strict").results, true,
                            &Result::reused) == 7);
 }
