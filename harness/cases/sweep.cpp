@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <set>
 
 #include "cases/instance.h"
@@ -63,13 +64,31 @@ std::vector<Attribute> read_values(const JsonNode& node, const std::string& name
 
 bool is_comparison(const std::string& pattern) { return pattern.find_first_of("<>=!") == 0; }
 
-std::string read_pattern(const JsonNode& node) {
-  std::string pattern = swept_text(read_free_attribute(node));
-  try {
-    if (is_comparison(pattern)) version_in_range("0", pattern);
-  } catch (const InputError&) {
-    node.reject(R"(this is no comparison of whole numbers; write one like ">=64,<1024")");
+// Nothing if the comparisons are malformed.
+std::optional<bool> satisfies(int64_t value, std::string comparisons) {
+  std::erase(comparisons, ' ');
+  bool all = true;
+  for (const std::string& text : split(comparisons, ',')) {
+    const std::string sign = text.substr(0, text.find_first_not_of("<>=!"));
+    int64_t bound = 0;
+    const auto [end, error] =
+        std::from_chars(text.data() + sign.size(), text.data() + text.size(), bound);
+    const std::map<std::string, bool> answers = {{"<", value < bound},   {"<=", value <= bound},
+                                                 {">", value > bound},   {">=", value >= bound},
+                                                 {"==", value == bound}, {"!=", value != bound}};
+    if (error != std::errc() || *end != '\0' || !answers.contains(sign)) return std::nullopt;
+    all = all && answers.at(sign);
   }
+  return all;
+}
+
+std::string read_pattern(const JsonNode& node, const Attribute& example) {
+  std::string pattern = swept_text(read_free_attribute(node));
+  const bool of_integers = std::holds_alternative<int64_t>(example);
+  if (is_comparison(pattern) && (!of_integers || !satisfies(0, pattern).has_value()))
+    node.reject(R"(only whole numbers are compared, as in ">=64,<1024")");
+  if (of_integers && (pattern == "true" || pattern == "false"))
+    node.reject("write it without quotes");
   return pattern;
 }
 
@@ -124,7 +143,7 @@ std::map<std::string, Words> Sweep::read_patterns(const JsonNode& when) const {
       const bool is_one_list = std::holds_alternative<std::vector<int64_t>>(values.front()) &&
                                std::ranges::all_of(items, &JsonNode::is_integer);
       for (const JsonNode& item : is_one_list ? std::vector{*node} : items)
-        patterns[name].push_back(read_pattern(item));
+        patterns[name].push_back(read_pattern(item, values.front()));
     }
   }
   return patterns;
@@ -195,7 +214,8 @@ bool matches_sweep(const Rule& rule, const SweepPoint& point) {
     const Attribute& value = point.at(entry.first);
     return std::ranges::any_of(entry.second, [&](const std::string& pattern) {
       if (!is_comparison(pattern)) return glob_match(pattern, swept_text(value));
-      return std::holds_alternative<int64_t>(value) && version_in_range(swept_text(value), pattern);
+      return std::holds_alternative<int64_t>(value) &&
+             *satisfies(std::get<int64_t>(value), pattern);
     });
   });
 }

@@ -57,6 +57,11 @@ TEST_CASE("rules match on swept values") {
           .run("ulpgate run --backend faulty");
   CHECK(ran.count(Verdict::skip) == 2);
   CHECK(ran.verdict("g:f32:K=100:M=1:seed=1") == "skip");
+  CHECK(
+      ids_of(
+          R"({"name": "s", "op": "softmax", "sweep": {"axis": [-2, -1, 0]}, "inputs": {"x": {"shape": [2, 2]}},
+      "platforms": {"when": {"axis": ">=-1,<0"}, "seeds": 5}})") ==
+      "s:f32:axis=-2:seed=1\ns:f32:axis=-1:seed=5\ns:f32:axis=0:seed=1\n");
 }
 
 TEST_CASE("a bad sweep is refused, with its cause") {
