@@ -26,8 +26,12 @@ double ratio_by_chance(int64_t independent, double quantile) {
 
 }  // namespace
 
+bool AccuracyChange::has_doubled() const {
+  return now > smallest_regressed_error && now > regressed_factor * best;
+}
+
 bool AccuracyChange::is_loss() const {
-  return now > smallest_regressed_error && now > regressed_factor * best &&
+  return has_doubled() &&
          now > ratio_by_chance(independent, loss_quantile) * std::hypot(best, hidden_error);
 }
 
@@ -35,20 +39,28 @@ bool AccuracyChange::needs_pool() const {
   return ratio_by_chance(independent, loss_quantile) > regressed_factor;
 }
 
+std::map<std::string, double> best_errors(const BaselineLine& line) {
+  std::map<std::string, double> best = line.best;
+  for (const auto& [output, error] : line.record.errors) best.emplace(output, error.rms);
+  if (line.record.error) best.emplace("", line.record.error->rms);
+  return best;
+}
+
 AccuracyChanges accuracy_changes(const BaselineLine& before, const Record& now) {
   const Record& stored = before.record;
   // Errors from another version of the judge are in another unit.
-  if (!stored.error || !now.error || stored.judge != now.judge) return {};
+  if (!now.error || stored.judge != now.judge) return {};
+  const std::map<std::string, double> best =
+      stored.output_digest == now.output_digest && !before.best.empty()
+          ? best_errors({before.verdict, stored})
+          : best_errors(before);
   AccuracyChanges changes;
-  const auto add = [&](const std::string& output, const ErrorStats& old, const ErrorStats& error) {
-    const bool has_best = before.best.contains(output) && stored.output_digest != now.output_digest;
-    changes.push_back({output, has_best ? before.best.at(output) : old.rms, error.rms,
-                       std::min(old.values, error.independent)});
+  const auto add = [&](const std::string& output, const ErrorStats& error) {
+    if (best.contains(output))
+      changes.push_back({output, best.at(output), error.rms, error.independent});
   };
-  if (stored.errors.empty() || now.errors.empty()) add("", *stored.error, *now.error);
-  for (const auto& [output, error] : now.errors) {
-    if (stored.errors.contains(output)) add(output, stored.errors.at(output), error);
-  }
+  for (const auto& [output, error] : now.errors) add(output, error);
+  if (changes.empty()) add("", *now.error);
   return changes;
 }
 

@@ -15,12 +15,17 @@ struct AccuracyChange {
   double now;
   int64_t independent;
 
+  // By enough to matter, though perhaps by chance.
+  bool has_doubled() const;
   bool is_loss() const;
   // Whether it has too few errors to show a doubling by itself.
   bool needs_pool() const;
 };
 
 using AccuracyChanges = std::vector<AccuracyChange>;
+
+// By output, and under "" for the whole.
+std::map<std::string, double> best_errors(const BaselineLine& line);
 
 // By output. Equal bits are compared with the line's own error, and others with its best.
 AccuracyChanges accuracy_changes(const BaselineLine& before, const Record& now);

@@ -21,10 +21,31 @@ void add_history(BaselineLine& shared, const BaselineLine& joining) {
     double& best = shared.best.try_emplace(output, rms).first->second;
     best = std::min(best, rms);
   }
-  if (shared.accepted.value_or("").empty() && joining.accepted) shared.accepted = joining.accepted;
+  if (!joining.accepted) return;
+  const std::string reasons = shared.accepted.value_or("");
+  shared.accepted = reasons.find(*joining.accepted) != std::string::npos ? reasons
+                    : joining.accepted->find(reasons) != std::string::npos
+                        ? *joining.accepted
+                        : reasons + "; " + *joining.accepted;
 }
 
 }  // namespace
+
+void reject_damaged(const std::string& cause) {
+  reject(
+      "{}\nthis baseline is damaged, and was left as it is: restore it, or delete it and "
+      "record it again with `baseline update`",
+      cause);
+}
+
+std::string Baseline::damage() const {
+  for (const auto& entry : lines) {
+    for (const SharedLine& shared : entry.second) {
+      if (!shared.damage.empty()) return shared.damage;
+    }
+  }
+  return "";
+}
 
 bool same_record(const BaselineLine& a, const BaselineLine& b) {
   const auto key = [](const BaselineLine& line) {
@@ -73,6 +94,7 @@ std::vector<BaselineLine> Baseline::history_of(const std::string& id,
   if (!lines.contains(id)) return history;
   const std::string key = key_of(machine);
   for (const SharedLine& shared : lines.at(id)) {
+    if (!shared.damage.empty()) reject_damaged(shared.damage);
     BaselineLine& line = history.emplace_back(shared.line);
     line.is_own = shared.machines.contains(key);
     const Machine& recorder = machines.at(line.is_own ? key : *shared.machines.begin());
@@ -88,7 +110,13 @@ void Baseline::set(const std::string& id, const BaselineLine& line) {
   std::vector<SharedLine>& all = lines[id];
   auto equal =
       std::ranges::find_if(all, [&](auto& shared) { return same_record(shared.line, line); });
-  if (equal == all.end()) equal = all.insert(equal, SharedLine{line, {}});
+  if (equal == all.end()) {
+    int64_t revision = 0;
+    for (const SharedLine& shared : all) {
+      if (shared.machines.contains(key)) revision = std::max(revision, shared.revision + 1);
+    }
+    equal = all.insert(equal, SharedLine{line, {}, false, revision});
+  }
   // A line of release 0.1 has no digest on other data, and no error by output.
   if (equal->line.record.other_digest.empty() && !line.record.other_digest.empty())
     equal->line.record = line.record;

@@ -23,13 +23,21 @@ struct Baseline {
     BaselineLine line;
     std::set<std::string> machines;
     bool is_default = false;
+    // Higher than that of the line that it replaced, which a merge may bring back.
+    int64_t revision = 0;
+    // Why its golden output could not be read. Such a line can only be pruned.
+    std::string damage = {};
   };
 
   int64_t format = baseline_format;
   std::map<std::string, Machine> machines = {};               // by a short key
   std::map<std::string, std::vector<SharedLine>> lines = {};  // by instance id
+  // From the baselines folder, if it is in no cases folder and so could not be found by its name.
+  std::string case_file = {};
+  bool has_dead_lines = false;  // in its file, from a merge; they are not among `lines`
 
   // Each line has the fingerprint of this machine, if it is its own, or else of one that has it.
+  // Throws InputError if one is damaged.
   std::vector<BaselineLine> history_of(const std::string& id, const Fingerprint& machine) const;
 
   // Makes it the only line of the machine of its fingerprint. An equal line is shared.
@@ -39,11 +47,16 @@ struct Baseline {
   // Gives this instance the lines of another, of every machine.
   void adopt(const std::string& id, const Baseline& from, const std::string& old_id);
 
+  // Of any line; "" if there is none.
+  std::string damage() const;
+
   // Returns the machine's key.
   std::string add_machine(const std::shared_ptr<const Fingerprint>& fingerprint);
   // "" if it is not known.
   std::string key_of(const Fingerprint& machine) const;
 };
+
+[[noreturn]] void reject_damaged(const std::string& cause);
 
 // In all that decides a verdict or the shortcut. A kernel's name may differ, and a digest on other
 // data may be absent.

@@ -49,15 +49,14 @@ class Reader {
     std::erase_if(entries, [](const JsonNode& node) { return node.is_null(); });
     for (const JsonNode& node : entries) {
       if (node.find("machine")) add_header_line(node);
+      if (const auto path = node.find("case_file")) baseline_.case_file = path->text();
       if (const auto key = node.find("of")) further_.emplace(key->text(), node);
     }
     add_machines();
     for (const JsonNode& node : entries) {
-      if (node.find("machine") || node.find("of")) continue;
+      if (node.find("machine") || node.find("of") || node.find("case_file")) continue;
       if (baseline_.machines.empty()) node.reject("the file names no machine");
-      const Words named = read_words(node, "on");
-      baseline_.lines[node.at("id").text()].push_back(
-          {parse_line(node, further_, golden), {named.begin(), named.end()}, named.empty()});
+      add_record(node, golden);
     }
     for (auto& [id, lines] : baseline_.lines) assign_machines(id, lines);
     std::erase_if(baseline_.lines, [](const auto& entry) { return entry.second.empty(); });
@@ -88,6 +87,22 @@ class Reader {
     for (const std::string& id : read_words(node, "lacks")) header.lacks.insert(id);
   }
 
+  void add_record(const JsonNode& node, const GoldenReader& golden) {
+    const Words named = read_words(node, "on");
+    SharedLine shared = {{}, {named.begin(), named.end()}, named.empty()};
+    if (const auto revision = node.find("rev")) shared.revision = revision->integer(0, INT32_MAX);
+    // A merge may bring a line back without its files.
+    shared.line = parse_line(node, further_, [&](const std::string& digest, const Words& outputs) {
+      try {
+        return golden(digest, outputs);
+      } catch (const InputError& error) {
+        shared.damage = error.what();
+        return Tensors();
+      }
+    });
+    baseline_.lines[node.at("id").text()].push_back(std::move(shared));
+  }
+
   void add_machines() {
     for (auto& [key, header] : headers_) {
       if (header.hardware.empty() && header.versions.empty()) continue;
@@ -99,7 +114,7 @@ class Reader {
     }
   }
 
-  void assign_machines(const std::string& id, Lines& lines) const {
+  void assign_machines(const std::string& id, Lines& lines) {
     std::vector<Keys> named;
     for (SharedLine& shared : lines) named.push_back(std::exchange(shared.machines, {}));
     const auto names = [&](const std::string& key) {
@@ -120,7 +135,14 @@ class Reader {
         }
       }
     }
-    std::erase_if(lines, [](const SharedLine& shared) { return shared.machines.empty(); });
+    for (const SharedLine& newer : lines) {
+      for (SharedLine& older : lines) {
+        if (older.revision < newer.revision)
+          std::erase_if(older.machines, [&](auto& key) { return newer.machines.contains(key); });
+      }
+    }
+    if (std::erase_if(lines, [](const SharedLine& shared) { return shared.machines.empty(); }) > 0)
+      baseline_.has_dead_lines = true;
   }
 
   Baseline baseline_;
@@ -152,6 +174,8 @@ class Writer {
   }
 
   std::string text() {
+    if (!stored_.empty() && !baseline_.case_file.empty())
+      add(json_line({{"case_file", baseline_.case_file}}));
     for (const std::string& key : machines_) add_header(key);
     for (const auto* entry : stored_) add_records(entry->first, entry->second);
     return fmt::format("{{\"format\":{},\"lines\":[\n{}null]}}\n", baseline_format, text_);
@@ -212,7 +236,8 @@ class Writer {
       for (const std::string& key : shared.machines == by_default ? Keys() : shared.machines) {
         if (!like_.contains(key)) named.push_back(key);
       }
-      for (const std::string& line : render_line(id, named, shared.line)) add(line);
+      for (const std::string& line : render_line(id, named, shared.revision, shared.line))
+        add(line);
     }
   }
 

@@ -18,8 +18,8 @@ std::vector<Finding> losses(const BaselineLine& before, const BaselineLine& now,
   const bool skipped =
       now.verdict == Verdict::skip || (is_right(now.verdict) && now.record.output_digest.empty());
   if (before.verdict == Verdict::pass && skipped) return {loss(Regression::now_skipped)};
-  if (!is_right(before.verdict) || !is_right(now.verdict)) return {};
-  if (looser(now.record.arithmetic, before.record.arithmetic))
+  if (!is_right(now.verdict)) return {};
+  if (is_right(before.verdict) && looser(now.record.arithmetic, before.record.arithmetic))
     return {loss(Regression::looser_arithmetic)};
   std::vector<Finding> found;
   const Words own = less_accurate_outputs(before, now.record);
@@ -50,11 +50,13 @@ Comparison compare_with(const BaselineLine& stored, const BaselineLine& now, con
   return {&stored, wrong ? Change::worse : Change::drift};
 }
 
-// The lowest decides. A merge may leave a machine two lines, and other bits must then satisfy both.
+// The lowest decides. Other bits must satisfy every line, or else one that was accepted as worse:
+// a row of new machines could otherwise each lose a little.
 auto rank(const Comparison& found) {
+  const bool excused = !found.line->is_own && found.line->accepted && found.line->record.error &&
+                       found.change != Change::worse;
   return std::tuple(found.change == Change::stale, !found.line->is_own,
-                    found.change != Change::same,
-                    (found.change == Change::worse) != found.line->is_own);
+                    found.change != Change::same, !excused, found.change != Change::worse);
 }
 
 }  // namespace

@@ -16,8 +16,8 @@ struct Comparison {
   bool is_gated() const { return line != nullptr && line->is_own && change != Change::stale; }
 };
 
-// The machine's own line decides. Without one, it is the line of another machine that the result
-// compares best with. `pooled_losses` are outputs, from Pools.
+// The machine's own line decides. Without one, those of the other machines do. `pooled_losses` are
+// outputs, from Pools.
 Comparison compare(History history, const BaselineLine& now, const Words& pooled_losses = {});
 
 // What the result adds to its case's pools. Mostly nothing.

@@ -50,6 +50,21 @@ class Differ {
     }
   }
 
+  void add_lost_records() {
+    for (const auto& [id, baseline] : before_) {
+      if (!after_.contains(id) || !is_worth_storing(baseline->lines.at(id))) continue;
+      LineDiff line = {State::gone, id};
+      for (const SharedLine& shared : baseline->lines.at(id)) {
+        for (const std::string& key : shared.machines) {
+          const Fingerprint& machine = *baseline->machines.at(key).fingerprints.back();
+          if (std::ranges::none_of(after_.at(id)->history_of(id, machine), &BaselineLine::is_own))
+            line.cpus.push_back(model_of(machine));
+        }
+      }
+      if (!line.cpus.empty()) diff_.lines.push_back(std::move(line));
+    }
+  }
+
   PlatformDiff run() {
     for_each_line([&](const std::string& id, const SharedLine& shared) {
       for (const std::string& machine : shared.machines) {
@@ -133,8 +148,10 @@ class Differ {
 
 }  // namespace
 
-PlatformDiff diff_snapshots(const Snapshot& before, const Snapshot& after) {
-  return Differ(before, after).run();
+PlatformDiff diff_snapshots(const Snapshot& before, const Snapshot& after, bool of_one_platform) {
+  Differ differ(before, after);
+  if (of_one_platform) differ.add_lost_records();
+  return differ.run();
 }
 
 }  // namespace ulpgate

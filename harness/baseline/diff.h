@@ -36,6 +36,7 @@ struct PlatformDiff {
 };
 
 // Each line is compared as a run on each of its machines would compare it, and the worst is told.
-PlatformDiff diff_snapshots(const Snapshot& before, const Snapshot& after);
+// Of one platform, a machine's record can be gone while the instance remains.
+PlatformDiff diff_snapshots(const Snapshot& before, const Snapshot& after, bool of_one_platform);
 
 }  // namespace ulpgate

@@ -46,6 +46,7 @@ Words keys_of(const Instance& instance) {
 class Orphans {
  public:
   void add(const LinePlace& place, const std::vector<Baseline::SharedLine>& lines) {
+    records_[place] = &lines.front().line.record;
     by_key_[place.id].insert(place);
     for (const Baseline::SharedLine& shared : lines)
       by_key_[shared.line.record.problem_digest + seed_in(place.id)].insert(place);
@@ -54,18 +55,36 @@ class Orphans {
   bool empty() const { return by_key_.empty(); }
   bool is_claimed(const LinePlace& place) const { return claimed_.contains(place); }
 
-  // Cases with equal problems take one each, while there are enough.
+  // Cases with equal problems take one each, while there are enough: the likeliest of the next few.
   std::optional<LinePlace> claim(const Instance& instance) {
     for (const std::string& key : keys_of(instance)) {
       if (!by_key_.contains(key)) continue;
       std::set<LinePlace>& places = by_key_.at(key);
-      while (places.size() > 1 && is_claimed(*places.begin())) places.erase(places.begin());
-      return *claimed_.insert(*places.begin()).first;
+      const auto end =
+          std::next(places.begin(), std::min<int64_t>(std::ssize(places), most_compared));
+      const auto likeliest = std::ranges::max_element(
+          places.begin(), end, {},
+          [&](const LinePlace& place) { return likeness(instance, place); });
+      const LinePlace place = *claimed_.insert(*likeliest).first;
+      if (places.size() > 1) places.erase(likeliest);
+      return place;
     }
     return std::nullopt;
   }
 
  private:
+  static constexpr int64_t most_compared = 64;
+
+  std::array<bool, 4> likeness(const Instance& instance, const LinePlace& place) const {
+    const Case& source = *instance.source;
+    const Record& record = *records_.at(place);
+    return {!is_claimed(place),
+            record.tolerance == describe(source.settings.tolerance.value_or(Tolerance())),
+            record.arithmetic == source.settings.arithmetic.value_or(Arithmetic()),
+            source.name.find(case_name_in(place.id)) != std::string::npos};
+  }
+
+  std::map<LinePlace, const Record*> records_;
   std::map<std::string, std::set<LinePlace>> by_key_;  // by id, and by problem and seed
   std::set<LinePlace> claimed_;
 };
@@ -90,6 +109,10 @@ Leftovers find_leftovers(const Suite& suite, const Path& project, const Path& pl
   for (const std::string& file : files) {
     const bool covered = covers(suite, file, project);
     if (!covered && (unrecorded.empty() || !case_file_is_gone(suite, file, project))) continue;
+    if (const std::string& elsewhere = open(file).case_file;
+        !elsewhere.empty() && !contains(suite.baseline_files, file) &&
+        fs::exists(platform_folder.parent_path() / elsewhere))
+      continue;
     for (const auto& [id, lines] : open(file).lines) {
       if (alive[file].contains(id)) {
         ++found.kept;

@@ -109,7 +109,8 @@ struct LineReader {
 
 }  // namespace
 
-Words render_line(const std::string& id, const Words& machines, const BaselineLine& line) {
+Words render_line(const std::string& id, const Words& machines, int64_t revision,
+                  const BaselineLine& line) {
   Words all_digests;
   for (const auto field : digests) all_digests.push_back(line.record.*field);
   std::string joined = join(all_digests, " ");
@@ -120,6 +121,7 @@ Words render_line(const std::string& id, const Words& machines, const BaselineLi
 
   ordered_json head = {{"id", id}};
   if (!machines.empty()) head["on"] = machines;
+  if (revision > 0) head["rev"] = revision;
   const std::vector<ordered_json> parts = parts_of(line);
   ordered_json whole = head;
   for (auto part = parts.begin(); part != parts.end() && first_line(whole).size() <= longest_line;

@@ -10,7 +10,8 @@ namespace ulpgate {
 using GoldenReader = std::function<Tensors(const std::string& digest, const Words& outputs)>;
 
 // `machines` is empty for a line that names none.
-Words render_line(const std::string& id, const Words& machines, const BaselineLine& line);
+Words render_line(const std::string& id, const Words& machines, int64_t revision,
+                  const BaselineLine& line);
 
 // The further lines of a file, by their "of".
 using FurtherLines = std::multimap<std::string, JsonNode>;

@@ -28,10 +28,7 @@ Baseline read_baseline(const Path& file) {
     return parse_baseline(read_file(file, max_baseline_bytes), printable(file.string()),
                           std::bind_front(read_golden, file));
   } catch (const InputError& error) {
-    reject(
-        "{}\nthis baseline is damaged, and was left as it is: restore it, or delete it and "
-        "record it again with `baseline update`",
-        error.what());
+    reject_damaged(error.what());
   }
 }
 
@@ -84,7 +81,7 @@ Baseline& BaselineEdit::open(const std::string& platform, const std::string& fil
   const Path path = folder_ / platform / file;
   if (!files_.contains(path)) {
     Baseline baseline = read_baseline(path);
-    std::string original = render_baseline(baseline);
+    std::string original = baseline.has_dead_lines ? "" : render_baseline(baseline);
     const int64_t format = baseline.format;
     files_[path] = {std::move(baseline), std::move(original), format};
   }
@@ -99,6 +96,7 @@ void BaselineEdit::commit() {
     stage_golden(path, file.baseline, staged);
     const std::string text = render_baseline(file.baseline);
     if (text == file.original && file.baseline.format == file.original_format) continue;
+    if (!file.baseline.damage().empty()) reject_damaged(file.baseline.damage());
     if (text == render_baseline({}) && !fs::is_symlink(path)) {
       emptied.push_back(path);
     } else {
@@ -107,7 +105,9 @@ void BaselineEdit::commit() {
   }
   if (!staged.empty()) write_merge_attributes(folder_);
   for (StagedFile& file : staged) file.commit();
-  for (const auto& [path, file] : files_) prune_golden(path, file.baseline);
+  for (const auto& [path, file] : files_) {
+    if (file.baseline.damage().empty()) prune_golden(path, file.baseline);
+  }
   for (Path path : emptied) {
     fs::remove(path);
     while (path = path.parent_path(),

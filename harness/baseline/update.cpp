@@ -25,7 +25,8 @@ class PlatformEdit {
   Baseline& open(const std::string& file) const { return edit_.open(platform_, file); }
 
   // Any change brings a file to the newest format.
-  Baseline& change(const std::string& file) const {
+  Baseline& change(const std::string& file) {
+    changed_.insert(file);
     open(file).format = baseline_format;
     return open(file);
   }
@@ -45,8 +46,20 @@ class PlatformEdit {
     return old.id == place.id ? old.file : old.id;
   }
 
+  void note_case_files(const Suite& suite, const Path& baselines) const {
+    std::set<Path> seen;
+    for (const Case& source : suite.cases) {
+      if (!seen.insert(source.file).second || enclosing_cases_folder(source.file) ||
+          !changed_.contains(source.baseline_file))
+        continue;
+      std::string& noted = open(source.baseline_file).case_file;
+      if (noted.empty() || !exists(baselines / noted))
+        noted = std::filesystem::proximate(absolute(source.file), absolute(baselines));
+    }
+  }
+
   // Last, since two instances may follow one line.
-  void remove_moved_lines() const {
+  void remove_moved_lines() {
     for (const LinePlace& old : moved_) change(old.file).lines.erase(old.id);
   }
 
@@ -55,6 +68,7 @@ class PlatformEdit {
   std::string platform_;
   Leftovers leftovers_;
   std::vector<LinePlace> moved_;
+  std::set<std::string> changed_;
 };
 
 // A result beside what was stored before this update began.
@@ -109,6 +123,8 @@ BaselineLine line_to_store(const Candidate& it, const Comparison& found, const P
                    .problem_digest = line.record.problem_digest};
   if (found.change == Change::worse || differs_from_golden(it.result)) {
     line.accepted = options.reason;
+    // A kernel that comes back is held to what it had.
+    if (found.line != nullptr && !line.record.error) line.best = best_errors(*found.line);
     return line;
   }
   if (found.line == nullptr || found.change == Change::stale) return line;
@@ -132,8 +148,14 @@ BaselineLine line_to_store(const Candidate& it, const Comparison& found, const P
 std::optional<LineChange> record(const Candidate& it, const Pools& pools, PlatformEdit& edit,
                                  const UpdateOptions& options) {
   const LinePlace place = {it.result.baseline_file, it.result.id};
-  const Comparison found =
+  Comparison found =
       compare(it.history, it.now, pools.losses(place.id, changes_to_pool(it.history, it.now)));
+  // The run may have followed a rename that this checkout cannot see.
+  std::optional<BaselineLine> seen_by_the_run = it.result.stored;
+  if (found.line == nullptr && it.result.change == Change::worse && seen_by_the_run) {
+    seen_by_the_run->fingerprint = it.now.fingerprint;
+    found = {&*seen_by_the_run, Change::worse};
+  }
   LineChange change = {Kind::refused, it.platform.name, place.id,
                        refusal_of(it, found.change, options.accept_regressions)};
   if (change.refusal == Refusal::none) {
@@ -142,7 +164,8 @@ std::optional<LineChange> record(const Candidate& it, const Pools& pools, Platfo
     const auto is_plain_skip = [](const BaselineLine& line) {
       return line.verdict == Verdict::skip && !line.accepted;
     };
-    if (is_plain_skip(it.now) && std::ranges::all_of(it.history, is_plain_skip))
+    if (found.change != Change::worse && is_plain_skip(it.now) &&
+        std::ranges::all_of(it.history, is_plain_skip))
       return std::nullopt;
     const BaselineLine line = line_to_store(it, found, pools, options);
     baseline.set(place.id, line);
@@ -200,7 +223,10 @@ std::vector<LineChange> record_results(const Results& results, const Suite& suit
     if (auto change = record(it, pools_of(it), platforms.at(it.platform.name), options))
       changes.push_back(*std::move(change));
   }
-  for (const auto& [name, platform] : platforms) platform.remove_moved_lines();
+  for (auto& [name, platform] : platforms) {
+    platform.remove_moved_lines();
+    platform.note_case_files(suite, options.folder);
+  }
   edit.commit();
   return changes;
 }

@@ -97,7 +97,7 @@ BaselineDiff diff_revisions(Words revisions, const Path& folder, const std::stri
   for (const auto& [name, snapshot] : after) {
     names.push_back(name);
     if (only.empty() || name == only)
-      diff.platforms.emplace_back(diff_snapshots(before[name], snapshot)).platform = name;
+      diff.platforms.emplace_back(diff_snapshots(before[name], snapshot, true)).platform = name;
   }
   if (!only.empty() && diff.platforms.empty())
     throw InputError(unknown_word("platform", only, names));
@@ -116,7 +116,7 @@ BaselineDiff find_diff(const Arguments& arguments) {
   if (platforms.size() == 2)
     return {names[0],
             names[1],
-            {diff_snapshots(read_snapshot(platforms[0]), read_snapshot(platforms[1]))}};
+            {diff_snapshots(read_snapshot(platforms[0]), read_snapshot(platforms[1]), false)}};
   if (platforms.size() == 1 && GitBaselines(folder).commit_named(names.front()).empty()) {
     const Words known = stored_platforms(folder);
     if (names.size() == 1)

@@ -43,8 +43,8 @@ Effort effort_for(const Arguments& arguments, const Replay& replay, bool in_one_
 
 // A commit that lacks the kernel is neither good nor bad, unless that lack is what is sought.
 bool is_untestable(const Replay& replay, const Result& result) {
-  return result.judged == Verdict::skip && replay.recorded &&
-         replay.recorded->judged != Verdict::skip;
+  return result.judged == Verdict::skip &&
+         (!replay.recorded || replay.recorded->judged != Verdict::skip);
 }
 
 // One instance has no pool, but the same bits are the same loss.
@@ -102,9 +102,15 @@ int repro(const Arguments& arguments) {
       put_into_words(result, platform);
       std::ranges::move(compare_with_record(replay, result), std::back_inserter(result.message));
     };
-    report.show(results.results.emplace_back(
-        publish(conclude(job, done, recorded_losses(replay, done)), job, done, publishing)));
-    if (arguments.bisect && is_untestable(replay, results.results.back()))
+    Result& result = results.results.emplace_back(
+        publish(conclude(job, done, recorded_losses(replay, done)), job, done, publishing));
+    // Only the source has the line that it was held to.
+    if (replay.recorded && !replay.stored.empty() && !result.repro.empty()) {
+      result.repro = shell_line({arguments.program, "repro", path_argument(arguments.paths.front()),
+                                 "--filter", result.id, "--backend", replay.target.argument});
+    }
+    report.show(result);
+    if (arguments.bisect && is_untestable(replay, result))
       throw Unavailable("the kernel did not run");
   }
   files.write(results);
@@ -156,7 +162,7 @@ int shrink_failure(const Arguments& arguments) {
     failure.attempt = executor.attempt_afresh(failure.job(), options);
     regressed =
         regressed ||
-        (replay.recorded ? *replay.recorded : conclude(replay.job(), failure.attempt)).verdict ==
+        conclude(replay.job(), failure.attempt, recorded_losses(replay, failure.attempt)).verdict ==
             Verdict::regressed;
     if (!is_wrong(failure.attempt.verdict())) continue;
     shrink(executor, failure, options);

@@ -1,5 +1,7 @@
 #include "cli/flags.h"
 #include "cli/run.h"
+#include "conclude/pool_shards.h"
+#include "report/one_finding.h"
 #include "report/terminal.h"
 #include "results/merge.h"
 
@@ -8,6 +10,7 @@ namespace {
 
 int report(const Arguments& arguments) {
   Results results = merge_results(results_files(arguments.paths));
+  pool_shards(results, [](const Finding& finding) { return lines_of(finding); });
   if (!arguments.fail_on.empty()) results.fail_on = policy_of(arguments).fail_on;
   ReportFiles files(arguments);
   Console console;

@@ -130,7 +130,8 @@ void add_replays(std::vector<Replay>& replays, const Path& file, const ReplayReq
   const Results results = read_results(file);
   for (const Result& result : results.results) {
     if (!passes_filters(request.filters, result.id, result.case_name) ||
-        (request.filters.empty() && !is_in_bundle(file) && !fails_run(result, {})))
+        (request.filters.empty() && !is_in_bundle(file) && !fails_run(result, {}) &&
+         failed_gate(result, results) != name_of(Change::worse)))
       continue;
     const SuitePointer suite = suite_for(result, file, request);
     const Platform& recorded = results.platforms.at(result.platform);
@@ -143,7 +144,7 @@ void add_replays(std::vector<Replay>& replays, const Path& file, const ReplayReq
           (result.change == Change::worse || !result.stored->record.golden.empty())) {
         BaselineLine& line = replay.stored.emplace_back(*result.stored);
         line.fingerprint = std::make_shared<Fingerprint>(recorded.fingerprint);
-        line.is_own = result.gated;
+        line.is_own = result.gated || line.record.golden.empty();
       }
       add_predecessors(replay, request.after.empty() ? result.ran_before : request.after, request);
       replays.push_back(std::move(replay));

@@ -98,7 +98,7 @@ std::string render_markdown(const BaselineDiff& diff) {
             {fmt::format("{}  {}  {}", line.id, platform.platform, detail_of(line, diff))});
     }
   }
-  const Words titles = {"Worse",        "Gone", "Other bits, as accurate",
+  const Words titles = {"Worse",        "Gone", "Drift: other bits, and no loss shown",
                         "Edited cases", "New",  "Renamed"};
   for (const auto& [state, lines] : entries)
     add_section(text, titles.at(static_cast<size_t>(state)), lines, most_in_section);

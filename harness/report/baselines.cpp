@@ -32,9 +32,13 @@ std::string explain(const BaselineLine& stored, const BaselineLine& now, Change 
   }
   for (const AccuracyChange& it : accuracy_changes(stored, after)) {
     if (it.output.empty() && stored.best.contains(""))
-      parts.back() += fmt::format(", best {:.2g}", it.best);
-    if (!it.output.empty() && it.now > 2 * it.best && change == Change::worse)
+      parts.push_back(fmt::format("best {:.2g}", it.best));
+    if (!it.has_doubled()) continue;
+    if (!it.output.empty())
       parts.push_back(fmt::format("{} {:.2g} -> {:.2g}", it.output, it.best, it.now));
+    if (change != Change::worse)
+      parts.push_back(fmt::format("with {} that may be chance, which more rows or seeds would tell",
+                                  counted(it.independent, "independent error")));
   }
   return join(parts, "; ");
 }

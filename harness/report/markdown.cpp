@@ -122,7 +122,7 @@ std::string render_markdown(const Results& results) {
   add("Inconclusive, or expected to fail", notes(results, [](const Result& result) {
         return result.verdict == Verdict::inconclusive || result.verdict == Verdict::xpass;
       }));
-  add("Drift: other bits, as accurate",
+  add("Drift: other bits, and no loss shown",
       notes(results, [](const Result& result) { return result.change == Change::drift; }));
   return text;
 }

@@ -178,7 +178,8 @@ void TerminalReport::summarise_baselines(const Results& results) {
   const std::string ungated = options_.recording ? "" : ungated_note(results);
   const bool all_same = changes_.size() == changes_.count(Change::same);
   console_.line(fmt::format("baselines: {}{}", join(parts, ", "),
-                            (all_same && ungated.empty()) || failing_ > 0 || options_.recording
+                            (all_same && ungated.empty()) || failing_ > 0 || options_.recording ||
+                                    changes_.contains(Change::worse)
                                 ? ""
                                 : " (`baseline update` records them)"));
   if (!ungated.empty()) console_.line(ungated);

@@ -77,7 +77,7 @@ TEST_CASE("Markdown tells failures of one cause once, and drift apart from worse
   results.results[4].change = Change::worse;
   CHECK_THAT(render_markdown(results),
              says("and 1 more like it") && !says("4,096") && says("        text\n") &&
-                 says("accurate\n\n    drift  pass") && says("failing\n\n    worse  pass"));
+                 says("shown\n\n    drift  pass") && says("failing\n\n    worse  pass"));
 }
 
 TEST_CASE("a flood of failures fits in a comment, and is one annotation a case") {

@@ -35,7 +35,11 @@ TEST_CASE("a loss that no single row can show is found in their pool") {
   const Repository project(rows_case("softmax", 1, 64));
   project.must("ulpgate baseline update");
   project.set_library("loss 4");
-  CHECK(project.shell("ulpgate run --filter '*seed=?'").status == 0);
+  CHECK_THAT(project.must("ulpgate run --filter '*seed=?'"),
+             says("with 1 independent error that may be chance"));
+  project.must(
+      "for i in $(seq 12); do ulpgate run --shard $i/12 --json kept.shards/$i.json || exit; done");
+  CHECK(project.run("ulpgate report kept.shards").count(Verdict::regressed) > 16);
   const Ran ran = project.run("ulpgate run --artifacts kept");
   REQUIRE(ran.count(Verdict::regressed) > 16);
   const Result& one = *std::ranges::find(ran.results, Verdict::regressed, &Result::verdict);
@@ -54,6 +58,21 @@ TEST_CASE("a gain becomes the best") {
   project.must("ulpgate baseline update");
   project.set_library("loss 3");
   CHECK(project.run("ulpgate run").verdict("m") == "regressed");
+}
+
+TEST_CASE("the best outlives a deleted kernel, and holds for a row of new machines") {
+  const Repository project(matmul_case("m"));
+  const std::string update = "ulpgate baseline update --platform p ";
+  project.must(update);
+  project.set_library("loss 1.6");
+  project.must(update + "--threads 3");
+  project.set_library("loss 2.4");
+  CHECK(project.shell(update + "--threads 4").status == 1);
+  project.set_library("deleted 1");
+  project.write_cases(matmul_case("m") + "," + rows_case("softmax", 1, 1));
+  project.must(update + "--accept-regressions");
+  project.set_library("loss 3");
+  CHECK(project.run("ulpgate run --platform p").verdict("m") == "regressed");
 }
 
 }  // namespace

@@ -249,5 +249,65 @@ TEST_CASE("what a back end lacks is listed, but neither stored nor counted") {
              says("WARNING  these results are of commit"));
 }
 
+TEST_CASE("a line that a merge brings back gives way to the one that replaced it") {
+  const std::string golden = matmul_case("a", R"("golden": true, "tolerance": {"atol": 1e-3})");
+  const Repository project(golden);
+  project.set_library("loss 4");
+  project.must("ulpgate baseline update");
+  project.commit("record");
+  project.must("git checkout -q -b better");
+  project.set_library("");
+  project.must("ulpgate baseline update");
+  project.commit("a gain");
+  project.must("git checkout -q main");
+  project.write_cases(golden + "," + gemm("b", 8));
+  project.must("ulpgate baseline update");
+  project.commit("a neighbour");
+  project.must("git merge -q --no-edit better");
+  REQUIRE(project.must("grep -c '\"id\":\"a:' baselines/*/main.json") == "2\n");
+  CHECK(project.run("ulpgate run").change("a") == "same");
+  project.set_library("loss 4");
+  CHECK(project.run("ulpgate run").verdict("a") == "regressed");
+}
+
+TEST_CASE("renamed twins keep their own lines, and accept needs no cases to refuse a loss") {
+  const std::string tf32 = R"("arithmetic": {"inputs": "tf32"})";
+  const Repository project(matmul_case("b") + "," + matmul_case("a", tf32));
+  project.must("ulpgate baseline update");
+  project.write_cases(matmul_case("x") + "," + matmul_case("y", tf32));
+  project.must("ulpgate run --strict --fail-on missing");
+  project.set_library("loss 3");
+  CHECK(project.run("ulpgate run").verdict("x") == "regressed");
+  CHECK_THAT(project.shell("rm -r cases; ulpgate baseline accept results.json").output,
+             says("refused  evolving") && says("x:f32"));
+  project.must("cp results.json kept.json");
+  const Ran replayed = project.run("ulpgate repro kept.json --filter x");
+  CHECK(project.shell(replayed.of("x").repro).status == 1);
+}
+
+TEST_CASE("the lines of a case file outside cases/ are neither missing nor taken over") {
+  const Repository project(gemm("inside", 8));
+  project.write_cases(gemm("outside", 8), "extra/more.json");
+  project.must(
+      "ulpgate baseline update extra && ulpgate baseline update && ulpgate baseline prune");
+  project.must(
+      "ulpgate run --strict --fail-on missing && ulpgate run extra --strict --fail-on missing");
+  CHECK(project.shell("rm -r extra; ulpgate run --fail-on missing").status == 1);
+}
+
+TEST_CASE("a diff shows each machine's reason, and a machine's record that is gone") {
+  const Repository project(gemm("m", 64));
+  const std::string update = "ulpgate baseline update --platform p --threads ";
+  project.must(update + "1 && " + update + "2");
+  project.commit("record");
+  project.set_library("loss 3");
+  project.must(update + "1 --accept-regressions --reason one && " + update +
+               "2 --accept-regressions --reason two");
+  CHECK_THAT(project.must("ulpgate baseline diff"), says("accepted: one; two"));
+  project.set_library("");
+  CHECK_THAT(project.must("rm -r baselines && " + update + "1 && ulpgate baseline diff"),
+             says("1 gone, 1 same"));
+}
+
 }  // namespace
 }  // namespace ulpgate::test
