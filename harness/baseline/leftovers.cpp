@@ -65,7 +65,7 @@ class Orphans {
       const auto likeliest = std::ranges::max_element(
           places.begin(), end, {},
           [&](const LinePlace& place) { return likeness(instance, place); });
-      const LinePlace place = *claimed_.insert(*likeliest).first;
+      LinePlace place = *claimed_.insert(*likeliest).first;
       if (places.size() > 1) places.erase(likeliest);
       return place;
     }

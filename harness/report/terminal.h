@@ -17,7 +17,8 @@ class TerminalReport {
     std::string absent_baselines = {};  // their folder, if it holds none
   };
 
-  TerminalReport(Console& console, Options options) : console_(console), options_(options) {}
+  TerminalReport(Console& console, Options options)
+      : console_(console), options_(std::move(options)) {}
 
   void start(const Policy& policy, std::map<std::string, Platform> platforms, int64_t total);
   // Results come platform by platform, and file by file.

@@ -74,8 +74,8 @@ TEST_CASE_METHOD(Fleet, "one folder gates two machines through a project's histo
 
   for (const std::string branch : {"y", "z"}) {
     must("git checkout -q -b " + branch + " main");
-    const std::string added = gemm(branch, branch == "y" ? 32 : 128);
-    write_cases(branch == "y" ? added + ",\n" + cases : cases + ",\n" + added);
+    write_cases(
+        join(branch == "y" ? Words{gemm("y", 32), cases} : Words{cases, gemm("z", 128)}, ",\n"));
     record();
   }
   must("git checkout -q main && git merge -q y && git merge -q --no-edit z");
