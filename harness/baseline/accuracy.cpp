@@ -72,6 +72,16 @@ Words less_accurate_outputs(const BaselineLine& before, const Record& now) {
   return outputs;
 }
 
+bool forgets_best(const BaselineLine& before, const BaselineLine& now) {
+  const bool same_bits = before.record.output_digest == now.record.output_digest;
+  const std::map<std::string, double> kept = best_errors(now);
+  return std::ranges::any_of(accuracy_changes(before, now.record), [&](const AccuracyChange& it) {
+    // A pool that gains moves all its bests, some of them upwards.
+    return (same_bits || !it.needs_pool()) && before.best.contains(it.output) &&
+           kept.at(it.output) > before.best.at(it.output);
+  });
+}
+
 void Pools::add(const std::string& id, const AccuracyChanges& changes) {
   for (const AccuracyChange& change : changes) {
     Pool& pool = pools_[{name_and_type_in(id), change.output}];

@@ -31,6 +31,9 @@ std::map<std::string, double> best_errors(const BaselineLine& line);
 AccuracyChanges accuracy_changes(const BaselineLine& before, const Record& now);
 // The outputs of those that are losses.
 Words less_accurate_outputs(const BaselineLine& before, const Record& now);
+// Whether a later line has let go of a best that an update would have kept, as when its file was
+// deleted and recorded anew.
+bool forgets_best(const BaselineLine& before, const BaselineLine& now);
 
 // The instances of one machine, pooled by case, type and output.
 class Pools {

@@ -35,8 +35,8 @@ State state_of(Change change) {
 
 class Differ {
  public:
-  Differ(const Snapshot& before, const Snapshot& after)
-      : before_(index_of(before)), after_(index_of(after)) {
+  Differ(const Snapshot& before, const Snapshot& after, bool of_one_platform)
+      : before_(index_of(before)), after_(index_of(after)), of_one_platform_(of_one_platform) {
     std::multimap<std::string, std::string> gone;
     for (const auto& [id, baseline] : before_) {
       if (!after_.contains(id)) gone.emplace(rename_key(before_, id), id);
@@ -50,6 +50,20 @@ class Differ {
     }
   }
 
+  PlatformDiff run() {
+    if (of_one_platform_) add_lost_records();
+    for_each_line([&](const std::string& id, const SharedLine& shared) {
+      for (const std::string& machine : shared.machines) {
+        const BaselineLine now = line_on(id, shared, machine);
+        pools_[machine].add(id, changes_to_pool(history_of(id, now), now));
+      }
+    });
+    for_each_line([&](const std::string& id, const SharedLine& shared) { add_line(id, shared); });
+    std::ranges::stable_sort(diff_.lines, {}, &LineDiff::state);
+    return std::move(diff_);
+  }
+
+ private:
   void add_lost_records() {
     for (const auto& [id, baseline] : before_) {
       if (!after_.contains(id) || !is_worth_storing(baseline->lines.at(id))) continue;
@@ -65,19 +79,6 @@ class Differ {
     }
   }
 
-  PlatformDiff run() {
-    for_each_line([&](const std::string& id, const SharedLine& shared) {
-      for (const std::string& machine : shared.machines) {
-        const BaselineLine now = line_on(id, shared, machine);
-        pools_[machine].add(id, changes_to_pool(history_of(id, now), now));
-      }
-    });
-    for_each_line([&](const std::string& id, const SharedLine& shared) { add_line(id, shared); });
-    std::ranges::stable_sort(diff_.lines, {}, &LineDiff::state);
-    return std::move(diff_);
-  }
-
- private:
   template <class Visit>
   void for_each_line(Visit visit) const {
     for (const auto& [id, baseline] : after_) {
@@ -127,11 +128,15 @@ class Differ {
       // A golden output's change shows only in having been accepted.
       const bool accepted =
           found.change == Change::drift && now.accepted && now.accepted != found.line->accepted;
-      const State state = accepted ? State::worse : state_of(found.change);
+      const bool forgets = of_one_platform_ && !accepted &&
+                           (found.change == Change::same || found.change == Change::drift) &&
+                           found.line->is_own && forgets_best(*found.line, now);
+      const State state = accepted || forgets ? State::worse : state_of(found.change);
       if (state == State::same) continue;
       if (after.machines.size() > 1) line.cpus.push_back(model_of(*now.fingerprint));
       if (state >= line.state) continue;
       line.state = state;
+      line.forgets_best = forgets;
       line.now = now;
       line.before = found.line != nullptr ? std::optional(*found.line) : std::nullopt;
     }
@@ -141,6 +146,7 @@ class Differ {
 
   Index before_;
   Index after_;
+  bool of_one_platform_;
   std::map<std::string, std::string> old_ids_;
   std::map<std::string, Pools> pools_;  // by machine
   PlatformDiff diff_;
@@ -149,9 +155,7 @@ class Differ {
 }  // namespace
 
 PlatformDiff diff_snapshots(const Snapshot& before, const Snapshot& after, bool of_one_platform) {
-  Differ differ(before, after);
-  if (of_one_platform) differ.add_lost_records();
-  return differ.run();
+  return Differ(before, after, of_one_platform).run();
 }
 
 }  // namespace ulpgate

@@ -19,6 +19,7 @@ struct LineDiff {
   std::optional<BaselineLine> before = {};
   std::optional<BaselineLine> now = {};
   Words cpus = {};  // that have the line, where the file has several machines
+  bool forgets_best = false;
 };
 
 inline const Words diff_state_names = {"worse", "gone", "drift", "stale", "new", "renamed", "same"};

@@ -27,6 +27,7 @@ std::string detail_of(const LineDiff& line, const BaselineDiff& diff) {
                             : line.state == State::worse ? Change::worse
                                                          : Change::drift));
   }
+  if (line.forgets_best) parts.emplace_back("its best error is no longer stored");
   if (!line.cpus.empty()) parts.push_back("on " + join(line.cpus, " and "));
   if (line.state == State::worse && line.now->accepted)
     parts.push_back(line.now->accepted->empty() ? "accepted with no reason"

@@ -309,5 +309,20 @@ TEST_CASE("a diff shows each machine's reason, and a machine's record that is go
              says("1 gone, 1 same"));
 }
 
+TEST_CASE("a diff shows a best that was lost by recording anew") {
+  const Repository project(gemm("m", 64));
+  const std::string update = "ulpgate baseline update && ulpgate baseline diff";
+  project.must("ulpgate baseline update");
+  project.set_library("loss 1.4");
+  project.must("ulpgate baseline update");
+  project.commit("record");
+  for (const std::string version : {"loss 1.4", "loss 1.5"}) {
+    project.set_library(version);
+    CHECK_THAT(project.must("git checkout -q baselines && " + update), !says("worse"));
+    CHECK_THAT(project.must("rm -r baselines && " + update),
+               says("1 worse") && says("its best error is no longer stored"));
+  }
+}
+
 }  // namespace
 }  // namespace ulpgate::test
