@@ -7,32 +7,12 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <ulpgate/narrow.hpp>
+#include <ulpgate/types.hpp>
 #include <vector>
 
 namespace ulpgate::sdk {
 
 using Sizes = std::vector<int64_t>;
-
-// Thrown by a back end, it makes the result a skip with this reason.
-struct Unsupported : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-enum class Type { f64, f32, f16, bf16, i32 };
-
-inline std::string name_of(Type type) {
-  return std::vector{"f64", "f32", "f16", "bf16", "i32"}[static_cast<size_t>(type)];
-}
-
-// Calls `visit` with a value of the C++ type that stores a float type.
-template <class Visit>
-void with_float_type(Type type, Visit&& visit) {
-  if (type == Type::f64) return visit(double{});
-  if (type == Type::f16) return visit(Float16{});
-  if (type == Type::bf16) return visit(BFloat16{});
-  return visit(float{});
-}
 
 template <class Item>
 const Item* find_named(const Item* const* list, std::string_view name) {
@@ -59,10 +39,12 @@ class TensorView {
   explicit TensorView(const ulpgate_tensor& raw) : raw_(&raw) {}
 
   std::string name() const { return raw_->name; }
+  const ulpgate_tensor& raw() const { return *raw_; }
   const DLTensor& dlpack() const { return raw_->tensor; }
   Sizes shape() const { return {dlpack().shape, dlpack().shape + dlpack().ndim}; }
   Sizes strides() const { return {dlpack().strides, dlpack().strides + dlpack().ndim}; }
   int rank() const { return dlpack().ndim; }
+  // 0 for a four-bit type.
   size_t element_bytes() const { return dlpack().dtype.bits / 8; }
   bool any_layout() const { return (raw_->flags & ULPGATE_ANY_LAYOUT) != 0; }
   // The input whose memory this output shares, or "".
@@ -75,15 +57,40 @@ class TensorView {
 
   // Throws Unsupported for a type that this header does not know.
   Type type() const {
-    const auto is = [&](int code, int bits) {
-      return dlpack().dtype.code == code && dlpack().dtype.bits == bits;
-    };
-    if (is(kDLFloat, 64)) return Type::f64;
-    if (is(kDLFloat, 32)) return Type::f32;
-    if (is(kDLFloat, 16)) return Type::f16;
-    if (is(kDLBfloat, 16)) return Type::bf16;
-    if (is(kDLInt, 32)) return Type::i32;
+    for (size_t row = 0; row < type_table.size(); ++row) {
+      if (type_table[row].code == dlpack().dtype.code &&
+          type_table[row].bits == dlpack().dtype.bits)
+        return static_cast<Type>(row);
+    }
     throw Unsupported("no kernel for the type of " + name());
+  }
+
+  // An element of any type, at its offset in host memory. Neither applies a scale.
+  double get(int64_t offset) const {
+    const TypeInfo& info = info_of(type());
+    return decode(info, load_bits(info, data(), offset));
+  }
+  void set(int64_t offset, double value) const {
+    const TypeInfo& info = info_of(type());
+    store_bits(info, data(), offset, encode(info, value));
+  }
+
+  // An element stands for (element - zero point) * scale. These name inputs, or are "".
+  std::string scale() const { return parameter(&ulpgate_tensor::scale); }
+  std::string zero_point() const { return parameter(&ulpgate_tensor::zero_point); }
+  bool is_quantized() const { return !scale().empty() || !zero_point().empty(); }
+  // The elements on each axis that share a scale and a zero point.
+  Sizes block() const {
+    return is_quantized() ? Sizes(raw_->block, raw_->block + rank()) : shape();
+  }
+
+  // Where, in its scale or zero point, the value lies for this tensor's row-major position `index`.
+  int64_t offset_in(const TensorView& parameter, int64_t index) const {
+    int64_t offset = 0;
+    for (int axis = parameter.rank(); axis-- > 0; index /= dlpack().shape[axis]) {
+      offset += index % dlpack().shape[axis] / raw_->block[axis] * parameter.dlpack().strides[axis];
+    }
+    return offset;
   }
 
   int64_t count() const {
@@ -112,6 +119,12 @@ class TensorView {
   }
 
  private:
+  // The first release's struct ends before these.
+  std::string parameter(const char* ulpgate_tensor::*name) const {
+    const bool known = raw_->size > offsetof(ulpgate_tensor, block);
+    return known && raw_->*name != nullptr ? raw_->*name : "";
+  }
+
   const ulpgate_tensor* raw_;
 };
 
@@ -191,7 +204,7 @@ class Call : public Host {
   Call(const ulpgate_host& host, const ulpgate_problem& problem) : Host(host), problem_(&problem) {}
 
   std::string op() const { return problem_->op; }
-  // The case's type.
+  // The first output's. In a plain problem it is every tensor's, and the case's.
   Type type() const { return TensorView(*problem_->outputs[0]).type(); }
   Attributes attributes() const { return Attributes(problem_->attributes); }
   Attributes options() const { return Attributes(problem_->options); }
@@ -212,24 +225,53 @@ class Call : public Host {
   std::vector<TensorView> inputs() const { return views_of<TensorView>(problem_->inputs); }
   std::vector<TensorView> outputs() const { return views_of<TensorView>(problem_->outputs); }
 
+  std::vector<TensorView> tensors() const {
+    std::vector<TensorView> all = inputs();
+    for (const TensorView& output : outputs()) all.push_back(output);
+    return all;
+  }
+
+  // Whether it is a tensor's scale or zero point.
+  bool is_parameter(const TensorView& input) const {
+    return std::ranges::any_of(tensors(), [&](const TensorView& tensor) {
+      return tensor.scale() == input.name() || tensor.zero_point() == input.name();
+    });
+  }
+
+  // One type throughout, but for i32 labels, and no scales or zero points.
+  bool has_one_type() const {
+    return std::ranges::all_of(tensors(), [&](const TensorView& tensor) {
+      const bool labels = tensor.name() == "labels" && tensor.type() == Type::i32;
+      return (labels || tensor.type() == type()) && !tensor.is_quantized();
+    });
+  }
+  bool is_plain() const { return is_plain_float(type()) && has_one_type(); }
+
+  // The same call with other tensors, for a kernel that converts them first.
+  template <class Run>
+  void with_tensors(const std::vector<const ulpgate_tensor*>& new_inputs,
+                    const std::vector<const ulpgate_tensor*>& new_outputs, Run run) const {
+    std::array lists = {new_inputs, new_outputs};
+    for (auto& list : lists) list.push_back(nullptr);
+    const ulpgate_problem problem = {sizeof problem,   problem_->op,         lists[0].data(),
+                                     lists[1].data(),  problem_->attributes, problem_->epilogue,
+                                     problem_->options};
+    Call changed = *this;
+    changed.problem_ = &problem;
+    run(changed);
+  }
+
   // Each of these throws Unsupported.
   void require_type(const std::vector<Type>& types) const {
     if (std::find(types.begin(), types.end(), type()) == types.end()) {
       throw Unsupported("no " + name_of(type()) + " kernel");
     }
-    for (const auto& tensors : {inputs(), outputs()}) {
-      for (const TensorView& tensor : tensors) {
-        const bool labels = tensor.name() == "labels" && tensor.type() == Type::i32;
-        if (!labels && tensor.type() != type()) throw Unsupported("no kernel for mixed types");
-      }
-    }
+    if (!has_one_type()) throw Unsupported("no kernel for mixed types");
   }
 
   void require_dense() const {
-    for (const auto& tensors : {inputs(), outputs()}) {
-      for (const TensorView& tensor : tensors) {
-        if (!tensor.dense()) throw Unsupported("only dense tensors");
-      }
+    for (const TensorView& tensor : tensors()) {
+      if (!tensor.dense()) throw Unsupported("only dense tensors");
     }
   }
 

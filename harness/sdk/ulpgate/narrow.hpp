@@ -6,11 +6,18 @@
 #include <cmath>
 #include <cstdint>
 
+// For functions that CUDA kernels may call too, which takes nvcc's --expt-relaxed-constexpr.
+#ifdef __CUDACC_RELAXED_CONSTEXPR__
+#define ULPGATE_ANYWHERE __host__ __device__
+#else
+#define ULPGATE_ANYWHERE
+#endif
+
 namespace ulpgate {
 
 // Rounds to `digits` significant bits, with gradual underflow below `smallest_normal`.
 // For formats no wider than f32, whose overflow is left to the caller.
-inline double round_to_digits(double value, int digits, double smallest_normal) {
+ULPGATE_ANYWHERE inline double round_to_digits(double value, int digits, double smallest_normal) {
   constexpr uint64_t exponent_bits = 0x7ff0000000000000;
   const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(value) & exponent_bits);
   // Beside this number, a double has just the wanted bits of the value left.

@@ -30,12 +30,19 @@ typedef int32_t ulpgate_status;
 /* This output is the same memory as the input that `alias` names. */
 #define ULPGATE_IN_PLACE 2U
 
+/* Strides count elements. Four-bit elements lie two to a byte, the first in the low half. */
 typedef struct ulpgate_tensor {
   size_t size;
   const char* name;
   DLTensor tensor; /* always with strides; `data` is null until `execute`, then 64-byte aligned */
   uint32_t flags;
   const char* alias;
+  /* An element stands for (element - zero point) * scale. These name inputs, or are null. Each is
+   * a scalar, or has a value for each block. Only a plugin that reported "tensor_feature" sees any.
+   */
+  const char* scale;
+  const char* zero_point;
+  const int64_t* block; /* with either: its size on each axis; the last block may be partial */
 } ulpgate_tensor;
 
 /* `text`, or `count` numbers. Whole numbers and flags fill both `integers` and `reals`. */
