@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <ctime>
 
+#include "ops/context.h"
 #include "ops/op.h"
+#include "tensor/fill.h"
 
 namespace ulpgate {
 namespace {
@@ -25,7 +27,7 @@ void compare_at(int side) {
     fill_tensor(inputs.emplace(name, Tensor(DType::f32, {side, side})).first->second, {}, 1, name);
   }
   complete(problem);
-  const Context context = {problem, inputs, {.dtype = DType::f32, .exact_sums = true}};
+  const Context context = {problem, inputs, {.accumulator = DType::f32, .exact_sums = true}};
   const Reference reference = reference_for(context, "y");
   const Indices all = index_range(0, int64_t{side} * side);
   const std::vector<double> a = inputs.at("a").gather(all);

@@ -37,7 +37,7 @@ Tensors read_golden(const Path& baseline_file, const std::string& output_digest,
   Words files;
   for (const std::string& name : outputs) {
     files.push_back(golden_file(baseline_file, output_digest, name));
-    golden.emplace(name, read_npy(files.back()));
+    golden.emplace(name, read_npy(files.back(), any_untyped));
   }
   if (!golden.empty() && digest(golden) != output_digest)
     reject("{}: the golden output is not the one that was recorded",

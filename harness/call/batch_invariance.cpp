@@ -109,7 +109,7 @@ class RowComparison {
                                  : Tensor::of(whole.dtype(), shape,
                                               whole.gather(places_of(shape, whole.shape(), row))));
       }
-      require_valid_labels(other.instance, problem, other.inputs);
+      require_valid_inputs(other.instance, problem, other.inputs);
     } catch (const InputError&) {
       return std::nullopt;
     }

@@ -3,27 +3,24 @@
 #include <algorithm>
 
 #include "ops/op.h"
+#include "problem/quantisation.h"
+#include "tensor/codec.h"
 #include "tensor/digest.h"
 
 namespace ulpgate {
 namespace {
 
-template <class T>
-bool is_finite(T value) {
-  return std::abs(static_cast<double>(value)) < INFINITY;
-}
+bool is_finite(double value) { return std::abs(value) < INFINITY; }
 
-// The lowest and the highest of the finite values, or two zeros.
-template <class T>
-std::pair<double, double> finite_range(std::span<T> values) {
-  const auto found = std::ranges::find_if(values, is_finite<T>);
-  const T some = found == values.end() ? T(0) : *found;
-  auto low = static_cast<double>(some);
-  double high = low;
-  for (const T each : values) {
-    const auto value = static_cast<double>(is_finite(each) ? each : some);
-    low = std::min(low, value);
-    high = std::max(high, value);
+// The lowest and the highest of the finite values. The first is above the second if there are none.
+template <class Codec>
+std::pair<double, double> finite_range(Codec codec, std::span<typename Codec::Stored> values) {
+  double low = INFINITY;
+  double high = -INFINITY;
+  for (const auto each : values) {
+    const double value = codec.read(each);
+    low = std::min(low, is_finite(value) ? value : low);
+    high = std::max(high, is_finite(value) ? value : high);
   }
   return {low, high};
 }
@@ -31,17 +28,18 @@ std::pair<double, double> finite_range(std::span<T> values) {
 // A mean or a maximum ignores the order, so the highest values also become the lowest. Returns
 // false if there are no two different values.
 bool reverse_and_mirror(const Tensor& tensor) {
-  return with_type(tensor.dtype(), [&]<class T>(T) {
+  return with_codec(tensor.dtype(), [&]<class Codec>(Codec codec) {
+    using T = typename Codec::Stored;
     const std::span<T> values(tensor.data<T>(), tensor.count());
-    const auto [low, high] = finite_range(values);
-    if (low == high) return false;
-    const auto mirrored = [low = low, high = high, top = 0.25 * low + 0.75 * high](T each) {
-      const auto value = static_cast<double>(each);
-      return value >= top && is_finite(each) ? static_cast<T>(low + (high - value)) : each;
+    const auto [low, high] = finite_range(codec, values);
+    if (low >= high) return false;
+    const auto mirrored = [&, low = low, high = high, top = 0.25 * low + 0.75 * high](T each) {
+      const double value = codec.read(each);
+      return value >= top && is_finite(value) ? codec.write(low + (high - value)) : each;
     };
     for (size_t i = 0; i < (values.size() + 1) / 2; ++i) {
       T& opposite = values[values.size() - 1 - i];
-      const bool swaps = is_finite(values[i]) && is_finite(opposite);
+      const bool swaps = is_finite(codec.read(values[i])) && is_finite(codec.read(opposite));
       const std::pair<T, T> pair = {mirrored(values[i]), mirrored(opposite)};
       values[i] = swaps ? pair.second : pair.first;
       opposite = swaps ? pair.first : pair.second;
@@ -52,17 +50,18 @@ bool reverse_and_mirror(const Tensor& tensor) {
 
 // They are not mirrored, since an ignored label may lie far from the classes.
 void change_labels(const Tensor& tensor, int64_t classes) {
-  const std::span<int32_t> labels(tensor.data<int32_t>(), tensor.count());
+  std::vector<double> labels = tensor.load(0, tensor.count());
   if (!std::equal(labels.begin(), labels.end(), labels.rbegin())) {
     std::ranges::reverse(labels);
   } else if (!labels.empty()) {
     labels.front() = labels.front() == 0 && classes > 1 ? 1 : 0;
   }
+  tensor.store(0, labels);
 }
 
 void halve(const Tensor& tensor) {
   for_each_block(0, tensor.count(), [&](int64_t first, int64_t count) {
-    std::vector<double> values = tensor.gather(index_range(first, count));
+    std::vector<double> values = tensor.load(first, count);
     for (double& value : values) value /= 2;
     tensor.store(first, values);
   });
@@ -76,10 +75,11 @@ bool has_fractions(const Tensor& tensor) {
 }
 
 // The case's fill, if this input is drawn at random from one.
-std::optional<Fill> random_fill(const Instance& instance, const std::string& input) {
+std::optional<Fill> random_fill(const Instance& instance, const Problem& problem,
+                                const std::string& input) {
   if (instance.source->graph) return std::nullopt;
   const TensorSpec& spec = instance.source->inputs.at(input);
-  const Fill fill = spec.fill.value_or(Fill());
+  const Fill fill = fill_of(instance, problem, input);
   return spec.data || fill.kind == Fill::Kind::constant ? std::nullopt : std::optional(fill);
 }
 
@@ -97,13 +97,14 @@ OtherData make_other_data(const Instance& instance, const Problem& step, const T
       continue;
     }
     const uint64_t before = hash(input.bytes());
-    const std::optional<Fill> fill = random_fill(instance, name);
+    const std::optional<Fill> fill = random_fill(instance, step, name);
     if (kind == Kind::labels) {
       change_labels(input, step.shape("x")[1]);
     } else if (fill) {
       fill_tensor(input, *fill, instance.seed, name + "(other)");
-    } else if (op != nullptr || has_fractions(input)) {
-      // Halving keeps an order, a sign and a definite matrix. Whole numbers may be offsets.
+    } else if ((op != nullptr && uses_as_parameter(step, name).empty()) || has_fractions(input)) {
+      // Halving keeps an order, a sign and a definite matrix. Whole numbers may be offsets or zero
+      // points.
       halve(input);
     }
     if (hash(input.bytes()) != before)

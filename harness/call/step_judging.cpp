@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "call/step_run.h"
+#include "ops/context.h"
 #include "ops/op.h"
 #include "worker/padding.h"
 
@@ -31,7 +32,7 @@ void note_errors(const std::vector<Finding>& findings, Record& record) {
 }
 
 Context StepRun::context_of(const Call& call) const {
-  return {problem_, call.inputs, {problem_.dtype, record_.arithmetic}};
+  return context_for(problem_, call.inputs, record_.arithmetic);
 }
 
 // A graph's tolerance is for its end result.
@@ -152,7 +153,8 @@ void StepRun::judge_other_data(const Call& call) {
     for (const auto& [name, output] : call.outputs) {
       const Pattern huge = tensor_padding(output.dtype(), 0, false, Padding::numbers);
       clear_or_suspect(name,
-                       unchanged(name) || count_equal(output.bytes(), output.dtype(), huge) > 0);
+                       unchanged(name) || (size_of(output.dtype()) > 1 &&
+                                           count_equal(output.bytes(), output.dtype(), huge) > 0));
     }
   } else {
     // An rtol may be wider here, though it was not on the first answer.

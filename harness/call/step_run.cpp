@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "call/other_data.h"
-#include "ops/op.h"
+#include "ops/probe.h"
 #include "worker/worker.h"
 
 namespace ulpgate {
@@ -128,16 +128,15 @@ void StepRun::repeat(Keep keep) {
 void StepRun::call_on_other_data(Keep keep) {
   tried_other_data_ = true;
   const Instance& instance = shared_.job.instance;
-  const std::optional<Fill> probe = probe_fill(problem_, record_.arithmetic);
+  const bool probe = has_probe(problem_, record_.arithmetic);
   // After a failure, only the probe has something to add: whether it is precision or indexing.
   if ((!probe && !shared_.findings.all_clear()) || (!kernel_ && !prepare())) return;
   if (!probe) load_own_data();
   loaded_own_data_ = nullptr;
   OtherData made = OtherData::valid;
   const auto fill = [&](const Tensors& tensors) {
-    if (!probe) made = make_other_data(instance, problem_, tensors);
-    for (const auto& [name, input] : probe ? tensors : Tensors())
-      fill_tensor(input, *probe, instance.seed, name);
+    if (probe) return fill_probe(problem_, tensors, instance.seed);
+    made = make_other_data(instance, problem_, tensors);
   };
   const Tensors& inputs = kernel_->load(fill, Padding::numbers);
   if (made == OtherData::none) return;

@@ -72,11 +72,23 @@ class WorkerKernel final : public Kernel {
     return what_went_wrong(std::move(findings));
   }
 
-  std::vector<Finding> execute() {
-    buffers_->poison_outputs();
+  std::vector<Finding> execute(Poison which = Poison::first) {
+    buffers_->poison_outputs(which);
     std::vector<Finding> findings;
-    if (ask(Execute{buffers_->padding()}, findings))
-      std::ranges::move(buffers_->inspect(), std::back_inserter(findings));
+    if (!ask(Execute{buffers_->padding()}, findings)) return findings;
+    std::ranges::move(buffers_->inspect(), std::back_inserter(findings));
+    if (!std::exchange(has_run_, true) && what_went_wrong(findings).empty() &&
+        buffers_->may_hold_poison())
+      std::ranges::move(look_for_unwritten(), std::back_inserter(findings));
+    return findings;
+  }
+
+  // The outputs are those of the first call again afterwards.
+  std::vector<Finding> look_for_unwritten() {
+    const Tensors first = copy_of(outputs());
+    std::vector<Finding> findings = what_went_wrong(execute(Poison::second));
+    if (findings.empty()) findings = buffers_->find_unwritten(first);
+    copy_into(outputs(), first);
     return findings;
   }
 
@@ -132,19 +144,32 @@ class WorkerKernel final : public Kernel {
   int64_t scratch_limit_;
   std::optional<KernelBuffers> buffers_;
   bool planned_ = false;
+  bool has_run_ = false;
 };
 
 // One of the four float types throughout, but for an op's i32 labels.
 bool has_released_types(const Problem& problem, const Op* op) {
-  const auto plain = [&](const auto& operand) { return operand.second.dtype == problem.dtype; };
+  const DType dtype =
+      problem.outputs.empty() ? problem.dtype : problem.outputs.begin()->second.dtype;
+  const auto plain = [&](const auto& operand) { return operand.second.dtype == dtype; };
   const auto labels = [&](const auto& input) {
     return input.second.dtype == DType::i32 && op != nullptr &&
            op->kind_of(input.first) == InputSpec::Kind::labels;
   };
-  return contains({"f64", "f32", "f16", "bf16"}, name_of(problem.dtype)) &&
-         std::ranges::all_of(problem.outputs, plain) &&
+  return is_plain_float(dtype) && std::ranges::all_of(problem.outputs, plain) &&
          std::ranges::all_of(problem.inputs,
                              [&](const auto& input) { return plain(input) || labels(input); });
+}
+
+// As a plugin reports them, and in words.
+std::map<std::string, std::string> features_of(const Operand& operand, const Problem& problem) {
+  const auto& [scale, zero_point, block] = operand.quantisation;
+  std::map<std::string, std::string> features;
+  if (!scale.empty()) features["scale"] = "a scale";
+  if (!zero_point.empty()) features["zero_point"] = "a zero point";
+  if (!scale.empty() && problem.inputs.at(scale).is_quantised())
+    features["nested_scale"] = "two scales";
+  return features;
 }
 
 }  // namespace
@@ -157,11 +182,13 @@ std::unique_ptr<Kernel> kernel_in(std::shared_ptr<Worker> worker, const Problem&
 
 std::string unreadable_part(const Problem& problem, const Reply& handshake,
                             const std::function<const Op*(const std::string&)>& find) {
-  if (!has_released_types(problem, find(problem.op))) {
-    for (const Operands* operands : {&problem.inputs, &problem.outputs}) {
-      for (const auto& [name, operand] : *operands) {
-        if (!contains(handshake.all("tensor_type"), name_of(operand.dtype)))
-          return name + ":" + name_of(operand.dtype);
+  const bool released = has_released_types(problem, find(problem.op));
+  for (const Operands* operands : {&problem.inputs, &problem.outputs}) {
+    for (const auto& [name, operand] : *operands) {
+      if (!released && !contains(handshake.all("tensor_type"), name_of(operand.dtype)))
+        return name + ":" + name_of(operand.dtype);
+      for (const auto& [feature, words] : features_of(operand, problem)) {
+        if (!contains(handshake.all("tensor_feature"), feature)) return name + " with " + words;
       }
     }
   }

@@ -25,9 +25,12 @@ struct TensorSpec {
   std::optional<Fill> fill;
   std::optional<Tensor> data;  // from "values" or "file"
   std::string alias;
+  std::optional<DType> dtype = {};  // without it, the instance's
+  Quantisation quantisation = {};
   // By axis, the sizes that use swept names, as they were written. The numbers are above.
   std::map<size_t, std::string> swept_shape = {};
   std::map<size_t, std::string> swept_strides = {};
+  std::map<size_t, std::string> swept_block = {};
 };
 
 // What a case, and after it each matching rule, may set.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cases/generate_types.h"
 #include "cases/instance.h"
 #include "problem/case_rng.h"
 #include "support/error.h"
@@ -108,6 +109,7 @@ Case draw_case(CaseRng& rng, const Op& op, const Variety& variety) {
   complete(problem);
   draw_fills(rng, op, variety, result);
   if (variety.odd_forms) draw_forms(rng, problem.outputs, result);
+  if (!is_plain_float(result.dtypes.front())) draw_narrow_types(rng, problem, result);
   problem_of({&result, result.dtypes.front(), std::nullopt, 0});
   return result;
 }

@@ -8,6 +8,7 @@
 namespace ulpgate {
 
 struct Variety {
+  // One that is no plain float type is that of an operand or two, which then get scales.
   std::vector<DType> dtypes = {DType::f32};
   bool odd_forms = false;       // empty tensors, strides, epilogues and in-place outputs
   bool hard_fills = false;      // large means, small variances, one sign, heavy tails, constants

@@ -63,15 +63,27 @@ GraphSteps backward_steps(const Graph& graph) {
   return steps;
 }
 
-Problem step_problem(const GraphStep& step, DType dtype,
-                     const std::function<Operand(const std::string&)>& tensor) {
+GraphStep::Bindings with_parameters(GraphStep::Bindings inputs, const FindTensor& tensor) {
+  // Each new role sorts after the one that it belongs to, so the loop comes to it too.
+  for (const auto& [role, name] : inputs) {
+    const Quantisation named = tensor(name).quantisation;
+    if (!named.scale.empty()) inputs[role + "_scale"] = named.scale;
+    if (!named.zero_point.empty()) inputs[role + "_zero_point"] = named.zero_point;
+  }
+  return inputs;
+}
+
+Problem step_problem(const GraphStep& step, DType dtype, const FindTensor& tensor) {
   Problem problem = {step.op, dtype, step.attributes};
-  for (const auto& [role, name] : step.inputs) problem.inputs[role] = tensor(name);
+  for (const auto& [role, name] : with_parameters(step.inputs, tensor)) {
+    Quantisation& named = (problem.inputs[role] = tensor(name)).quantisation;
+    if (!named.scale.empty()) named.scale = role + "_scale";
+    if (!named.zero_point.empty()) named.zero_point = role + "_zero_point";
+  }
   try {
     for (const auto& [role, input] : problem.inputs) {
-      const bool labels = find_op(step.op)->kind_of(role) == InputSpec::Kind::labels;
-      if (labels != (input.dtype == DType::i32))
-        reject("{} must {}be an input of labels", role, labels ? "" : "not ");
+      if (find_op(step.op)->kind_of(role) == InputSpec::Kind::labels && !is_integer(input.dtype))
+        reject("{} must be an input of labels", role);
     }
     complete(problem);
     Words outputs;

@@ -43,9 +43,13 @@ std::string gradient_name(const std::string& tensor);
 // From gradient_name(loss) to each parameter's gradient. Throws InputError.
 GraphSteps backward_steps(const Graph& graph);
 
+using FindTensor = std::function<Operand(const std::string&)>;
+
+// A step's inputs with their scales and zero points, as ROLE_scale and ROLE_zero_point.
+GraphStep::Bindings with_parameters(GraphStep::Bindings inputs, const FindTensor& tensor);
+
 // The step's problem for these tensors. Throws InputError, naming the step.
-Problem step_problem(const GraphStep& step, DType dtype,
-                     const std::function<Operand(const std::string&)>& tensor);
+Problem step_problem(const GraphStep& step, DType dtype, const FindTensor& tensor);
 
 // Everything in it as one line, for the problem's digest.
 std::string canonical_key(const Graph& graph);

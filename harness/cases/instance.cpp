@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "cases/input_values.h"
 #include "cases/sweep.h"
 #include "ops/op.h"
+#include "problem/quantisation.h"
 #include "support/error.h"
 #include "tensor/digest.h"
 
@@ -64,6 +66,8 @@ void apply_output_spec(Problem& problem, const std::string& name, const TensorSp
     reject("{} has the shape {}, but the op gives {}", name,
            format_list(with_batch(*spec.shape, batch)), format_list(output.shape));
   }
+  output.dtype = spec.dtype.value_or(problem.dtype);
+  output.quantisation = spec.quantisation;
   output.strides = spec.strides;
   if (!spec.alias.empty()) {
     const Operand& input = problem.inputs.at(spec.alias);
@@ -79,32 +83,6 @@ void apply_output_spec(Problem& problem, const std::string& name, const TensorSp
     reject("with the strides {}, elements of the output {} {} overlap",
            format_list(output.layout()), name, format_list(output.shape));
   }
-}
-
-// `problem` is the one that reads the labels.
-Fill any_label(const Problem& problem) {
-  return {Fill::Kind::integers, 0, static_cast<double>(problem.shape("x")[1] - 1)};
-}
-
-// A kernel may index with a label, so a bad one is the case's fault.
-void check_labels(const TensorSpec& spec, const Problem& problem) {
-  const auto classes = static_cast<double>(problem.shape("x")[1]);
-  const auto check = [&](double label) {
-    const bool ignored = problem.attributes.contains("ignore_index") &&
-                         label == static_cast<double>(problem.attributes.integer("ignore_index"));
-    const bool known = ignored || (label >= 0 && label < classes);
-    if (label != std::floor(label) || !known || std::abs(label) > INT32_MAX) {
-      reject("the label {} is no class from 0 to {}", label, classes - 1);
-    }
-  };
-  for (int64_t i = 0; spec.data && i < spec.data->count(); ++i) check(spec.data->at(i));
-  if (spec.data) return;
-  const Fill fill = spec.fill.value_or(any_label(problem));
-  if (fill.kind == Fill::Kind::constant) return check(fill.first);
-  if (fill.kind != Fill::Kind::integers) reject("labels take the fills integers and constant");
-  for (const double label : {fill.first, std::min(fill.first + 1, fill.second),
-                             std::max(fill.first, fill.second - 1), fill.second})
-    check(label);
 }
 
 void check_golden(const Case& source, const Problem& problem) {
@@ -145,48 +123,65 @@ std::vector<Problem> step_problems(const Instance& instance, const Operands& inp
   return problems;
 }
 
-// The first step that reads this input as labels.
-std::optional<size_t> label_reader(const Graph& graph, const std::string& input) {
+// The first step that reads this input as labels or as a mask.
+struct Reader {
+  size_t step;
+  std::string role;
+  InputSpec::Kind kind;
+};
+
+std::optional<Reader> special_reader(const Graph& graph, const std::string& input) {
   for (size_t i = 0; i < graph.steps.size(); ++i) {
     for (const auto& [role, name] : graph.steps[i].inputs) {
-      if (name == input && find_op(graph.steps[i].op)->kind_of(role) == InputSpec::Kind::labels)
-        return i;
+      if (name != input) continue;
+      const InputSpec::Kind kind = find_op(graph.steps[i].op)->kind_of(role);
+      if (kind == InputSpec::Kind::labels || kind == InputSpec::Kind::mask)
+        return Reader{i, role, kind};
     }
   }
   return std::nullopt;
+}
+
+Operand input_operand(const Instance& instance, const TensorSpec& spec, bool labels) {
+  return {spec.dtype.value_or(labels ? DType::i32 : instance.dtype),
+          with_batch(*spec.shape, instance.batch), spec.strides, "", spec.quantisation};
+}
+
+// Calls visit(problem, name) with the problem that says what this input is for, and its name there.
+template <class Visit>
+auto with_reader(const Instance& instance, const Problem& problem, const std::string& input,
+                 Visit visit) {
+  const std::optional<Graph>& graph = instance.source->graph;
+  const std::optional<Reader> reader = graph ? special_reader(*graph, input) : std::nullopt;
+  if (!reader || is_plain_float(problem.inputs.at(input).dtype)) return visit(problem, input);
+  return visit(step_problems(instance, problem.inputs)[reader->step], reader->role);
+}
+
+void check_input(const Instance& instance, const Problem& problem, const std::string& input,
+                 const TensorSpec& spec) {
+  with_reader(instance, problem, input, [&](const Problem& reader, const std::string& role) {
+    check_values(spec, reader, role, input);
+  });
 }
 
 Problem whole_problem(const Instance& instance) {
   const Case& source = *instance.source;
   Problem whole = {source.op, instance.dtype, {{"graph", digest(canonical_key(*source.graph))}}};
   for (const auto& [name, spec] : source.inputs) {
-    whole.inputs[name] = {label_reader(*source.graph, name) ? DType::i32 : instance.dtype,
-                          with_batch(*spec.shape, instance.batch)};
+    const std::optional<Reader> reader = special_reader(*source.graph, name);
+    whole.inputs[name] =
+        input_operand(instance, spec, reader && reader->kind == InputSpec::Kind::labels);
     element_count(whole.shape(name));
   }
+  complete_blocks(whole);
   const std::vector<Problem> problems = step_problems(instance, whole.inputs);
-  for (const auto& [name, spec] : source.inputs) {
-    if (const auto reader = label_reader(*source.graph, name))
-      check_labels(spec, problems[*reader]);
-  }
+  for (const auto& [name, spec] : source.inputs) check_input(instance, whole, name, spec);
   // The outputs of the steps, so that the memory that they need is known.
   for (size_t i = 0; i < problems.size(); ++i) {
     for (const auto& [role, name] : source.graph->steps[i].outputs)
       whole.outputs[name] = problems[i].outputs.at(role);
   }
   return whole;
-}
-
-// The problem, or its step, that reads these labels.
-Problem reader_of(const Instance& instance, const Problem& problem, const std::string& labels) {
-  const std::optional<Graph>& graph = instance.source->graph;
-  return graph ? step_problems(instance, problem.inputs)[*label_reader(*graph, labels)] : problem;
-}
-
-Fill fill_of(const Instance& instance, const Problem& problem, const std::string& input) {
-  const std::optional<Fill>& given = instance.source->inputs.at(input).fill;
-  if (given || problem.inputs.at(input).dtype != DType::i32) return given.value_or(Fill());
-  return any_label(reader_of(instance, problem, input));
 }
 
 }  // namespace
@@ -252,28 +247,26 @@ Problem problem_of(const Instance& instance) {
   const Op* op = find_op(source.op);
   for (const auto& [name, spec] : source.inputs) {
     const bool labels = op != nullptr && op->kind_of(name) == InputSpec::Kind::labels;
-    problem.inputs[name] = {labels ? DType::i32 : instance.dtype,
-                            with_batch(*spec.shape, instance.batch), spec.strides};
+    problem.inputs[name] = input_operand(instance, spec, labels);
     check_layout(name, problem.inputs[name]);
   }
   if (op != nullptr) complete(problem);
-  for (const auto& [name, input] : problem.inputs) {
-    if (input.dtype == DType::i32) check_labels(source.inputs.at(name), problem);
-  }
   for (const auto& [name, spec] : source.outputs) {
     if (op == nullptr)
       problem.outputs[name] = {instance.dtype, with_batch(*spec.shape, instance.batch)};
     apply_output_spec(problem, name, spec, instance.batch);
   }
+  complete_blocks(problem);
+  for (const auto& [name, spec] : source.inputs) check_input(instance, problem, name, spec);
   if (source.golden) check_golden(source, problem);
   return problem;
 }
 
-void require_valid_labels(const Instance& instance, const Problem& problem, const Tensors& inputs) {
+void require_valid_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs) {
   for (const auto& [name, input] : inputs) {
     TensorSpec given;
     given.data = input;
-    if (input.dtype() == DType::i32) check_labels(given, reader_of(instance, problem, name));
+    check_input(instance, problem, name, given);
   }
 }
 
@@ -281,13 +274,21 @@ std::string problem_digest(const Instance& instance, const Problem& problem,
                            const Options& options) {
   std::string text = canonical_key(without_later_defaults(problem));
   for (const auto& [name, spec] : instance.source->inputs) {
-    const Fill fill = spec.fill.value_or(Fill());
+    // Stored digests have the default of i32 labels as the normal fill.
+    const Fill fill = problem.inputs.at(name).dtype == DType::i32
+                          ? spec.fill.value_or(Fill())
+                          : fill_of(instance, problem, name);
     text += spec.data ? " " + digest(Tensors{{name, *spec.data}})
                       : fmt::format(" {}({},{})", fill_names.at(static_cast<size_t>(fill.kind)),
                                     fill.first, fill.second);
   }
   for (const auto& [name, value] : options) text += fmt::format(" {}={}", name, value);
   return digest(text);
+}
+
+Fill fill_of(const Instance& instance, const Problem& problem, const std::string& input) {
+  const std::optional<Fill>& given = instance.source->inputs.at(input).fill;
+  return given ? *given : with_reader(instance, problem, input, default_fill);
 }
 
 void fill_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs,
@@ -299,8 +300,13 @@ void fill_inputs(const Instance& instance, const Problem& problem, const Tensors
                   iteration == 0 ? input.first : fmt::format("{}({})", input.first, iteration));
       continue;
     }
+    // Doubles do not hold every i64.
+    if (spec.data->dtype() == DType::i64 && input.second.dtype() == DType::i64) {
+      copy_into({input}, {{input.first, *spec.data}});
+      continue;
+    }
     for_each_block(0, input.second.count(), [&](int64_t first, int64_t count) {
-      input.second.store(first, spec.data->gather(index_range(first, count)));
+      input.second.store(first, spec.data->load(first, count));
     });
   }
 }

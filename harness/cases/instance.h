@@ -56,10 +56,13 @@ int64_t possible_instance_count(const Case& source);
 // alone.
 Problem problem_of(const Instance& instance);
 // For inputs that are not the case's own. Throws InputError.
-void require_valid_labels(const Instance& instance, const Problem& problem, const Tensors& inputs);
+void require_valid_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs);
 // Changes when the case is edited so that its outputs could.
 std::string problem_digest(const Instance& instance, const Problem& problem,
                            const Options& options);
+
+// The case's, or else the default for the input's type and part.
+Fill fill_of(const Instance& instance, const Problem& problem, const std::string& input);
 
 // Training draws its inputs anew at each iteration.
 void fill_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs,

@@ -64,7 +64,8 @@ Attributes read_free_attributes(const JsonNode& parent) {
   return attributes;
 }
 
-void check_input_names(const JsonNode& inputs, const Op& op, const std::vector<Step>& epilogue) {
+Words check_input_names(const JsonNode& inputs, const Op& op, const std::vector<Step>& epilogue,
+                        const Words& parameters) {
   Words names;
   Words required;
   for (const InputSpec& input : op.inputs) {
@@ -76,8 +77,11 @@ void check_input_names(const JsonNode& inputs, const Op& op, const std::vector<S
     names.push_back(step.input);
     required.push_back(step.input);
   }
-  inputs.allow_keys(names, op.name + " input");
+  Words allowed = names;
+  std::ranges::copy(parameters, std::back_inserter(allowed));
+  inputs.allow_keys(allowed, op.name + " input");
   for (const std::string& name : required) inputs.at(name);
+  return names;
 }
 
 }  // namespace ulpgate

@@ -16,7 +16,9 @@ Attributes read_attributes(const JsonNode& parent, const Op& op);
 // For a plugin's own op: any names, each with the type that it is written in.
 Attributes read_free_attributes(const JsonNode& parent);
 
-// Every input must be known, and every required one given.
-void check_input_names(const JsonNode& inputs, const Op& op, const std::vector<Step>& epilogue);
+// Every input must be known, and every required one given. `parameters` are the case's scales and
+// zero points. Returns the names of the operands.
+Words check_input_names(const JsonNode& inputs, const Op& op, const std::vector<Step>& epilogue,
+                        const Words& parameters = {});
 
 }  // namespace ulpgate

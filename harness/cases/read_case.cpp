@@ -56,22 +56,28 @@ void check_own_operands(const JsonNode& node) {
 
 // `op` is null for a plugin's own.
 void read_operands(const JsonNode& node, const Op* op, Case& result) {
-  if (op != nullptr) {
-    check_input_names(node.at("inputs"), *op, result.epilogue);
-  } else {
-    check_own_operands(node);
-  }
+  const JsonNode inputs = node.at("inputs");
+  const Words parameters = parameter_names(node);
+  if (op == nullptr) check_own_operands(node);
+  const Words operands =
+      op != nullptr ? check_input_names(inputs, *op, result.epilogue, parameters) : Words();
   Words names;
-  for (const auto& [name, input] : node.at("inputs").members()) {
-    result.inputs[name] =
+  for (const auto& [name, input] : inputs.members()) {
+    if (contains(parameters, name) && !contains(operands, name)) continue;
+    const TensorSpec& spec = result.inputs[name] =
         read_input(input, result, op != nullptr ? op->kind_of(name) : InputSpec::Kind::real);
+    read_parameters(inputs, input, spec, operands, result);
     names.push_back(name);
   }
-  const auto outputs = node.find("outputs");
-  if (!outputs) return;
-  for (const auto& [name, output] : outputs->members()) {
-    result.outputs[name] = read_output(output, result, names);
-    std::erase(names, result.outputs[name].alias);
+  if (const auto outputs = node.find("outputs")) {
+    for (const auto& [name, output] : outputs->members()) {
+      const TensorSpec& spec = result.outputs[name] = read_output(output, result, names);
+      read_parameters(inputs, output, spec, operands, result);
+      std::erase(names, spec.alias);
+    }
+  }
+  for (const auto& [name, input] : inputs.members()) {
+    if (!result.inputs.contains(name)) input.reject("it is a scale or a zero point of no operand");
   }
 }
 
@@ -146,10 +152,19 @@ void read_single_op(const JsonNode& node, Case& result) {
   read_operands(node, op, result);
 }
 
+bool has_typed_tensors(const Case& source) {
+  const auto typed = [](const auto& tensor) { return tensor.second.dtype.has_value(); };
+  return std::ranges::any_of(source.inputs, typed) || std::ranges::any_of(source.outputs, typed);
+}
+
 void check_shapes(const Case& source) {
   for (const std::optional<int64_t> batch : possible_batches(source)) {
     try {
-      problem_of({&source, source.dtypes.front(), batch, 0});
+      for (const DType dtype : source.dtypes) {
+        // What fits one plain float type fits the others, unless a tensor has its own.
+        if (dtype == source.dtypes.front() || !is_plain_float(dtype) || has_typed_tensors(source))
+          problem_of({&source, dtype, batch, 0});
+      }
     } catch (const InputError& error) {
       if (source.graph) throw;
       Words shapes;
@@ -184,11 +199,7 @@ CaseEntry::CaseEntry(const JsonNode& node, const Path& file) : node_(node) {
     node.at("name").reject(fmt::format("a name has from 1 to {} bytes", longest_name));
   }
   result.dtypes = {DType::f32};
-  if (const auto dtypes = node.find("dtypes")) {
-    result.dtypes = read_distinct(*dtypes, [](auto& item) {
-      return static_cast<DType>(item.choice("type", float_type_names));
-    });
-  }
+  if (const auto dtypes = node.find("dtypes")) result.dtypes = read_distinct(*dtypes, read_type);
   result.sweep = swept_names(node);
   (node.find("steps") ? read_graph : read_single_op)(node, result);
   if (const auto sweep = node.find("sweep")) sweep_ = Sweep(*sweep, result);

@@ -123,15 +123,20 @@ std::map<std::string, Words> read_inputs(const JsonNode& inputs, const std::vect
         for (const auto& writer : writers) known.push_back(writer.first);
         written.node.reject(written.step.label + ": " + unknown_word("tensor", name, known));
       }
-      if (const auto strides = inputs.at(key).find("strides"))
-        strides->reject("the tensors of steps are dense");
       result.inputs[name] =
           read_input(inputs.at(key), result, find_op(written.step.op)->kind_of(role));
       tensors[key].push_back(name);
     }
   }
+  Words operands;
+  for (const auto& entry : tensors) operands.push_back(entry.first);
+  for (const auto& [key, names] : tensors)
+    read_parameters(inputs, inputs.at(key), result.inputs.at(names.front()), operands, result);
   for (const auto& [key, input] : inputs.members()) {
-    if (!tensors.contains(key)) input.reject("no step reads this input");
+    if (const auto strides = input.find("strides"))
+      strides->reject("the tensors of steps are dense");
+    if (!tensors.contains(key) && !result.inputs.contains(key))
+      input.reject("no step reads this input");
   }
   return tensors;
 }
@@ -210,11 +215,20 @@ void read_graph(const JsonNode& node, Case& result) {
     if (const auto found = node.find(key))
       found->reject(R"(a case with "steps" cannot have this key)");
   }
+  if (!std::ranges::all_of(result.dtypes, is_plain_float))
+    node.at("dtypes").reject(
+        R"(steps write f64, f32, f16 or bf16; give a narrow input its own "dtype")");
   const std::vector<Written> steps = read_steps(node.at("steps"));
   const auto inputs = read_inputs(node.at("inputs"), steps, result);
   Graph graph = {in_running_order(steps, result)};
   if (const auto train = node.find("train")) {
     graph.training = read_training(*train, graph, inputs);
+    for (const auto& [name, input] : result.inputs) {
+      if (input.quantisation != Quantisation() ||
+          (input.dtype && contains(graph.training->parameters, name)))
+        train->reject(in_quotes(name) +
+                      ": a training takes no scales, and its parameters have the case's type");
+    }
     train->locating_errors([&] { return backward_steps(graph); });
   }
   if (const auto fallback = node.find("fallback")) {

@@ -91,17 +91,63 @@ Tensor read_values(const JsonNode& node, const std::optional<Shape>& shape) {
   });
 }
 
-Tensor read_tensor_file(const JsonNode& node, const Path& folder, const std::optional<Shape>& shape,
+// A file of bytes may hold a narrow type's values, its bit patterns, or pairs of them.
+void check_bytes(const Tensor& file, DType dtype) {
+  if (size_of(file.dtype()) == 1 && is_integer(file.dtype()) && !is_untyped_in_npy(file.dtype()) &&
+      !is_integer(dtype) && size_of(dtype) == 1) {
+    reject(
+        "the file holds {}, which may be values or bit patterns of {}; save the values as f32, or "
+        "the bits with .view('V1')",
+        name_of(file.dtype()), name_of(dtype));
+  }
+}
+
+// `dtypes` are those that it must fit: its own, or all the case's.
+Tensor read_tensor_file(const JsonNode& node, const Path& folder, const TensorSpec& spec,
                         const std::vector<DType>& dtypes) {
   const Path path = folder / node.text();
   return node.locating_errors([&] {
-    Tensor tensor = read_npy(path);
-    if (shape && *shape != tensor.shape()) {
-      reject("the file has the shape {}, not {}", format_list(tensor.shape()), format_list(*shape));
+    Tensor tensor =
+        read_npy(path, dtypes.size() == 1 ? std::optional(dtypes.front()) : std::nullopt);
+    if (spec.shape && *spec.shape != tensor.shape()) {
+      const bool packed =
+          info_of(dtypes.front()).bits < 8 && 2 * tensor.count() <= element_count(*spec.shape) + 1;
+      reject("the file has the shape {}, not {}{}", format_list(tensor.shape()),
+             format_list(*spec.shape), packed ? "; save one value a byte, not packed" : "");
     }
-    for (const DType dtype : dtypes) convert_exactly(tensor, dtype);
-    return tensor;
+    for (const DType dtype : dtypes) {
+      check_bytes(tensor, dtype);
+      try {
+        convert_exactly(tensor, dtype);
+      } catch (const InputError& error) {
+        reject(R"({}; if that is not its type, give it "dtype": "{}")", error.what(),
+               name_of(tensor.dtype()));
+      }
+    }
+    // Stored digests of problems were made of integers in this form.
+    const bool as_released =
+        !spec.dtype && is_integer(tensor.dtype()) &&
+        std::ranges::none_of(dtypes, [](DType dtype) { return dtype == DType::i64; });
+    return as_released ? convert_exactly(tensor, DType::i32) : tensor;
   });
+}
+
+void read_quantisation(const JsonNode& node, const Case& owner, TensorSpec& spec) {
+  auto& [scale, zero_point, block] = spec.quantisation;
+  for (const auto& [key, name] :
+       {std::pair("scale", &scale), std::pair("zero_point", &zero_point)}) {
+    const auto given = node.find(key);
+    if (!given) continue;
+    if (!given->is_text() || given->text().empty())
+      given->reject(
+          R"(expected the name of an input; for one number, add an input such as {"values": 0.5})");
+    *name = given->text();
+  }
+  const auto sizes = node.find("block");
+  if (!sizes) return;
+  if (scale.empty() && zero_point.empty())
+    sizes->reject(R"(a block needs a "scale" or a "zero_point")");
+  block = read_sizes(*sizes, owner, false, spec.swept_block);
 }
 
 // Elements that share memory cannot differ.
@@ -119,8 +165,10 @@ void check_overlap(const JsonNode& node, const Tensor& data, const Strides& stri
   }
 }
 
-TensorSpec read_tensor(const JsonNode& node, const Case& owner, const std::vector<DType>& dtypes) {
+TensorSpec read_tensor(const JsonNode& node, const Case& owner, std::vector<DType> dtypes) {
   TensorSpec spec;
+  if (const auto type = node.find("dtype")) dtypes = {spec.dtype.emplace(read_type(*type))};
+  read_quantisation(node, owner, spec);
   if (const auto shape = node.find("shape")) {
     spec.shape = read_sizes(*shape, owner, true, spec.swept_shape);
     Shape smallest = *spec.shape;
@@ -142,38 +190,77 @@ TensorSpec read_tensor(const JsonNode& node, const Case& owner, const std::vecto
   if (const auto fill = node.find("fill")) spec.fill = read_fill(*fill);
   if (const auto values = node.find("values")) spec.data = read_values(*values, spec.shape);
   if (const auto file = node.find("file")) {
-    spec.data = read_tensor_file(*file, owner.file.parent_path(), spec.shape, dtypes);
+    spec.data = read_tensor_file(*file, owner.file.parent_path(), spec, dtypes);
   }
   if (spec.data) spec.shape = spec.data->shape();
   if (spec.data && spec.strides) check_overlap(node.at("strides"), *spec.data, *spec.strides);
   return spec;
 }
 
-// ONNX and PyTorch agree that true means "take part".
-Tensor additive_mask(const JsonNode& node, const Tensor& flags) {
-  std::vector<double> values = flags.gather(index_range(0, flags.count()));
-  for (double& value : values) {
-    if (value != 0 && value != 1) node.reject("a mask of integers may hold only 0 and 1");
-    value = value == 1 ? 0 : -INFINITY;
-  }
-  return Tensor::of(DType::f32, flags.shape(), values);
-}
-
 }  // namespace
 
+DType read_type(const JsonNode& node) {
+  return static_cast<DType>(node.choice("type", type_names()));
+}
+
+Words parameter_names(const JsonNode& node) {
+  Words names;
+  for (const auto& tensors : {node.find("inputs"), node.find("outputs")}) {
+    if (!tensors) continue;
+    for (const auto& [name, tensor] : tensors->members()) {
+      for (const char* key : {"scale", "zero_point"}) {
+        const auto given = tensor.is_object() ? tensor.find(key) : std::nullopt;
+        if (given && given->is_text()) names.push_back(given->text());
+      }
+    }
+  }
+  return names;
+}
+
+void read_parameters(const JsonNode& inputs, const JsonNode& tensor, const TensorSpec& spec,
+                     const Words& operands, Case& owner, bool is_parameter) {
+  const auto& [scale, zero_point, block] = spec.quantisation;
+  for (const auto& [key, name] : {std::pair("scale", scale), std::pair("zero_point", zero_point)}) {
+    if (name.empty()) continue;
+    if (contains(operands, name))
+      tensor.at(key).reject(in_quotes(name) + " is an operand of the op; name an input of its own");
+    Words others;
+    for (const auto& input : inputs.members()) others.push_back(input.first);
+    std::erase_if(others, std::bind_front(contains, operands));
+    if (!inputs.find(name)) {
+      tensor.at(key).reject(
+          others.empty()
+              ? fmt::format(R"(there is no input {}; add it to "inputs")", in_quotes(name))
+              : unknown_word("input", name, others));
+    }
+    const JsonNode node = inputs.at(name);
+    const TensorSpec parameter = read_input(node, owner, InputSpec::Kind::real);
+    const bool may_have_a_scale = !is_parameter && name != zero_point;
+    if (node.find("zero_point") || (node.find("scale") && !may_have_a_scale))
+      node.reject("a tensor's scale may have a scale of its own, and that is as deep as it goes");
+    owner.inputs[name] = parameter;
+    read_parameters(inputs, node, parameter, operands, owner, true);
+  }
+}
+
 TensorSpec read_input(const JsonNode& node, const Case& owner, InputSpec::Kind kind) {
-  node.allow_keys({"shape", "strides", "fill", "values", "file"});
+  node.allow_keys(
+      {"shape", "strides", "dtype", "scale", "zero_point", "block", "fill", "values", "file"});
   const bool labels = kind == InputSpec::Kind::labels;
   TensorSpec spec = read_tensor(node, owner, labels ? std::vector{DType::i32} : owner.dtypes);
   if (!spec.shape) node.reject(R"("shape" is missing)");
-  if (kind == InputSpec::Kind::mask && spec.data && spec.data->dtype() == DType::i32) {
-    spec.data = additive_mask(node, *spec.data);
+  if (kind == InputSpec::Kind::mask && spec.data && is_integer(spec.data->dtype()) &&
+      !is_integer(spec.dtype.value_or(owner.dtypes.front()))) {
+    if (!std::ranges::all_of(spec.data->load(0, spec.data->count()),
+                             std::bind_front(fits_exactly, DType::boolean)))
+      node.reject("a mask of integers may hold only 0 and 1");
+    spec.data = additive_mask(*spec.data);
   }
   return spec;
 }
 
 TensorSpec read_output(const JsonNode& node, const Case& owner, const Words& input_names) {
-  node.allow_keys({"shape", "strides", "alias", "file"});
+  node.allow_keys({"shape", "strides", "dtype", "scale", "zero_point", "block", "alias", "file"});
   TensorSpec spec = read_tensor(node, owner, owner.dtypes);
   if (const auto alias = node.find("alias")) {
     spec.alias = input_names[alias->choice("input", input_names)];

@@ -177,7 +177,7 @@ bool is_swept_size(const Case& source, const std::string& name) {
     return std::nullopt;
   };
   for_each_spec(source, [&](const TensorSpec& spec) {
-    for (const auto* expressions : {&spec.swept_shape, &spec.swept_strides}) {
+    for (const auto* expressions : {&spec.swept_shape, &spec.swept_strides, &spec.swept_block}) {
       for (const auto& [axis, text] : *expressions) evaluate_size(text, note);
     }
   });
@@ -198,13 +198,17 @@ Case at_point(Case source, const SweepPoint& point) {
       (*spec.shape)[axis] = *evaluate_size(text, value_of);
     for (const auto& [axis, text] : spec.swept_strides)
       (*spec.strides)[axis] = *evaluate_size(text, value_of);
+    for (const auto& [axis, text] : spec.swept_block)
+      spec.quantisation.block[axis] = *evaluate_size(text, value_of);
   });
   return source;
 }
 
 Case without_sweep(Case source) {
   source.sweep.clear();
-  for_each_spec(source, [](TensorSpec& spec) { spec.swept_shape = spec.swept_strides = {}; });
+  for_each_spec(source, [](TensorSpec& spec) {
+    spec.swept_shape = spec.swept_strides = spec.swept_block = {};
+  });
   return source;
 }
 

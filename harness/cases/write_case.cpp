@@ -33,6 +33,12 @@ ordered_json to_json(const TensorSpec& spec, const std::string& file, bool is_in
   if (spec.strides) json["strides"] = *spec.strides;
   for (const auto& [axis, text] : spec.swept_shape) json["shape"][axis] = text;
   for (const auto& [axis, text] : spec.swept_strides) json["strides"][axis] = text;
+  if (spec.dtype) json["dtype"] = name_of(*spec.dtype);
+  const auto& [scale, zero_point, block] = spec.quantisation;
+  if (!scale.empty()) json["scale"] = scale;
+  if (!zero_point.empty()) json["zero_point"] = zero_point;
+  if (!block.empty()) json["block"] = block;
+  for (const auto& [axis, text] : spec.swept_block) json["block"][axis] = text;
   if (spec.fill) json["fill"] = to_json(*spec.fill);
   if (!spec.alias.empty()) json["alias"] = spec.alias;
   if (!file.empty()) {

@@ -48,12 +48,8 @@ Words chosen_ops(const std::string& patterns) {
 std::vector<DType> chosen_types(const std::string& names) {
   std::vector<DType> dtypes;
   for (const std::string& name :
-       comma_list(names.empty() ? "f32,f32,f32,f32,f32,bf16,f16,f64" : names)) {
-    if (!contains(float_type_names, name))
-      throw InputError(unknown_word("type", name, float_type_names));
-    dtypes.push_back(
-        static_cast<DType>(std::ranges::find(float_type_names, name) - float_type_names.begin()));
-  }
+       comma_list(names.empty() ? "f32,f32,f32,f32,f32,bf16,f16,f64" : names))
+    dtypes.push_back(type_named(name));
   return dtypes;
 }
 
@@ -141,7 +137,9 @@ Command hunt_command() {
                      &Arguments::batch_sizes},
                     {"--op", "GLOB,...", "Generate cases for these ops", &Arguments::op},
                     {"--dtype", "TYPE,...",
-                     "The types of generated cases (default: all, mostly f32)", &Arguments::dtype}},
+                     "The types of generated cases; narrow ones make quantised operands (default: "
+                     "f64 to bf16, mostly f32)",
+                     &Arguments::dtype}},
           hunt};
 }
 

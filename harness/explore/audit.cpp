@@ -5,6 +5,7 @@
 #include <set>
 
 #include "judge/score.h"
+#include "ops/context.h"
 #include "ops/op.h"
 #include "schedule/executor.h"
 
@@ -106,9 +107,9 @@ void examine_width(const Job& job, const Arithmetic& arithmetic,
   const Tolerance& tolerance = job.instance.settings->tolerance;
   const auto verdict = [&](const Tensors& from, double deviations, const Tolerance& limit) {
     const Tensors outputs =
-        reference_outputs({problem, from, {problem.dtype, arithmetic}}, problem.dtype, deviations);
+        reference_outputs(context_for(problem, from, arithmetic), {}, deviations);
     Findings findings;
-    judge({problem, inputs, {problem.dtype, arithmetic}}, outputs, limit, {Explain::no},
+    judge(context_for(problem, inputs, arithmetic), outputs, limit, {Explain::no},
           [&](Finding finding) { findings.add(std::move(finding)); });
     return findings.verdict();
   };

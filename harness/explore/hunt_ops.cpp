@@ -8,6 +8,7 @@
 #include "conclude/conclude.h"
 #include "explore/hunt.h"
 #include "explore/shrink.h"
+#include "problem/quantisation.h"
 #include "support/interrupt.h"
 
 namespace ulpgate {
@@ -26,6 +27,15 @@ std::set<std::string> features_of(const Job& job) {
     if (element_count(input.shape) == 0) features.insert("an empty tensor");
     if (input.strides) features.insert("input strides");
     if (name == "bias") features.insert("a bias");
+  }
+  for (const Operands* operands : {&problem.inputs, &problem.outputs}) {
+    for (const auto& [name, operand] : *operands) {
+      const bool is_operand = name != "labels" && uses_as_parameter(problem, name).empty();
+      if (is_operand && operand.dtype != problem.dtype)
+        features.insert(name + " in " + name_of(operand.dtype));
+      if (!operand.quantisation.scale.empty()) features.insert("a scale of " + name);
+      if (!operand.quantisation.zero_point.empty()) features.insert("a zero point of " + name);
+    }
   }
   for (const auto& [name, output] : problem.outputs) {
     if (!output.alias.empty()) features.insert("an output in place");

@@ -183,7 +183,7 @@ class Investigation {
                                by_seed ? std::optional(rate) : std::nullopt});
   }
 
-  // The hunt's own variants and, unasked, those with another thread count or a lower ISA. Where one
+  // The hunt's own variants and, unasked, those with another thread count or ISA. Where one
   // is emulated, two emulated CPUs of different cache sizes serve as controls.
   std::list<Target> alternatives() const {
     std::list<Target> targets;
@@ -206,6 +206,8 @@ class Investigation {
       }
     }
     add_neighbour(own.threads == 1 ? 2 : 1, own.isa, own.cpu);
+    // The best one too, since a higher ISA may be what mends it, as VNNI does saturating products.
+    if (!own.isa.empty()) add_neighbour(own.threads, "", own.cpu);
     for (const char* isa : {"avx2", "sse41"}) {
       if (isa != fingerprint.get("isa")) add_neighbour(own.threads, isa, own.cpu);
     }

@@ -5,6 +5,7 @@
 
 #include "cases/sweep.h"
 #include "ops/op.h"
+#include "problem/quantisation.h"
 
 namespace ulpgate {
 namespace {
@@ -58,9 +59,53 @@ void resize_axis(Case& source, const std::string& input, size_t axis, int64_t si
   reshape(spec, from, to);
 }
 
-// A gradient's dy follows from the other inputs, as the outputs do.
+bool is_parameter(const Case& source, const std::string& input) {
+  const auto names_it = [&](const auto& tensor) {
+    const Quantisation& named = tensor.second.quantisation;
+    return named.scale == input || named.zero_point == input;
+  };
+  return std::ranges::any_of(source.inputs, names_it) ||
+         std::ranges::any_of(source.outputs, names_it);
+}
+
+// A gradient's dy follows from the other inputs, as outputs, scales and zero points do.
 bool is_derived(const Case& source, const std::string& input) {
-  return input == "dy" && source.op.ends_with("_grad");
+  return (input == "dy" && source.op.ends_with("_grad")) || is_parameter(source, input);
+}
+
+// Gives a tensor's scale and zero point a value for each of its blocks, which keep their size.
+void fit_parameters(Case& source, const Problem& before, TensorSpec& spec, const Operand& old,
+                    const Shape& shape) {
+  auto& [scale, zero_point, given_block] = spec.quantisation;
+  if (scale.empty() && zero_point.empty()) return given_block.clear();
+  if (shape.size() > old.shape.size()) reject("it would grow");
+  const Shape block(old.quantisation.block.end() - std::ssize(shape), old.quantisation.block.end());
+  const Shape counts = blocks_in(shape, block);
+  given_block.clear();
+  for (const std::string& name : {scale, zero_point}) {
+    if (name.empty() || source.inputs.at(name).shape->empty()) continue;
+    TensorSpec& parameter = source.inputs.at(name);
+    reshape(parameter, Shape(*parameter.shape), counts);
+    fit_parameters(source, before, parameter, before.inputs.at(name), counts);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (counts[axis] > 1 && shape[axis] % block[axis] != 0) given_block = block;
+    }
+  }
+}
+
+void settle_parameters(Case& source, const Problem& before, const Operands& outputs) {
+  // Twice, for a scale's own scale.
+  for (int round = 0; round < 2; ++round) {
+    std::erase_if(source.inputs, [&](const auto& input) {
+      return !uses_as_parameter(before, input.first).empty() && !is_parameter(source, input.first);
+    });
+  }
+  for (auto& [name, spec] : source.inputs) {
+    if (!is_parameter(source, name))
+      fit_parameters(source, before, spec, before.inputs.at(name), *spec.shape);
+  }
+  for (auto& [name, spec] : source.outputs)
+    fit_parameters(source, before, spec, before.outputs.at(name), outputs.at(name).shape);
 }
 
 Problem bare_problem(const Case& source, const std::string& op) {
@@ -71,7 +116,8 @@ Problem bare_problem(const Case& source, const std::string& op) {
 }
 
 // Fits what follows from the inputs to them, and throws InputError if the case is not valid.
-void settle(Case& source, const Operands& old_outputs) {
+void settle(Case& source, const Problem& before) {
+  Operands outputs = before.outputs;
   if (find_op(source.op) != nullptr) {
     if (source.op.ends_with("_grad")) {
       TensorSpec& dy = source.inputs.at("dy");
@@ -80,11 +126,12 @@ void settle(Case& source, const Operands& old_outputs) {
           dy, from,
           bare_problem(source, source.op.substr(0, source.op.find("_grad"))).outputs.at("y").shape);
     }
-    const Operands outputs = bare_problem(source, source.op).outputs;
+    outputs = bare_problem(source, source.op).outputs;
     std::erase_if(source.outputs, [&](auto& output) { return !outputs.contains(output.first); });
     for (auto& [name, spec] : source.outputs)
-      reshape(spec, old_outputs.at(name).shape, outputs.at(name).shape);
+      reshape(spec, before.outputs.at(name).shape, outputs.at(name).shape);
   }
+  settle_parameters(source, before, outputs);
   for (const auto& [name, spec] : source.outputs) {
     if (!spec.alias.empty() && !source.inputs.contains(spec.alias)) reject("its input is gone");
   }
@@ -114,7 +161,8 @@ void add_removals(const Case& source, Edits& edits) {
                           [](auto& input) { return input.second.strides.has_value(); })) {
     edits.emplace_back([](Case& edited) {
       for (auto& [name, spec] : edited.inputs) spec.strides.reset();
-      edited.outputs.clear();
+      for (auto& [name, spec] : edited.outputs) spec.strides.reset();
+      std::erase_if(edited.outputs, [](auto& output) { return !output.second.dtype; });
     });
   }
   for (const auto& output : source.outputs)
@@ -141,6 +189,26 @@ void add_plainer_inputs(const Case& source, Edits& edits) {
     edits.emplace_back([](Case& edited) { edited.settings.seeds->front() = 1; });
 }
 
+// Without a zero point, without a scale, or in the case's own type.
+void add_plainer_types(const Case& source, Edits& edits) {
+  for (const auto tensors : {&Case::inputs, &Case::outputs}) {
+    for (const auto& tensor : source.*tensors) {
+      const auto edit = [&](auto change) {
+        edits.emplace_back([tensors, change, name = tensor.first](Case& edited) {
+          change((edited.*tensors).at(name));
+        });
+      };
+      const Quantisation& named = tensor.second.quantisation;
+      if (!named.zero_point.empty())
+        edit([](TensorSpec& spec) { spec.quantisation.zero_point.clear(); });
+      if (!named.scale.empty()) edit([](TensorSpec& spec) { spec.quantisation.scale.clear(); });
+      if (tensor.second.dtype && named == Quantisation() && !tensor.second.data &&
+          !is_parameter(source, tensor.first))
+        edit([](TensorSpec& spec) { spec.dtype.reset(); });
+    }
+  }
+}
+
 void add_plainer_attributes(const Case& source, Edits& edits) {
   for (const auto& attribute : source.attributes) {
     const auto* list = std::get_if<std::vector<int64_t>>(&attribute.second);
@@ -155,7 +223,7 @@ void add_plainer_attributes(const Case& source, Edits& edits) {
   for (const auto& input : source.inputs) {
     const std::string flag = "transpose_" + input.first;
     if (!source.attributes.contains(flag) || input.second.shape->size() < 2 || input.second.data ||
-        input.second.strides)
+        input.second.strides || input.second.quantisation != Quantisation())
       continue;
     edits.emplace_back([flag, name = input.first](Case& edited) {
       Shape& shape = *edited.inputs.at(name).shape;
@@ -262,16 +330,16 @@ std::vector<Case> smaller_points(const Case& source) {
 
 std::vector<Case> simpler_cases(const Case& source) {
   Edits edits;
-  for (const auto add : {add_removals, add_plainer_inputs, add_plainer_attributes,
-                         add_smaller_sizes, add_lower_ranks})
+  for (const auto add : {add_removals, add_plainer_inputs, add_plainer_types,
+                         add_plainer_attributes, add_smaller_sizes, add_lower_ranks})
     add(source, edits);
-  const Operands outputs = problem_of(instances_on(source, {}).front()).outputs;
+  const Problem before = problem_of(instances_on(source, {}).front());
   std::vector<Case> cases;
   for (const Edit& edit : edits) {
     Case edited = source;
     try {
       edit(edited);
-      settle(edited, outputs);
+      settle(edited, before);
       cases.push_back(std::move(edited));
     } catch (const InputError&) {
       // Such as one side of a product changed without the other.

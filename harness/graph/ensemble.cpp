@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/op.h"
+#include "ops/context.h"
 
 namespace ulpgate {
 namespace {
@@ -18,7 +18,7 @@ Ending wide_run(const Instance& instance, const Tensors& case_inputs, uint64_t r
   return evaluate_graph(
       instance, case_inputs,
       [&](const GraphStep&, int64_t, const Problem& problem, const Tensors& inputs) {
-        Tensors outputs = reference_outputs({problem, inputs, {problem.dtype}}, DType::f64);
+        Tensors outputs = reference_outputs(context_for(problem, inputs), DType::f64);
         for (const auto& [name, output] : outputs) {
           if (run == 0) break;
           const Tensor factors(DType::f64, output.shape());
@@ -36,7 +36,7 @@ Ending wide_run(const Instance& instance, const Tensors& case_inputs, uint64_t r
 Tensors exact_results(const Instance& instance, const Tensors& inputs) {
   if (instance.source->graph) return wide_run(instance, inputs, 0).written;
   const Problem problem = problem_of(instance);
-  return reference_outputs({problem, inputs, {problem.dtype}}, DType::f64);
+  return reference_outputs(context_for(problem, inputs), DType::f64);
 }
 
 template <class Visit>

@@ -78,13 +78,17 @@ class GraphEvaluator {
   }
 
   void run(const GraphSteps& steps) {
+    // The f64 runs hold each tensor in f64, whatever its type in the problem.
+    const auto operand = [&](const std::string& name) {
+      Operand found = whole_.has(name) ? whole_.inputs.at(name) : Operand{instance_.dtype, {}};
+      found.shape = tensors_.at(name).shape();
+      return found;
+    };
     for (const GraphStep& step : steps) {
-      const Problem problem = step_problem(step, instance_.dtype, [&](const std::string& name) {
-        return Operand{tensors_.at(name).dtype() == DType::i32 ? DType::i32 : instance_.dtype,
-                       tensors_.at(name).shape()};
-      });
+      const Problem problem = step_problem(step, instance_.dtype, operand);
       Tensors inputs;
-      for (const auto& [role, name] : step.inputs) inputs.emplace(role, tensors_.at(name));
+      for (const auto& [role, name] : with_parameters(step.inputs, operand))
+        inputs.emplace(role, tensors_.at(name));
       const Tensors outputs = compute_(step, iteration_, problem, inputs);
       for (const auto& [role, name] : step.outputs) set(name, outputs.at(role));
     }

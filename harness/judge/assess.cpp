@@ -53,8 +53,10 @@ struct Spread {
 bool admits_more(const Tolerance& tolerance, const ScoredBlock& block, size_t i) {
   const Expected& expected = block.expected;
   const double size = std::abs(expected.value[i]);
-  const double beyond = size * (1 + 2 * format_of(block.dtype).unit_roundoff()) +
-                        rms_limit(INT64_MAX) * expected.deviation[i] + expected.error_bound[i];
+  const double gap =
+      is_integer(block.dtype) ? 1 : size * 2 * format_of(block.dtype).unit_roundoff();
+  const double beyond =
+      size + gap + rms_limit(INT64_MAX) * expected.deviation[i] + expected.error_bound[i];
   return tolerance.may_loosen() && std::isfinite(beyond) &&
          tolerance.accepts(beyond, size, block.dtype);
 }
@@ -99,6 +101,31 @@ struct WideLimits {
   }
 };
 
+// The range of a coarse output's answers before they are rounded.
+struct Answers {
+  double lowest = INFINITY;
+  double highest = -INFINITY;
+  int64_t saturated = 0;
+
+  void add(const ScoredBlock& block) {
+    saturated += block.saturated;
+    for (const double value : block.unrounded) merge({value, value});
+  }
+
+  void merge(const Answers& other) {
+    lowest = std::min(lowest, other.lowest);
+    highest = std::max(highest, other.highest);
+    saturated += other.saturated;
+  }
+
+  // A kernel that computes nothing could then pass. A test of saturation alone means to.
+  std::optional<double> only_value(DType dtype) const {
+    const double rounded = round_to(dtype, lowest);
+    const bool hidden = lowest < highest && rounded == round_to(dtype, highest) && saturated == 0;
+    return hidden ? std::optional(rounded) : std::nullopt;
+  }
+};
+
 struct Tally {
   Spread errors;
   WorstElements suspects;
@@ -106,6 +133,7 @@ struct Tally {
   double allowance = 0;
   double largest_value = 0;
   WideLimits wide_limits;
+  Answers answers;
   bool misses_tolerance = false;
   bool tolerance_is_wider = false;
   // How an all-zero output would fare.
@@ -116,6 +144,7 @@ struct Tally {
   void add(const ScoredBlock& block, const Tolerance& tolerance) {
     const double limit = z_limit * tolerance.scale;
     errors.add(block.z);
+    answers.add(block);
     const size_t count = block.z.size();
     const Expected& expected = block.expected;
     for (size_t i = 0; i < count && errors.max > limit; ++i) {
@@ -154,6 +183,7 @@ struct Tally {
 
   void merge(const Tally& other) {
     errors.merge(other.errors);
+    answers.merge(other.answers);
     for (const Element& element : other.suspects.elements()) suspects.add(element);
     max_absolute = std::max(max_absolute, other.max_absolute);
     allowance += other.allowance;
@@ -195,7 +225,8 @@ class Assessor {
     const bool passes = replaced ? !tally.misses_tolerance : within_budget;
     const bool zeros_pass =
         replaced ? !tally.zeros_miss_tolerance : within(tally.zero_errors, count, count);
-    const bool conclusive = !zeros_pass || tally.answer_is_zero;
+    const std::optional<double> only_value = tally.answers.only_value(output_.dtype());
+    const bool conclusive = (!zeros_pass || tally.answer_is_zero) && !only_value;
     return {.verdict = !passes      ? Verdict::fail
                        : conclusive ? Verdict::pass
                                     : Verdict::inconclusive,
@@ -209,7 +240,9 @@ class Assessor {
             .within_budget = within_budget,
             .tolerance_is_wider = tally.tolerance_is_wider || tolerance_.scale > 1,
             .errors_are_small =
-                std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16};
+                std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16,
+            .saturated = tally.answers.saturated,
+            .only_value = only_value};
   }
 
  private:

@@ -50,6 +50,26 @@ struct Element {
   double z;
 };
 
+// A known mistake with narrow types, which gives the wrong values.
+struct Slip {
+  enum class Kind {
+    saturates_pairs,
+    // Of an input.
+    ignores,
+    rounds,
+    swaps_nibbles,
+    reads_as,
+    // Of the output.
+    wraps,
+    breaks_ties,
+    truncates
+  };
+
+  Kind kind;
+  std::string inputs = {};
+  DType dtype = {};  // that they are rounded to, or read as
+};
+
 // What is wrong with an output that failed, and where.
 struct Diagnosis {
   struct Range {
@@ -73,6 +93,7 @@ struct Diagnosis {
   double atol = 0;
   double rtol = 0;
   std::optional<Declaration> declaration = {};
+  std::optional<Slip> slip = {};
   ErrorPicture picture = {};
 };
 
@@ -86,6 +107,10 @@ struct Assessment {
   bool within_budget;       // unscaled, and also where a tolerance replaced it
   bool tolerance_is_wider;  // than the budget, at some value
   bool errors_are_small;    // beside the largest answer
+  // Of a coarse output: the values that must be an end of its range, and the one value that all its
+  // different answers round to, if they do.
+  int64_t saturated = 0;
+  std::optional<double> only_value = {};
   std::optional<Diagnosis> diagnosis = {};
 
   // Whether the errors look like rounding in too few bits.

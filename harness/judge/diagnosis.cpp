@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "judge/coarse.h"
 #include "support/parallel.h"
 
 namespace ulpgate {
@@ -63,6 +64,9 @@ struct Evidence {
   double absolute = 0;
   double relative = 0;
   ErrorPicture picture;
+  // Those that give every wrong value of a coarse output, the most telling first.
+  std::vector<Slip::Kind> roundings = {Slip::Kind::wraps, Slip::Kind::breaks_ties,
+                                       Slip::Kind::truncates};
 };
 
 // Above 1 exactly if the element is wrong, also once it is cut to three digits.
@@ -94,6 +98,11 @@ Evidence gather_evidence(const Reference& reference, const Tensor& output,
           evidence.draw(*shares, indices[i],
                         share_of(tolerance, block.element(i), block.dtype, wrong));
         if (wrong) evidence.add_wrong(block.element(i));
+        std::erase_if(evidence.roundings, [&](Slip::Kind rounding) {
+          return wrong &&
+                 (block.unrounded.empty() ||
+                  !follows_from(rounding, block.actual[i], block.unrounded[i], block.dtype));
+        });
         if (wrong || (!replaced && block.z[i] > 0)) evidence.worst.add(block.element(i));
       }
     });
@@ -114,6 +123,15 @@ std::vector<Diagnosis::Range> box_around_errors(const Evidence& evidence) {
   return box;
 }
 
+// Any small error that flips a value does so toward zero half of the time.
+std::optional<Slip> wrong_rounding(const Evidence& evidence) {
+  constexpr int64_t beyond_chance = 16;
+  if (evidence.roundings.empty()) return std::nullopt;
+  const Slip::Kind kind = evidence.roundings.front();
+  const int64_t needed = kind == Slip::Kind::truncates ? beyond_chance : 1;
+  return evidence.wrong >= needed ? std::optional(Slip{kind}) : std::nullopt;
+}
+
 }  // namespace
 
 Diagnosis diagnose(const Reference& reference, const Tensor& output, const Tolerance& tolerance) {
@@ -127,6 +145,7 @@ Diagnosis diagnose(const Reference& reference, const Tensor& output, const Toler
           .box = box_around_errors(evidence),
           .atol = evidence.absolute,
           .rtol = evidence.relative,
+          .slip = wrong_rounding(evidence),
           .picture = evidence.picture};
 }
 

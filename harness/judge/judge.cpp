@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "judge/diagnosis.h"
+#include "judge/misreadings.h"
+#include "ops/context.h"
 #include "ops/op.h"
 #include "support/loops.h"
+#include "tensor/codec.h"
 
 namespace ulpgate {
 namespace {
@@ -50,21 +53,30 @@ Reference part_of(const Reference& whole, const Tensor& output, double flop, Sam
 }
 
 int64_t count_zeros(const Tensor& tensor) {
-  return with_type(tensor.dtype(), [&]<class T>(T) {
-    return count_where(tensor.count(),
-                       [values = tensor.data<T>()](size_t i) { return values[i] == 0; });
+  return with_codec(tensor.dtype(), [&]<class Codec>(Codec codec) {
+    return count_where(tensor.count(), [codec, values = tensor.data<typename Codec::Stored>()](
+                                           size_t i) { return codec.read(values[i]) == 0; });
   });
 }
 
-const std::vector<Arithmetic> declarations = {
-    {.truncating_block = 8},  {.inputs = "tf32"},       {.inputs = "bf16"},
-    {.intermediates = "f32"}, {.intermediates = "f16"}, {.intermediates = "bf16"},
-    {.winograd_tile = 2},     {.winograd_tile = 4},     {.winograd_tile = 6}};
+const std::vector<Arithmetic> declarations = {{.truncating_block = 8},
+                                              {.inputs = "tf32"},
+                                              {.inputs = "bf16"},
+                                              {.intermediates = "f32"},
+                                              {.intermediates = "f16"},
+                                              {.intermediates = "bf16"},
+                                              {.winograd_tile = 2},
+                                              {.winograd_tile = 4},
+                                              {.winograd_tile = 6},
+                                              {.may_round = {{dequantised_values, "f16"}}},
+                                              {.may_round = {{dequantised_values, "bf16"}}}};
 
 // A 16-bit kernel does not round to the other 16-bit type.
-bool is_plausible(const Arithmetic& arithmetic, DType dtype) {
-  const std::string type = arithmetic.inputs + arithmetic.intermediates;
-  return type.empty() || size_of(dtype) > 2 || type == name_of(dtype);
+bool is_plausible(const Arithmetic& arithmetic, const Context& context) {
+  if (!arithmetic.may_round.empty() && context.converted.empty()) return false;
+  const std::string type = rounding_type(arithmetic);
+  const DType dtype = context.problem.dtype;
+  return type.empty() || size_of(dtype) != 2 || type == name_of(dtype);
 }
 
 // Of the declarations under which the output passes, the one that allows the least.
@@ -73,7 +85,7 @@ std::optional<Diagnosis::Declaration> passing_declaration(
   std::optional<Diagnosis::Declaration> found;
   double least = INFINITY;
   for (const Arithmetic& added : declarations) {
-    if (!is_plausible(added, context.model.dtype)) continue;
+    if (!is_plausible(added, context)) continue;
     Context trial = context;
     trial.model.arithmetic = loosest(context.model.arithmetic, added);
     if (trial.model.arithmetic == context.model.arithmetic) continue;
@@ -83,6 +95,23 @@ std::optional<Diagnosis::Declaration> passing_declaration(
     found = {added, trial.model.arithmetic};
   }
   return found;
+}
+
+std::optional<Slip> find_slip(const Context& context, const std::string& name, const Tensor& output,
+                              const Diagnosis& diagnosis) {
+  if (pairs_saturated(context, name, output, diagnosis.worst))
+    return Slip{Slip::Kind::saturates_pairs};
+  Indices worst;
+  for (const Element& element : diagnosis.worst) worst.push_back(element.index);
+  return find_misreading(context, [&](const Context& trial) {
+    const Reference reference = reference_for(trial, name);
+    // The worst few rule nearly every guess out, at next to no cost.
+    if (reference.with_witness && !worst.empty() &&
+        std::ranges::max(ScoredBlock(output, worst, reference.with_witness(worst)).z) > z_limit)
+      return false;
+    const Reference part = part_of(reference, output, reference.flop, Sampling::if_large);
+    return assess(part, output, {}).verdict == Verdict::pass;
+  });
 }
 
 // A failure stands, even if there is no memory to explain it.
@@ -100,6 +129,25 @@ Finding finding_of(Check check, const std::string& name, Assessment assessment, 
   return {check, assessment.verdict, name, std::move(assessment)};
 }
 
+// Each as its two halves, of which doubles hold every bit.
+Tensor halves_of(const Tensor& of_i64) {
+  Shape shape = of_i64.shape();
+  shape.push_back(2);
+  return {DType::i32, shape, of_i64.bytes().data()};
+}
+
+Finding against_stored(const std::string& name, const Tensor& stored, const Tensor& output,
+                       const Tolerance& limit) {
+  if (output.dtype() == DType::i64 && stored.dtype() == DType::i64 && !limit.may_loosen() &&
+      max_over(stored.count(), [&](size_t i) { return std::abs(stored.at(i)); }) >= 0x1p53)
+    return against_stored(name, halves_of(stored), halves_of(output), limit);
+  const Reference reference = blockwise_reference(output.count(), [&](const Indices& at) {
+    return Noisy::input(stored.dtype() == DType::f64 ? DType::f64 : DType::f32, stored.gather(at));
+  });
+  return finding_of(Check::golden, name, assess(reference, output, limit), Explain::yes,
+                    [&] { return diagnose(reference, output, limit); });
+}
+
 }  // namespace
 
 void judge(const Context& context, const Tensors& outputs, const Tolerance& tolerance,
@@ -113,7 +161,9 @@ void judge(const Context& context, const Tensors& outputs, const Tolerance& tole
     const Assessment assessment = assess(reference, output, tolerance);
     found(finding_of(Check::budget, name, assessment, options.explain, [&] {
       Diagnosis diagnosis = diagnose(reference, output, tolerance);
-      if (!assessment.lost_precision()) return diagnosis;
+      if (!assessment.within_budget && !diagnosis.slip)
+        diagnosis.slip = find_slip(context, name, output, diagnosis);
+      if (diagnosis.slip || !assessment.lost_precision()) return diagnosis;
       diagnosis.declaration = passing_declaration(context, [&](const Context& trial) {
         return assess(part_of(reference_for(trial, name), output, flop, options.sampling), output,
                       {});
@@ -158,12 +208,12 @@ void judge_against(const Tensors& golden, const Tensors& outputs, const Toleranc
       found({Check::golden, Verdict::fail, name, GoldenGap::other_shape});
       continue;
     }
-    const Reference reference =
-        blockwise_reference(output.count(), [stored = golden.at(name)](const Indices& at) {
-          return Noisy::input(stored.dtype(), stored.gather(at));
-        });
-    found(finding_of(Check::golden, name, assess(reference, output, limit), Explain::yes,
-                     [&] { return diagnose(reference, output, limit); }));
+    const Tensor& stored = golden.at(name);
+    // A golden file is named after its bits, so it may not say their type, or serve another type
+    // too.
+    const bool same_size = size_of(stored.dtype()) == size_of(output.dtype());
+    found(
+        against_stored(name, same_size ? stored.viewed_as(output.dtype()) : stored, output, limit));
   }
 }
 
@@ -176,7 +226,7 @@ bool is_small(const Problem& problem, const Tensors& inputs) {
   // Other references take time to set up, and their flop are few beside their elements.
   const Op* op = find_op(problem.op);
   if (op == nullptr || !(op->longest_sum || op->multiplies_matrices)) return true;
-  const Context context = {problem, inputs, {problem.dtype}};
+  const Context context = context_for(problem, inputs);
   return flop_of(references_for(context, problem.outputs)) < small_flop;
 }
 

@@ -27,7 +27,7 @@ using FindingSink = std::function<void(Finding)>;
 void judge(const Context& context, const Tensors& outputs, const Tolerance& tolerance,
            const JudgeOptions& options, const FindingSink& found);
 
-// For inputs from probe_fill. Inconclusive if the answer is mostly zeros.
+// For inputs from fill_probe. Inconclusive if the answer is mostly zeros.
 void judge_probe(Context context, const Tensors& outputs, const JudgeOptions& options,
                  const FindingSink& found);
 

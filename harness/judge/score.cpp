@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "judge/coarse.h"
 #include "support/loops.h"
 
 namespace ulpgate {
@@ -26,10 +27,12 @@ double z_of(double error, double error_bound, double deviation) {
 }
 
 double z_beyond_range(double actual, double expected, double error_bound, double deviation,
-                      const FloatFormat& format) {
+                      DType dtype) {
+  const FloatFormat format = format_of(dtype);
   if (error_bound == INFINITY || actual == expected || (std::isnan(actual) && std::isnan(expected)))
     return 0;
-  if (!std::isinf(actual) || !std::isfinite(expected) || (actual < 0) != (expected < 0)) {
+  if (!std::isinf(actual) || !std::isfinite(expected) || (actual < 0) != (expected < 0) ||
+      info_of(dtype).overflow != sdk::Overflow::infinity) {
     return INFINITY;
   }
   // An infinity stands for everything that rounds to it.
@@ -59,7 +62,7 @@ std::vector<double> z_scores(const std::vector<double>& actual, const Expected& 
   for (size_t i = 0; i < z.size() && beyond_range > 0; ++i) {
     if (std::isfinite(actual[i] - value[i])) continue;
     z[i] =
-        z_beyond_range(actual[i], value[i], expected.error_bound[i], expected.deviation[i], format);
+        z_beyond_range(actual[i], value[i], expected.error_bound[i], expected.deviation[i], dtype);
   }
   return z;
 }
@@ -77,8 +80,13 @@ ScoredBlock::ScoredBlock(const Tensor& output, const Indices& positions, const N
     : dtype(output.dtype()),
       indices(positions),
       actual(output.gather(positions)),
-      expected(reference.expected()),
-      z(z_scores(actual, expected, dtype)) {}
+      expected(reference.expected()) {
+  if (!is_plain_float(dtype)) {
+    unrounded = expected.value;
+    saturated = fit_to_type(expected, actual, dtype);
+  }
+  z = z_scores(actual, expected, dtype);
+}
 
 bool ScoredBlock::misses(const Tolerance& tolerance, size_t i, double value) const {
   return expected.error_bound[i] != INFINITY && !tolerance.accepts(value, expected.value[i], dtype);

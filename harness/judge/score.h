@@ -40,6 +40,9 @@ struct ScoredBlock {
   const Indices& indices;
   std::vector<double> actual;
   Expected expected;
+  // Of a coarse output: the values before fit_to_type, and its count.
+  std::vector<double> unrounded;
+  int64_t saturated = 0;
   std::vector<double> z;
 };
 

@@ -20,7 +20,12 @@ std::string read_type(const JsonNode& node, const Words& valid) {
 
 FloatFormat narrow_format(const std::string& name) {
   if (name == "tf32") return {11, 0x1p-126, 0x1.ffcp127};
-  return format_of(name == "f32" ? DType::f32 : name == "f16" ? DType::f16 : DType::bf16);
+  return format_of(type_named(name));
+}
+
+std::string rounding_type(const Arithmetic& single) {
+  return single.may_round.empty() ? single.inputs + single.intermediates
+                                  : single.may_round.begin()->second;
 }
 
 bool looser(const Arithmetic& now, const Arithmetic& before) {
@@ -30,16 +35,20 @@ bool looser(const Arithmetic& now, const Arithmetic& before) {
 Arithmetic loosest(const Arithmetic& a, const Arithmetic& b) {
   // Smaller blocks truncate more often, and 0 means never.
   const auto [smaller, larger] = std::minmax(a.truncating_block, b.truncating_block);
+  auto may_round = a.may_round;
+  for (const auto& [name, type] : b.may_round) may_round[name] = narrower(may_round[name], type);
   return {narrower(a.inputs, b.inputs), narrower(a.intermediates, b.intermediates),
-          smaller > 0 ? smaller : larger, std::max(a.winograd_tile, b.winograd_tile)};
+          smaller > 0 ? smaller : larger, std::max(a.winograd_tile, b.winograd_tile),
+          std::move(may_round)};
 }
 
 Arithmetic read_arithmetic(const JsonNode& node) {
-  node.allow_keys({"inputs", "intermediates", "truncating_block", "winograd_tile"});
+  node.allow_keys({"inputs", "intermediates", "truncating_block", "winograd_tile", "may_round"});
+  const Words rounding_types(narrow_types.begin() + 1, narrow_types.end());
   Arithmetic arithmetic;
   if (const auto type = node.find("inputs")) arithmetic.inputs = read_type(*type, {"tf32", "bf16"});
   if (const auto type = node.find("intermediates")) {
-    arithmetic.intermediates = read_type(*type, {narrow_types.begin() + 1, narrow_types.end()});
+    arithmetic.intermediates = read_type(*type, rounding_types);
   }
   if (const auto block = node.find("truncating_block")) {
     arithmetic.truncating_block = block->integer(1, 1 << 20);
@@ -47,6 +56,11 @@ Arithmetic read_arithmetic(const JsonNode& node) {
   if (const auto tile = node.find("winograd_tile")) {
     arithmetic.winograd_tile = tile->integer(2, 6);
     if (arithmetic.winograd_tile % 2 != 0) tile->reject("expected 2, 4 or 6");
+  }
+  if (const auto values = node.find("may_round")) {
+    values->allow_keys({dequantised_values}, "value");
+    for (const auto& [name, type] : values->members())
+      arithmetic.may_round[name] = read_type(type, rounding_types);
   }
   return arithmetic;
 }
@@ -57,6 +71,7 @@ nlohmann::ordered_json to_json(const Arithmetic& arithmetic) {
   if (!arithmetic.intermediates.empty()) json["intermediates"] = arithmetic.intermediates;
   if (arithmetic.truncating_block > 0) json["truncating_block"] = arithmetic.truncating_block;
   if (arithmetic.winograd_tile > 0) json["winograd_tile"] = arithmetic.winograd_tile;
+  if (!arithmetic.may_round.empty()) json["may_round"] = arithmetic.may_round;
   return json;
 }
 

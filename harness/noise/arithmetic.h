@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
@@ -15,12 +16,19 @@ struct Arithmetic {
   std::string intermediates = {};  // the type that an op's inner result is rounded to
   int64_t truncating_block = 0;    // terms that are added between truncations of the accumulator
   int64_t winograd_tile = 0;       // t of F(t,3)
+  std::map<std::string, std::string> may_round = {};  // named values, each with its type
 
   bool operator==(const Arithmetic&) const = default;
 };
 
-// The format of a type that `inputs` or `intermediates` names.
+// The name in `may_round` of a quantised input's values, once they are scaled.
+inline const std::string dequantised_values = "dequantized";
+
+// The format of a type that a declaration names.
 FloatFormat narrow_format(const std::string& name);
+
+// The type that a declaration of one thing names, or "".
+std::string rounding_type(const Arithmetic& single);
 
 // Whether `now` allows anything that `before` did not.
 bool looser(const Arithmetic& now, const Arithmetic& before);

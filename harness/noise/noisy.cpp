@@ -161,8 +161,8 @@ std::vector<Real> mapped(std::vector<Real> values, Map map) {
 
 }  // namespace
 
-Noisy Noisy::input(DType dtype, std::span<const double> values) {
-  return with_reference_type(dtype, [&]<class Real>(Real) {
+Noisy Noisy::input(DType accumulator, std::span<const double> values) {
+  return with_reference_type(accumulator, [&]<class Real>(Real) {
     Triples<Real> result(values.size());
     constexpr auto tiny = static_cast<double>(Accumulator<Real>::tiny);
     for_each_index(values.size(), [&](size_t i) {
@@ -366,6 +366,19 @@ Noisy unspecified_if_flushed(const Noisy& x) {
       if (may_be_flushed(result.get(i))) result.error_bound[i] = INFINITY;
     }
     return Noisy(std::move(result));
+  });
+}
+
+Noisy exact_if_it_fits(const Noisy& result, const Noisy& a, const Noisy& b) {
+  return result.visit([&]<class Real>(Triples<Real> all) {
+    const auto is_exact = [](const Triple<Real>& x) { return x.variance + x.error_bound == 0; };
+    for (size_t i = 0; i < all.size(); ++i) {
+      const Real value = all.value[i];
+      if (is_exact(a.as<Real>().get(i)) && is_exact(b.as<Real>().get(i)) && is_held(value) &&
+          !subnormal(value))
+        all.set(i, {value, 0, 0});
+    }
+    return Noisy(std::move(all));
   });
 }
 

@@ -29,8 +29,10 @@ class Noisy {
   explicit Noisy(Triples<Real> triples) : triples_(std::move(triples)) {}
 
   // A kernel's inputs, whose subnormals it may flush to zero.
-  static Noisy input(DType dtype, std::span<const double> values);
-  static Noisy zeros(DType dtype, size_t count) { return input(dtype, std::vector<double>(count)); }
+  static Noisy input(DType accumulator, std::span<const double> values);
+  static Noisy zeros(DType accumulator, size_t count) {
+    return input(accumulator, std::vector<double>(count));
+  }
   // A literal in this array's precision, which the kernel holds rounded.
   Noisy constant(long double value) const;
   // A result about which correct kernels disagree: anything passes.
@@ -63,10 +65,10 @@ class Noisy {
   std::variant<Triples<double>, Triples<Quad>> triples_;
 };
 
-// Calls `visit` with a value of the type that references for `dtype` are computed in.
+// Calls `visit` with a value of the type that references for this accumulator are computed in.
 template <class Visit>
-Noisy with_reference_type(DType dtype, Visit&& visit) {
-  return dtype == DType::f64 ? Noisy(visit(Quad{})) : Noisy(visit(double{}));
+Noisy with_reference_type(DType accumulator, Visit&& visit) {
+  return accumulator == DType::f64 ? Noisy(visit(Quad{})) : Noisy(visit(double{}));
 }
 
 Noisy operator-(const Noisy& x);
@@ -100,6 +102,9 @@ Noisy unspecified_with(const Noisy& x, const Noisy& other);
 Noisy unspecified_if_flushed(const Noisy& x);
 // Allows for one more rounding, where kernels scale a value before they use it.
 inline Noisy prescaled(const Noisy& x) { return 1 * x; }
+// `result`, of one operation on `a` and `b`, without noise where they have none and it needs no
+// rounding.
+Noisy exact_if_it_fits(const Noisy& result, const Noisy& a, const Noisy& b);
 // Unspecified where a variance is not finite.
 Noisy with_more_noise(const Noisy& x, const std::vector<double>& variances);
 // Allows for one rounding to a narrower format.

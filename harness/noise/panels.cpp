@@ -153,6 +153,26 @@ bool count_and_square(const Panels& panels, double* nonzeros, PanelsOf<float>& s
   return narrow;
 }
 
+// Returns the largest magnitude, or infinity unless all are whole numbers.
+double narrow_whole_numbers(const Panels& panels, PanelsOf<float>& narrow) {
+  const Tag<double> tag;
+  const hn::Rebind<float, Tag<double>> narrow_tag;
+  narrow.resize(panels.lines(), panels.depth());
+  auto largest = hn::Zero(tag);
+  for (int64_t line = 0; line < panels.lines(); line += hn::Lanes(tag)) {
+    const double* values = panels.line(line);
+    float* narrow_values = narrow.line(line);
+    for (int64_t k = 0; k < panels.depth(); ++k) {
+      const auto value = hn::Load(tag, values + k * width);
+      largest = hn::Max(largest, hn::IfThenElse(hn::Eq(hn::Round(value), value), hn::Abs(value),
+                                                hn::Set(tag, INFINITY)));
+      hn::StoreU(hn::DemoteTo(narrow_tag, value), narrow_tag,
+                 narrow_values + k * PanelsOf<float>::width);
+    }
+  }
+  return hn::GetLane(hn::MaxOfLanes(tag, largest));
+}
+
 }  // namespace ulpgate::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -178,9 +198,19 @@ HWY_EXPORT(multiply_panels);
 HWY_EXPORT(multiply_narrow_panels);
 HWY_EXPORT(multiply_panels_wide);
 HWY_EXPORT(count_and_square);
+HWY_EXPORT(narrow_whole_numbers);
 
 void multiply(const Panels& a, const Panels& b, double* sums) {
   HWY_DYNAMIC_DISPATCH(multiply_panels)(a, b, sums);
+}
+
+bool WholeMultiplier::multiply(const Panels& a, const Panels& b, double* sums) {
+  const double in_a = HWY_DYNAMIC_DISPATCH(narrow_whole_numbers)(a, a_);
+  if (in_a == INFINITY) return false;
+  const double in_b = HWY_DYNAMIC_DISPATCH(narrow_whole_numbers)(b, b_);
+  const bool fits = in_a * in_b * static_cast<double>(a.depth()) <= 0x1p24;
+  if (fits) HWY_DYNAMIC_DISPATCH(multiply_narrow_panels)(a_, b_, sums);
+  return fits;
 }
 
 void multiply_wide(const Panels& a, const Panels& b, double* high, double* low) {

@@ -52,6 +52,16 @@ constexpr int64_t column_multiple = PanelsOf<float>::width;
 
 // sums[row * b.lines() + column] += the products, for operands no wider than f32.
 void multiply(const Panels& a, const Panels& b, double* sums);
+// The same, at twice the speed, if all are whole numbers so small that f32 holds their sums.
+class WholeMultiplier {
+ public:
+  // Otherwise it returns false, and has added nothing.
+  bool multiply(const Panels& a, const Panels& b, double* sums);
+
+ private:
+  PanelsOf<float> a_;
+  PanelsOf<float> b_;
+};
 // The same in double-double arithmetic, for f64 operands.
 void multiply_wide(const Panels& a, const Panels& b, double* high, double* low);
 

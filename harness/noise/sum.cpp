@@ -110,7 +110,7 @@ Triple<Real> add_terms(std::span<const Real> terms, const NoiseModel& model, Wit
   }
   if (!finite(total)) return {total, 0, 0};
   Triple<Real> sum = addition_noise<Real>(total, squares, count, model);
-  if (witness == Witness::yes) {
+  if (witness == Witness::yes && !model.exact_sums) {
     const Real error = std::min(running_error(terms), witness_cap * absolute);
     sum.variance = std::max(sum.variance, square(error));
   }
@@ -123,23 +123,28 @@ class DeclaredRounding {
  public:
   explicit DeclaredRounding(const NoiseModel& model) : parts_(model.summed_in_parts ? 1 : 0) {
     const Arithmetic& declared = model.arithmetic;
-    if (rounds_inputs(model) && !model.exact_sums) {
-      inputs_ = narrow_format(declared.inputs).unit_roundoff();
+    for (const Conversion factor : model.factors) {
+      if (const auto format = declared_rounding(model, factor))
+        operands_ += rounding_variance<Real>(1, format->unit_roundoff());
+      if (factor.rounds) conversions_ += roundings_of_a_conversion * rounding_variance<Real>(1);
     }
     if (!declared.intermediates.empty()) {
       intermediates_ = narrow_format(declared.intermediates).unit_roundoff();
     }
   }
 
-  // Each product has two rounded operands, and their sum is rounded before the addend joins it.
+  // Each product has rounded operands, and their sum is rounded before the addend joins it. A scale
+  // is applied to each term or to the sum.
   Real variance(Real products, Real squares) const {
-    return 2 * squares * rounding_variance<Real>(1, inputs_) +
+    return squares * operands_ + (squares + square(products)) * conversions_ +
            (square(products) + parts_ * squares) * rounding_variance<Real>(1, intermediates_);
   }
 
  private:
   Real parts_;
-  Real inputs_ = 0;
+  // The relative variances of one product.
+  Real operands_ = 0;
+  Real conversions_ = 0;
   Real intermediates_ = 0;
 };
 
@@ -199,17 +204,27 @@ std::optional<Triple<Real>> weigh_run(const Triples<Real>& terms, size_t first,
 
 }  // namespace
 
-bool rounds_inputs(const NoiseModel& model) {
-  return !model.arithmetic.inputs.empty() &&
-         narrow_format(model.arithmetic.inputs).digits < format_of(model.dtype).digits;
+std::optional<FloatFormat> declared_rounding(const NoiseModel& model, Conversion operand) {
+  const Arithmetic& declared = model.arithmetic;
+  std::optional<FloatFormat> narrowest;
+  const auto allow = [&](const std::string& type) {
+    const FloatFormat format = narrow_format(type);
+    if (format.digits < (narrowest ? narrowest->digits : model.input_digits)) narrowest = format;
+  };
+  if (model.exact_sums) return narrowest;
+  if (!declared.inputs.empty()) allow(declared.inputs);
+  if (operand.dequantises && declared.may_round.contains(dequantised_values))
+    allow(declared.may_round.at(dequantised_values));
+  return narrowest;
 }
 
-OrdinaryRange ordinary_range(DType dtype) {
-  return dtype == DType::f64 ? OrdinaryRange{0x1p-200, 0x1p200} : OrdinaryRange{FLT_MIN, 0x1p40};
+OrdinaryRange ordinary_range(DType accumulator) {
+  return accumulator == DType::f64 ? OrdinaryRange{0x1p-200, 0x1p200}
+                                   : OrdinaryRange{FLT_MIN, 0x1p40};
 }
 
 Noisy sums_from_totals(const SumTotals& totals, const NoiseModel& model) {
-  return with_reference_type(model.dtype, [&]<class Real>(Real) {
+  return with_reference_type(model.accumulator, [&]<class Real>(Real) {
     const DeclaredRounding<Real> declared(model);
     Triples<Real> result(totals.high.size());
     const auto fill = [&](auto noise) {
@@ -237,11 +252,11 @@ Noisy sums_from_totals(const SumTotals& totals, const NoiseModel& model) {
 
 Noisy sum_of_products(std::span<const double> a, std::span<const double> b, double addend,
                       const NoiseModel& model, Witness witness) {
-  return with_reference_type(model.dtype, [&]<class Real>(Real) {
-    const bool narrow = rounds_inputs(model);
-    const FloatFormat format = narrow ? narrow_format(model.arithmetic.inputs) : FloatFormat{};
-    const auto narrowed = [&](double x) {
-      return round_to_digits(x, format.digits, format.smallest_normal);
+  return with_reference_type(model.accumulator, [&]<class Real>(Real) {
+    const std::optional<FloatFormat> of_a = declared_rounding(model, model.factors[0]);
+    const std::optional<FloatFormat> of_b = declared_rounding(model, model.factors[1]);
+    const auto narrowed = [](double x, const std::optional<FloatFormat>& format) {
+      return format ? round_to_digits(x, format->digits, format->smallest_normal) : x;
     };
     std::vector<Real> terms = {addend};
     terms.reserve(a.size() + 1);
@@ -254,7 +269,7 @@ Noisy sum_of_products(std::span<const double> a, std::span<const double> b, doub
       terms.push_back(term);
       squares += square(term);
       if (subnormal<Real>(a[k]) || subnormal<Real>(b[k])) flushed += magnitude(term);
-      if (narrow) narrowing_error += narrowed(a[k]) * narrowed(b[k]) - term;
+      if (of_a || of_b) narrowing_error += narrowed(a[k], of_a) * narrowed(b[k], of_b) - term;
     }
     Triple<Real> sum = add_terms<Real>(terms, model, witness);
     if (finite(sum.value)) {

@@ -1,6 +1,7 @@
 // The rounding noise of sums, whatever order a kernel adds them in.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -9,19 +10,32 @@
 
 namespace ulpgate {
 
-struct NoiseModel {
-  DType dtype;
-  Arithmetic arithmetic = {};
-  bool summed_in_parts = false;  // so a narrow intermediate is each part, and not only the total
-  bool exact_sums = false;       // the probe: small integers, whose partial sums need no rounding
+// What has been done to an input before the op sees it.
+struct Conversion {
+  bool rounds = false;  // as a scale does, unless it is a power of two
+  bool dequantises = false;
 };
 
-inline const FloatFormat& accumulator_format(DType dtype) {
-  return format_of(dtype == DType::f64 ? DType::f64 : DType::f32);
+// The reference rounds such a value once, and a kernel that scales its sums instead does so apart.
+constexpr int roundings_of_a_conversion = 2;
+
+struct NoiseModel {
+  DType accumulator;  // f32, f64 or i64
+  Arithmetic arithmetic = {};
+  bool summed_in_parts = false;  // so a narrow intermediate is each part, and not only the total
+  bool exact_sums = false;       // of whole numbers, or so small that no partial sum is rounded
+  bool judges_ties = false;  // an output is so coarse that it pays to find out if they are exact
+  int input_digits = DBL_MANT_DIG;         // of the widest input
+  std::array<Conversion, 2> factors = {};  // of a sum of products
+};
+
+// Its range. Whole numbers stay within f32's.
+inline FloatFormat accumulator_format(DType accumulator) {
+  return format_of(accumulator == DType::f64 ? DType::f64 : DType::f32);
 }
 
-// Whether the model rounds operands to fewer bits than they have.
-bool rounds_inputs(const NoiseModel& model);
+// The format that a kernel has declared that it may round such an operand to, if any.
+std::optional<FloatFormat> declared_rounding(const NoiseModel& model, Conversion operand = {});
 
 // Sums of products of ordinary operands, each with an addend such as a bias.
 struct SumTotals {
@@ -41,7 +55,7 @@ struct OrdinaryRange {
     return value == 0 || (std::abs(value) >= smallest && std::abs(value) <= largest);
   }
 };
-OrdinaryRange ordinary_range(DType dtype);
+OrdinaryRange ordinary_range(DType accumulator);
 
 Noisy sums_from_totals(const SumTotals& totals, const NoiseModel& model);
 

@@ -79,6 +79,12 @@ bool subnormal(Real x) {
   return x != 0 && magnitude(x) < Accumulator<Real>::tiny;
 }
 
+// Whether the accumulator has this very value.
+template <class Real>
+bool is_held(Real x) {
+  return static_cast<typename Accumulator<Real>::Type>(x) == x;
+}
+
 // The variance of one rounding to nearest.
 template <class Real>
 Real rounding_variance(Real value, Real roundoff = Accumulator<Real>::roundoff) {

@@ -25,8 +25,9 @@ Noisy relu_slope(const Block& in) {
   return unspecified_where(x, is_nan, step + 0 * in_doubt);
 }
 
-const RegisterOps relu(activation(
-    "relu", [](const Block& in) { return rectified(in[0]); }, relu_slope));
+const Op relu = keeping_integers(
+    elementwise_op("relu", {"x"}, {}, [](const Block& in) { return rectified(in[0]); }));
+const RegisterOps rectifier({relu, unary_gradient_op(relu, relu_slope)});
 
 const RegisterOps logistic(activation(
     "sigmoid", [](const Block& in) { return sigmoid(in[0]); },

@@ -113,7 +113,7 @@ class Head {
     const std::vector<double> added = mask.values();
     const auto hidden = std::ranges::count(added, -INFINITY);
     if (hidden == length_)
-      return unless_spoilt(Noisy::zeros(context_.model.dtype, y_.shape[3]), query);
+      return unless_spoilt(Noisy::zeros(context_.model.accumulator, y_.shape[3]), query);
     const Noisy scores = context_.intermediate(scores_of(query, witness)) + mask;
     const Noisy powers = exp(scores - maxima(scores, 1).without_noise());
     const Noisy weights = context_.operand(context_.intermediate(powers));
@@ -148,7 +148,7 @@ class Head {
     for (int64_t key = query + 1; key < length_ && context_.problem.attributes.flag("is_causal");
          ++key)
       added[key] = -INFINITY;
-    return context_.operand(Noisy::input(context_.model.dtype, added));
+    return context_.operand(Noisy::input(context_.model.accumulator, added));
   }
 
   Noisy scores_of(int64_t query, Witness witness) const {
@@ -181,7 +181,7 @@ class Head {
 };
 
 Noisy with_witness(const Context& context, const Heads& y, const Indices& indices) {
-  Noisy result = Noisy::zeros(context.model.dtype, indices.size());
+  Noisy result = Noisy::zeros(context.model.accumulator, indices.size());
   std::map<int64_t, Noisy> rows;  // by their first index
   for (size_t i = 0; i < indices.size(); ++i) {
     const auto at = [&](size_t axis) { return indices[i] / y.strides[axis] % y.shape[axis]; };

@@ -5,8 +5,17 @@
 namespace ulpgate {
 namespace {
 
-const Op add = elementwise_op("add", {"a", "b"}, {}, [](const Block& in) { return in[0] + in[1]; });
-const Op mul = elementwise_op("mul", {"a", "b"}, {}, [](const Block& in) { return in[0] * in[1]; });
+template <class Operation>
+Op binary(const std::string& name, Operation operation) {
+  return keeping_integers(elementwise_op(name, {"a", "b"}, {}, [operation](const Block& in) {
+    Noisy y = operation(in[0], in[1]);
+    if (in.context.model.judges_ties) y = exact_if_it_fits(y, in[0], in[1]);
+    return y;
+  }));
+}
+
+const Op add = binary("add", std::plus());
+const Op mul = binary("mul", std::multiplies());
 
 Axes summed_axes(const Problem& problem, const std::string& gradient) {
   return broadcast_axes(problem.outputs.at(gradient).shape, problem.shape("dy"));

@@ -165,13 +165,13 @@ Reference reference(const Context& context, const std::string& output, bool tran
   if (output == "dw") {
     return contraction_reference(convolution.to_weights(context.inputs.at(transposed ? "x" : "dy"),
                                                         context.inputs.at(transposed ? "dy" : "x")),
-                                 context.model);
+                                 context);
   }
   const Tensor& image = context.inputs.at(forward ? "x" : "dy");
   const bool widens = forward == transposed;
   Contraction nest = widens ? convolution.to_wide(w, image) : convolution.to_narrow(w, image);
   if (forward && problem.has("bias")) nest.bias = context.inputs.at("bias");
-  return with_winograd_noise(contraction_reference(std::move(nest), context.model), context,
+  return with_winograd_noise(contraction_reference(std::move(nest), context), context,
                              {image, w, forward ? y : x, widens});
 }
 
@@ -226,7 +226,8 @@ std::vector<Op> with_gradient(bool transposed) {
                  return reference(context, output, transposed);
                },
            .draw = [=](CaseRng& rng, Problem& problem) { draw(rng, problem, transposed); },
-           .longest_sum = terms_per_output};
+           .longest_sum = terms_per_output,
+           .keeps_integers = true};
   op.attributes.push_back(integer_attribute("group", 1));
   if (transposed) {
     op.attributes.push_back(integers_attribute("output_padding"));

@@ -91,15 +91,14 @@ Reference gradient(const Context& context, const std::string& output) {
                       .rows = turned(of_a ? forward.rows : forward.columns),
                       .columns = turned(forward.depth),
                       .depth = turned(of_a ? forward.columns : forward.rows)};
-  NoiseModel model = context.model;
+  bool in_parts = false;
   for (const Loop& loop : turned(forward.batch)) {
     const bool summed = loop.y == 0 && loop.size != 1;
     (summed ? nest.depth : nest.batch).push_back(loop);
-    model.summed_in_parts =
-        model.summed_in_parts || (summed && !model.arithmetic.intermediates.empty());
+    in_parts = in_parts || summed;
   }
   if (element_count(problem.outputs.at(output).shape) == 0) return {};
-  return contraction_reference(std::move(nest), model);
+  return contraction_reference(std::move(nest), context, in_parts);
 }
 
 int64_t terms_per_gradient(const Problem& problem) {
@@ -137,9 +136,10 @@ const Op matmul = {
           return OutputShapes{{"y", product_shape(problem)}};
         },
     .reference = [](const Context& context,
-                    auto&) { return contraction_reference(product(context), context.model); },
+                    auto&) { return contraction_reference(product(context), context); },
     .draw = draw,
     .longest_sum = [](const Problem& problem) { return stack_of(problem, "a").inner; },
+    .keeps_integers = true,
 };
 
 const RegisterOps registered({matmul, gradient_op(matmul, {"a", "b", "bias"}, gradient,

@@ -27,7 +27,7 @@ struct Moments {
     if (statistics == Statistics::measured) return rows.mean(x);
     // And the mean is rounded again with the bias.
     if (statistics == Statistics::given) return prescaled(prescaled(rows.load_per_row("mean")));
-    return Noisy::zeros(rows.context.model.dtype, rows.numbers.size());
+    return Noisy::zeros(rows.context.model.accumulator, rows.numbers.size());
   }
 
   Noisy variance_and_epsilon(const Rows& rows, Statistics statistics) const {
@@ -59,7 +59,7 @@ Noisy sum_across_rows(const Rows& columns, const Noisy& means, const Noisy& scal
   Expected mean = means.expected();
   std::ranges::transform(mean.deviation, mean.value, mean.deviation.begin(),
                          [](double error, double value) { return std::copysign(error, value); });
-  const Noisy shifts = Noisy::input(columns.context.model.dtype, mean.deviation) * scales;
+  const Noisy shifts = Noisy::input(columns.context.model.accumulator, mean.deviation) * scales;
   return with_more_noise(sums, squared(columns.sum(dy * shifts)).values());
 }
 

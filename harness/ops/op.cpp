@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "support/error.h"
-#include "support/parallel.h"
 
 namespace ulpgate {
 namespace {
@@ -69,7 +68,8 @@ Op gradient_op(const Op& forward, const Words& inputs, MakeReference reference,
            .shape_rule = {},
            .reference = std::move(reference),
            .draw = {},
-           .longest_sum = std::move(longest_sum)};
+           .longest_sum = std::move(longest_sum),
+           .keeps_integers = forward.keeps_integers};
   op.inputs.push_back({"dy"});
   op.shape_rule = [inputs, rule = forward.shape_rule](Problem& problem) {
     problem.require_shape("dy", rule(problem).at("y"));
@@ -85,6 +85,11 @@ Op gradient_op(const Op& forward, const Words& inputs, MakeReference reference,
     add_defaults(forward, completed.attributes);
     problem.add_input("dy", forward.shape_rule(completed).at("y"));
   };
+  return op;
+}
+
+Op keeping_integers(Op op) {
+  op.keeps_integers = true;
   return op;
 }
 
@@ -136,54 +141,10 @@ Problem without_later_defaults(Problem problem) {
   return problem;
 }
 
-Reference reference_for(const Context& context, const std::string& output) {
-  const Problem& problem = context.problem;
-  Reference reference = registry().at(problem.op).reference(context, output);
-  for (const Step& step : problem.epilogue) {
-    const Formula& formula = registry().at(step.op).formula;
-    const Shape& shape = problem.outputs.at(output).shape;
-    reference = followed_by(std::move(reference), [&](const Indices& indices, const Noisy& so_far) {
-      Block block = {{context.intermediate(within_range(so_far))}, step.attributes, context};
-      if (!step.input.empty())
-        block.operands.push_back(context.load_broadcast(step.input, indices, shape));
-      return formula(block);
-    });
-  }
-  return reference;
-}
-
-std::optional<Fill> probe_fill(const Problem& problem, const Arithmetic& arithmetic) {
-  const Op* op = find_op(problem.op);
-  // Winograd's transforms divide, so their results are inexact even on integers.
-  if (op == nullptr || !op->longest_sum || arithmetic.winograd_tile > 0) return std::nullopt;
-  const auto terms = static_cast<double>(op->longest_sum(problem));
-  if (terms == 0 || terms >= 0x1p24) return std::nullopt;
-  // Typical sums stay below 256, where even bf16 holds every integer: a dropped term then shows
-  // in any type, and lost precision does not pass for a wrong index.
-  // In bf16 itself nearly all must, for the projection clears only rows that are exact.
-  const double bound = problem.dtype == DType::bf16 ? 96 : 256;
-  const double largest = std::floor(std::sqrt(bound / std::sqrt(terms)));
-  return Fill{Fill::Kind::probe, std::clamp(largest, 1.0, 8.0)};
-}
-
-Tensors reference_outputs(const Context& context, DType dtype, double deviations) {
-  Tensors outputs;
-  for (const auto& [name, operand] : context.problem.outputs) {
-    const Tensor& output = outputs.emplace(name, Tensor(dtype, operand.shape)).first->second;
-    const Reference reference = reference_for(context, name);
-    parallel_for(reference.tile_count, [&](int64_t tile) {
-      reference.evaluate(tile, [&](const Indices& indices, const Noisy& block) {
-        std::vector<double> values = block.values();
-        if (deviations != 0) {
-          std::ranges::transform(
-              values, block.expected().deviation, values.begin(),
-              [&](double value, double deviation) { return value + deviations * deviation; });
-        }
-        for (size_t i = 0; i < indices.size(); ++i) output.store(indices[i], {&values[i], 1});
-      });
-    });
-  }
-  return outputs;
+Tensor additive_mask(const Tensor& flags) {
+  std::vector<double> values = flags.load(0, flags.count());
+  for (double& value : values) value = value != 0 ? 0 : -INFINITY;
+  return Tensor::of(DType::f32, flags.shape(), values);
 }
 
 }  // namespace ulpgate

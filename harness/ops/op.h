@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "reference/reference.h"
-#include "tensor/fill.h"
 
 namespace ulpgate {
 
@@ -18,8 +17,8 @@ struct InputSpec {
   enum class Kind {
     real,
     positive,  // only so for generated cases; a case file may give any values
-    mask,      // a file of booleans or integers says which positions count
-    labels,    // i32: classes on axis 1 of x, or ignore_index
+    mask,      // booleans or integers say which positions count
+    labels,    // integers, by default i32: classes on axis 1 of x, or ignore_index
   };
 
   std::string name;
@@ -72,6 +71,8 @@ struct Op {
   std::function<void(CaseRng&, Problem&)> draw;
   // For sums of products, the most terms in any sum: such ops get the exact probe.
   std::function<int64_t(const Problem&)> longest_sum = {};
+  // Whether it makes whole numbers of whole numbers. On integer types it is then judged exactly.
+  bool keeps_integers = false;
   // For any other op whose flop grow faster than its tensors.
   bool multiplies_matrices = false;
   // For elementwise ops, which may also be steps of an epilogue.
@@ -84,6 +85,8 @@ struct Op {
 // OP_grad: it adds the input dy, and gives "d" plus the name of each of `inputs` that is present.
 Op gradient_op(const Op& forward, const Words& inputs, MakeReference reference,
                std::function<int64_t(const Problem&)> longest_sum = {});
+
+Op keeping_integers(Op op);
 
 struct RegisterOps {
   explicit RegisterOps(const std::vector<Op>& ops);
@@ -102,13 +105,8 @@ void complete(Problem& problem);
 Attributes without_later_defaults(const Op& op, Attributes attributes);
 Problem without_later_defaults(Problem problem);
 
-// With the problem's epilogue.
-Reference reference_for(const Context& context, const std::string& output);
-
-// The fill that makes every partial sum exact, if the problem is a sum of products.
-std::optional<Fill> probe_fill(const Problem& problem, const Arithmetic& arithmetic);
-
-// The reference's values, plus so many deviations, rounded to `dtype`.
-Tensors reference_outputs(const Context& context, DType dtype, double deviations = 0);
+// From flags of the keys that take part, as ONNX and PyTorch have them, to what is added to the
+// scores.
+Tensor additive_mask(const Tensor& flags);
 
 }  // namespace ulpgate

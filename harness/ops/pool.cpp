@@ -81,7 +81,7 @@ MakeReference one_by_one(const PoolFormula& formula) {
     return blockwise_reference(
         element_count(problem.outputs.at(output).shape),
         [=, &context](const Indices& indices) {
-          Noisy block = Noisy::zeros(problem.dtype, indices.size());
+          Noisy block = Noisy::zeros(context.model.accumulator, indices.size());
           for (size_t i = 0; i < indices.size(); ++i)
             block.assign(i, formula(context, *coverage, indices[i]));
           return block;
@@ -106,7 +106,7 @@ Noisy average(const Context& context, const Coverage& coverage, int64_t window) 
 // A window's dy goes to the first of its largest elements. Kernels disagree about a window whose
 // largest is NaN, -inf or so small that it may be flushed.
 Noisy largest_gradient(const Context& context, const Coverage& coverage, int64_t element) {
-  const double tiny = accumulator_format(context.model.dtype).smallest_normal;
+  const double tiny = accumulator_format(context.model.accumulator).smallest_normal;
   Indices won;
   bool unspecified = false;
   for (const int64_t window : coverage.windows_over(element)) {
@@ -128,7 +128,7 @@ Noisy average_gradient(const Context& context, const Coverage& coverage, int64_t
   std::vector<double> divisors;
   for (const int64_t window : windows) divisors.push_back(coverage.divisor(window));
   const Noisy shares =
-      context.load("dy", windows) * (1 / Noisy::input(context.model.dtype, divisors));
+      context.load("dy", windows) * (1 / Noisy::input(context.model.accumulator, divisors));
   return sums(context.intermediate(shares), 1, context.model);
 }
 
@@ -160,7 +160,8 @@ Op pool(std::string name, const AttributeSpec& own, const PoolFormula& formula) 
       }};
 }
 
-const Op max_pool = pool("max_pool", flag_attribute("storage_order", false), largest);
+const Op max_pool =
+    keeping_integers(pool("max_pool", flag_attribute("storage_order", false), largest));
 const Op average_pool = pool("average_pool", flag_attribute("count_include_pad", false), average);
 
 const RegisterOps registered({max_pool, average_pool,

@@ -82,10 +82,11 @@ Reference largest(const Context& context, const std::string& /*output*/) {
                  [](const Rows& rows) { return rows.max(rows.load("x")); });
 }
 
-const Op reduce_sum = reduction("reduce_sum", total, row_length);
+const Op reduce_sum = keeping_integers(reduction("reduce_sum", total, row_length));
 const Op reduce_mean = reduction("reduce_mean", averaged(total));
 
-const RegisterOps registered({reduce_sum, reduce_mean, reduction("reduce_max", largest),
+const RegisterOps registered({reduce_sum, reduce_mean,
+                              keeping_integers(reduction("reduce_max", largest)),
                               gradient_op(reduce_sum, {"x"}, spread),
                               gradient_op(reduce_mean, {"x"}, averaged(spread))});
 

@@ -101,7 +101,7 @@ class Loss {
 
   Noisy losses(const Rows& rows) const {
     const Noisy all = context_.intermediate(-logarithms(rows));
-    Noisy chosen = Noisy::zeros(context_.model.dtype, rows.numbers.size());
+    Noisy chosen = Noisy::zeros(context_.model.accumulator, rows.numbers.size());
     for (int64_t i = 0; i < std::ssize(rows.numbers); ++i) {
       const int64_t row = rows.numbers[i];
       if (!is_ignored(row)) chosen.assign(i, all.gather({i * rows.length + label(row)}));
@@ -122,15 +122,15 @@ class Loss {
       one_hot[i * rows.length + label(row)] = 1;
       weights[i] = context_.inputs.at("dy").at(reduction_ == "none" ? row : 0);
     }
-    const DType dtype = context_.model.dtype;
-    const Noisy dy = context_.operand(Noisy::input(dtype, weights));
+    const DType accumulator = context_.model.accumulator;
+    const Noisy dy = context_.operand(Noisy::input(accumulator, weights));
     // An infinite dy gives infinities or NaN, as a kernel subtracts first or last.
     const Noisy weight = context_.intermediate(reduced(unspecified_where(dy, is_infinite, dy)));
     const Noisy dx = exp(context_.intermediate(logarithms(rows))) * weight -
-                     Noisy::input(dtype, one_hot) * weight;
+                     Noisy::input(accumulator, one_hot) * weight;
     // Kernels skip an ignored row or multiply it by zero.
-    return where(Noisy::input(dtype, ignored), std::identity(), unspecified_where(dx, is_nan, dx),
-                 dx);
+    return where(Noisy::input(accumulator, ignored), std::identity(),
+                 unspecified_where(dx, is_nan, dx), dx);
   }
 
   const Context& context_;

@@ -53,7 +53,7 @@ Reference with_winograd_noise(Reference direct, const Context& context,
   const int64_t outputs = filtering.output[1] / groups;
   const int64_t pixels = element_count(spatial_sizes(filtering.output));
   const double growth = tile == 2 ? 1 : tile == 4 ? 4 : 8;
-  const double roundoff = accumulator_format(context.model.dtype).unit_roundoff();
+  const double roundoff = accumulator_format(context.model.accumulator).unit_roundoff();
   const auto image = std::make_shared<std::vector<double>>(largest_squares(filtering, axes, tile));
   const auto filters = std::make_shared<std::vector<double>>(filter_squares(filtering.weights));
   return followed_by(

@@ -43,7 +43,7 @@ std::string read_pattern(const std::string& key, const JsonNode& node) {
   if (key == "threads" && !node.is_text()) return std::to_string(node.integer(1));
   std::string pattern = node.text();
   const bool is_glob = pattern.find_first_of("*?[") != std::string::npos;
-  if (key == "dtype" && !is_glob) node.choice("type", float_type_names);
+  if (key == "dtype" && !is_glob) node.choice("type", type_names());
   if (key == "device" && !is_glob) node.choice("device", {"cpu", "gpu"});
   return node.locating_errors([&] {
     if (key == "version") version_in_range("0", pattern);

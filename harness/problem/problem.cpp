@@ -23,6 +23,10 @@ std::string key_of(const Operands& operands) {
     text += fmt::format(" {}:{}{}", name, name_of(operand.dtype), format_list(operand.shape));
     if (operand.strides) text += "/" + format_list(*operand.strides);
     if (!operand.alias.empty()) text += "@" + operand.alias;
+    const auto& [scale, zero_point, block] = operand.quantisation;
+    if (!zero_point.empty()) text += "-" + zero_point;
+    if (!scale.empty()) text += "*" + scale;
+    if (operand.is_quantised()) text += format_list(block);
   }
   return text;
 }

@@ -28,12 +28,27 @@ struct Attributes : std::map<std::string, Attribute> {
   }
 };
 
+// A stored value stands for (value - zero point) * scale.
+struct Quantisation {
+  // Names of inputs, or empty.
+  std::string scale = {};
+  std::string zero_point = {};
+  Shape block =
+      {};  // the elements on each axis that share one of each; complete_blocks fills it in
+
+  bool operator==(const Quantisation&) const = default;
+};
+
 struct Operand {
   DType dtype;
   Shape shape;
   std::optional<Strides> strides = {};  // none: dense, and the kernel may choose its own layout
   std::string alias = {};               // for an output, the input whose memory it overwrites
+  Quantisation quantisation = {};
 
+  bool is_quantised() const {
+    return !quantisation.scale.empty() || !quantisation.zero_point.empty();
+  }
   Strides layout() const { return strides ? *strides : dense_strides(shape); }
 };
 
@@ -48,7 +63,7 @@ struct Step {
 
 struct Problem {
   std::string op;
-  DType dtype = DType::f32;
+  DType dtype = DType::f32;  // of the tensors that name none of their own
   Attributes attributes = {};
   Operands inputs = {};
   Operands outputs = {};

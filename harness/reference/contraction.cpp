@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "reference/exactness.h"
 #include "reference/projection.h"
+#include "reference/saturated_pairs.h"
 #include "reference/tile.h"
 #include "support/parallel.h"
 
@@ -125,7 +127,7 @@ Reference reference_over(const std::shared_ptr<const LoopNest>& nest, const Nois
     (*regions)[region].evaluate(*nest, model, tile - first_tiles[region], sink);
   };
   reference.with_witness = [=](const Indices& indices) {
-    Noisy sums = Noisy::zeros(model.dtype, indices.size());
+    Noisy sums = Noisy::zeros(model.accumulator, indices.size());
     for (size_t i = 0; i < indices.size(); ++i) {
       sums.assign(i, term_by_term(*nest, model, indices[i], Witness::yes));
     }
@@ -137,14 +139,35 @@ Reference reference_over(const std::shared_ptr<const LoopNest>& nest, const Nois
   return reference;
 }
 
+NoiseModel model_for(const LoopNest& nest, const Context& context, bool in_parts) {
+  NoiseModel model = context.model;
+  model.summed_in_parts = in_parts && !model.arithmetic.intermediates.empty();
+  const auto conversion = [&](const Tensor& operand) {
+    const auto* found = context.conversion_of(operand);
+    return found == nullptr ? Conversion() : found->second.conversion;
+  };
+  model.factors = {conversion(nest.a), conversion(nest.b)};
+  const bool rounded = model.factors[0].rounds || model.factors[1].rounds ||
+                       (nest.bias && conversion(*nest.bias).rounds);
+  model.exact_sums = model.exact_sums || (model.judges_ties && model.arithmetic == Arithmetic() &&
+                                          !rounded && sums_fit_f32(nest, turns_of(nest.depth)));
+  return model;
+}
+
 }  // namespace
 
-Reference contraction_reference(Contraction contraction, const NoiseModel& model) {
+Reference contraction_reference(Contraction contraction, const Context& context, bool in_parts) {
   const auto nest = std::make_shared<const LoopNest>(std::move(contraction));
+  const NoiseModel model = model_for(*nest, context, in_parts);
   Reference whole = reference_over(
       nest, model,
       {{0, turns_of(nest->batch), Lines(turns_of(nest->rows)), Lines(turns_of(nest->columns))}});
-  if (model.exact_sums) {
+  if (context.saturation != Saturation::none) {
+    return followed_by(std::move(whole), [=, &context](const Indices& at, const Noisy& sums) {
+      return sums + Noisy::input(model.accumulator, saturation_errors(*nest, context, at));
+    });
+  }
+  if (context.model.exact_sums) {
     whole.suspects = [=](const Tensor& output) {
       return reference_over(nest, model, suspects_of(*nest, output));
     };

@@ -45,7 +45,9 @@ struct Contraction {
   std::vector<Window> windows = {};
 };
 
-// The `y` steps must be those of a dense tensor.
-Reference contraction_reference(Contraction contraction, const NoiseModel& model);
+// The `y` steps must be those of a dense tensor. `in_parts` is for a sum that kernels make of
+// several.
+Reference contraction_reference(Contraction contraction, const Context& context,
+                                bool in_parts = false);
 
 }  // namespace ulpgate

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "tensor/codec.h"
+
 namespace ulpgate {
 namespace {
 
@@ -34,14 +36,16 @@ void add_starts(const Positions& lines, int64_t padded_lines, Locate locate,
   }
 }
 
-template <class T>
-void copy_slice(const T* source, const Starts& starts, double* slice) {
+template <class Codec>
+void copy_slice(const Codec& codec, const typename Codec::Stored* source, const Starts& starts,
+                double* slice) {
   if (starts.adjacent) {
-    std::copy_n(source + starts.offsets[0], Panels::width, slice);
+    source += starts.offsets[0];
+    for (int64_t i = 0; i < Panels::width; ++i) slice[i] = codec.read(source[i]);
     return;
   }
   for (int64_t i = 0; i < Panels::width; ++i) {
-    slice[i] = starts.offsets[i] < 0 ? 0 : static_cast<double>(source[starts.offsets[i]]);
+    slice[i] = starts.offsets[i] < 0 ? 0 : codec.read(source[starts.offsets[i]]);
   }
 }
 
@@ -50,14 +54,14 @@ void copy_panels(const Tensor& tensor, const std::vector<Starts>& starts,
   // Follow the tensor's own order: a few terms of every line at once, where terms lie far apart.
   const bool far_apart = terms.size() > 1 && terms[1].offset - terms[0].offset > 64;
   const size_t chunk = far_apart ? 8 : terms.size();
-  with_type(tensor.dtype(), [&]<class T>(T) {
+  with_codec(tensor.dtype(), [&]<class Codec>(Codec codec) {
     for (size_t first = 0; first < terms.size(); first += chunk) {
       const size_t end = std::min(first + chunk, terms.size());
       for (int64_t panel = 0; panel < panels.lines() / Panels::width; ++panel) {
         double* packed = panels.line(panel * Panels::width);
         for (size_t k = first; k < end; ++k) {
-          copy_slice(tensor.data<T>() + terms[k].offset, starts[terms[k].tap + panel],
-                     packed + k * Panels::width);
+          copy_slice(codec, tensor.data<typename Codec::Stored>() + terms[k].offset,
+                     starts[terms[k].tap + panel], packed + k * Panels::width);
         }
       }
     }
@@ -129,6 +133,16 @@ LoopNest::LoopNest(Contraction contraction) : Contraction(std::move(contraction)
     }
     tables_.push_back(std::move(table));
   }
+}
+
+Position LoopNest::position_of(int64_t output_index) const {
+  Position at;
+  for (const std::vector<Loop>* loops : {&batch, &rows, &columns}) {
+    for (const Loop& loop : *loops) {
+      if (loop.size > 1) at.move(loop, output_index / loop.y % loop.size);
+    }
+  }
+  return at;
 }
 
 int64_t LoopNest::locate_b(const Position& column, const Position& term) const {

@@ -41,6 +41,8 @@ class LoopNest : public Contraction {
  public:
   explicit LoopNest(Contraction contraction);
 
+  // Of the loops over batch, rows and columns, at this element of the output.
+  Position position_of(int64_t output_index) const;
   // Negative where there is no term.
   int64_t locate_b(const Position& column, const Position& term) const;
   void pack_b(const Positions& column_positions, const Positions& terms, Panels& panels) const;

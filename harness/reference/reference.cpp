@@ -4,13 +4,23 @@
 
 namespace ulpgate {
 
-Noisy Context::load(const std::string& input, const Indices& indices) const {
-  return operand(Noisy::input(model.dtype, inputs.at(input).gather(indices)));
+const std::pair<const std::string, Converted>* Context::conversion_of(const Tensor& input) const {
+  const auto found = std::ranges::find_if(converted, [&](const auto& entry) {
+    return inputs.at(entry.first).bytes().data() == input.bytes().data();
+  });
+  return found == converted.end() ? nullptr : &*found;
 }
 
-Noisy Context::operand(Noisy value) const {
-  if (!rounds_inputs(model) || model.exact_sums) return value;
-  return rounded(value, narrow_format(model.arithmetic.inputs));
+Noisy Context::load(const std::string& input, const Indices& indices) const {
+  const auto found = converted.find(input);
+  return operand(Noisy::input(model.accumulator, inputs.at(input).gather(indices)),
+                 found == converted.end() ? Conversion() : found->second.conversion);
+}
+
+Noisy Context::operand(Noisy value, Conversion conversion) const {
+  for (int i = 0; conversion.rounds && i < roundings_of_a_conversion; ++i) value = prescaled(value);
+  const std::optional<FloatFormat> format = declared_rounding(model, conversion);
+  return format ? rounded(value, *format) : value;
 }
 
 Noisy Context::load_broadcast(const std::string& input, const Indices& indices,

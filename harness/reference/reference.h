@@ -9,17 +9,29 @@
 
 namespace ulpgate {
 
-// A problem with its data, and the kernel's declared arithmetic.
+struct Converted {
+  Tensor stored;
+  Conversion conversion;
+};
+
+// For a diagnosis: sum as saturated_pairs.h says, with 128 added to one of two i8 operands.
+enum class Saturation { none, first_shifted, second_shifted };
+
+// A problem with its data, and the kernel's declared arithmetic. context_for makes one.
 struct Context {
   const Problem& problem;
-  const Tensors& inputs;
+  Tensors inputs;  // as the op sees them
   NoiseModel model;
+  std::map<std::string, Converted> converted = {};  // those that the kernel gets in another form
+  Saturation saturation = Saturation::none;
 
+  // Its entry in `converted`, if this is one of those inputs.
+  const std::pair<const std::string, Converted>* conversion_of(const Tensor& input) const;
   Noisy load(const std::string& input, const Indices& indices) const;
   // The elements that broadcast to these positions of `shape`.
   Noisy load_broadcast(const std::string& input, const Indices& indices, const Shape& shape) const;
   // Marks a factor that a kernel with narrow inputs rounds.
-  Noisy operand(Noisy value) const;
+  Noisy operand(Noisy value, Conversion conversion = {}) const;
   // Marks the value that a kernel with narrow intermediates rounds.
   Noisy intermediate(const Noisy& value) const;
 };

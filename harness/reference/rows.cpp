@@ -70,7 +70,7 @@ Reference per_row(const Context& context, const RowLayout& layout, const RowForm
 
 Noisy of_each_row(const Context& context, const RowLayout& layout, const RowFormula& formula) {
   const Reference reference = per_row(context, layout, formula);
-  Noisy whole = Noisy::zeros(context.model.dtype, element_count(layout.across));
+  Noisy whole = Noisy::zeros(context.model.accumulator, element_count(layout.across));
   parallel_for(reference.tile_count, [&](int64_t tile) {
     reference.evaluate(tile, [&](const Indices& numbers, const Noisy& values) {
       whole.assign(numbers.front(), values);
@@ -88,7 +88,7 @@ Reference row_sums(const Context& context, const std::string& input, const Axes&
     nest.columns.push_back({layout.across[axis], 0, in_input[axis], in_output[axis]});
     nest.depth.push_back({layout.along[axis], 0, in_input[axis]});
   }
-  return contraction_reference(std::move(nest), context.model);
+  return contraction_reference(std::move(nest), context);
 }
 
 }  // namespace ulpgate

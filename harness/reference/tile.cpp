@@ -19,19 +19,20 @@ class Tile {
         padded_rows_(round_up(std::ssize(rows), row_multiple)),
         padded_columns_(round_up(std::ssize(columns), column_multiple)),
         high_(padded_rows_ * padded_columns_),
-        low_(model.dtype == DType::f64 ? high_.size() : 0),
-        operand_stats_(padded_rows_, padded_columns_, ordinary_range(model.dtype)) {}
+        low_(model.accumulator == DType::f64 ? high_.size() : 0),
+        operand_stats_(padded_rows_, padded_columns_, ordinary_range(model.accumulator)) {}
 
   void accumulate() {
     Panels a;
     Panels b;
+    WholeMultiplier whole;
     for (int64_t first = 0; first < turns_of(nest_.depth); first += tile_depth) {
       const Positions depth = positions_of(nest_.depth, first, tile_depth);
       pack(nest_.a, &Position::a, rows_, depth, a);
       nest_.pack_b(columns_, depth, b);
-      if (model_.dtype == DType::f64) {
+      if (model_.accumulator == DType::f64) {
         multiply_wide(a, b, high_.data(), low_.data());
-      } else {
+      } else if (!model_.exact_sums || !whole.multiply(a, b, high_.data())) {
         multiply(a, b, high_.data());
       }
       if (!model_.exact_sums || model_.summed_in_parts) operand_stats_.add(a, b);
@@ -84,7 +85,7 @@ class Tile {
 
   void redo_unusual(int64_t first_row, const Indices& indices, const std::vector<double>& added,
                     Noisy& sums) const {
-    const OrdinaryRange range = ordinary_range(model_.dtype);
+    const OrdinaryRange range = ordinary_range(model_.accumulator);
     for (size_t i = 0, row = first_row; i < indices.size(); ++row) {
       for (size_t column = 0; column < columns_.size(); ++column, ++i) {
         if (operand_stats_.unusual[row] + operand_stats_.unusual[padded_rows_ + column] > 0 ||
@@ -117,12 +118,7 @@ void evaluate_tile(const LoopNest& nest, const NoiseModel& model, const Position
 
 Noisy term_by_term(const LoopNest& nest, const NoiseModel& model, int64_t output_index,
                    Witness witness) {
-  Position at;
-  for (const std::vector<Loop>* loops : {&nest.batch, &nest.rows, &nest.columns}) {
-    for (const Loop& loop : *loops) {
-      if (loop.size > 1) at.move(loop, output_index / loop.y % loop.size);
-    }
-  }
+  const Position at = nest.position_of(output_index);
   std::vector<double> a;
   std::vector<double> b;
   // Padding is zeros to some kernels and absent to others, which differ at an infinity or NaN.

@@ -56,6 +56,13 @@ std::string describe_step(const Group& wrong) {
                      step.op, join(named.empty() ? all : named, ", "), backend_of(step));
 }
 
+bool has_slip(const Group& findings) {
+  return std::ranges::any_of(findings, [](const Finding* finding) {
+    const auto* values = finding->as<Assessment>();
+    return values != nullptr && values->diagnosis && values->diagnosis->slip;
+  });
+}
+
 // The wrong findings of one step, call by call.
 Words describe_failure(const Group& step, bool flaky) {
   const Group wrong = select(step, [](auto& finding) { return is_wrong(finding.verdict); });
@@ -80,7 +87,7 @@ Words describe_failure(const Group& step, bool flaky) {
     lines.insert(lines.begin(),
                  fmt::format("the first call passed, and call {} on the same input did not",
                              own.front()->call));
-  } else if (own_is_wrong && (probe_fails || probe_passes)) {
+  } else if (own_is_wrong && (probe_fails || probe_passes) && !has_slip(own)) {
     lines.front() += probe_passes
                          ? "; the exact probe passes"
                          : "; the exact probe fails too, so this is indexing, not precision";
@@ -92,9 +99,11 @@ Words describe_failure(const Group& step, bool flaky) {
     append(lines, lines_of_all(findings, is_old || flaky ? GuessCause::no : GuessCause::yes));
   };
   if (!(own_is_wrong && probe_fails)) {
-    add_call(on(Data::probe), probe_fails ? "the exact probe fails, so a term is missing, extra or "
-                                            "misplaced, or only a first call is right"
-                                          : "the call on the exact probe's data went wrong");
+    add_call(on(Data::probe), !probe_fails ? "the call on the exact probe's data went wrong"
+                              : has_slip(on(Data::probe))
+                                  ? "the exact probe fails"
+                                  : "the exact probe fails, so a term is missing, extra or "
+                                    "misplaced, or only a first call is right");
   }
   add_call(on(Data::other), own_is_wrong
                                 ? "a call on other data went wrong too"

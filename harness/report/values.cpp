@@ -55,19 +55,47 @@ std::string describe(const Diagnosis::Range& range, const Shape& shape) {
 
 std::string describe(const Diagnosis::Declaration& declaration) {
   const Arithmetic& added = declaration.added;
-  const std::string type = added.inputs + added.intermediates;
-  const std::string symptom =
-      added.truncating_block > 0 ? "an accumulator that truncates"
-      : added.winograd_tile > 0
-          ? fmt::format("Winograd F({},3)", added.winograd_tile)
-          : fmt::format("{} rounded to {} bits",
-                        added.inputs.empty() ? "an intermediate result" : "inputs",
-                        narrow_format(type).digits);
+  const std::string type = rounding_type(added);
+  const std::string symptom = added.truncating_block > 0 ? "an accumulator that truncates"
+                              : added.winograd_tile > 0
+                                  ? fmt::format("Winograd F({},3)", added.winograd_tile)
+                                  : fmt::format("{} rounded to {} bits",
+                                                !added.may_round.empty() ? "dequantised values"
+                                                : added.inputs.empty()   ? "an intermediate result"
+                                                                         : "inputs",
+                                                narrow_format(type).digits);
   return fmt::format("looks like {}; if {} is intended, set \"arithmetic\": {}", symptom,
                      type.empty()     ? "that"
                      : type == "tf32" ? "TF32"
                                       : type,
                      describe(declaration.whole));
+}
+
+std::string describe(const Slip& slip, const std::string& output) {
+  const std::string inputs = printable(slip.inputs);
+  switch (slip.kind) {
+    case Slip::Kind::saturates_pairs:
+      return "the worst values are those of pairs of products saturated at 16 bits, as on x86 "
+             "without VNNI; weights of 7 bits avoid it";
+    case Slip::Kind::ignores:
+      return fmt::format("{} is right for {} taken as 0: a zero point is ignored", output, inputs);
+    case Slip::Kind::rounds:
+      return fmt::format("{} is right for {} rounded to {}", output, inputs, name_of(slip.dtype));
+    case Slip::Kind::swaps_nibbles:
+      return fmt::format(
+          "{} is right for {} with the halves of each byte swapped; the first value is in the low "
+          "half",
+          output, inputs);
+    case Slip::Kind::reads_as:
+      return fmt::format("{} is right for {} read as {}", output, inputs, name_of(slip.dtype));
+    case Slip::Kind::wraps:
+      return "every wrong value has wrapped round; it must saturate";
+    case Slip::Kind::breaks_ties:
+      return "every wrong value is a tie; ties go to even, before a zero point is added";
+    case Slip::Kind::truncates:
+      break;
+  }
+  return "every wrong value is truncated; it must be rounded to nearest";
 }
 
 void add_cause(Words& lines, const Assessment& values) {
@@ -108,8 +136,13 @@ Words failure_lines(const Finding& finding, GuessCause guess) {
   for (const Diagnosis::Range& range : diagnosis.box)
     ranges.push_back(describe(range, diagnosis.shape));
   if (!ranges.empty()) lines.push_back("where  only " + join(ranges, ", "));
-  if (finding.check == Check::probe) return lines;
   const bool has_budget = finding.check != Check::golden && finding.check != Check::repeat;
+  // A tolerance would only hide it.
+  if (has_budget && diagnosis.slip) {
+    lines.push_back("cause  " + describe(*diagnosis.slip, name));
+    return lines;
+  }
+  if (finding.check == Check::probe) return lines;
   if (has_budget && guess == GuessCause::yes) add_cause(lines, values);
   // A case's tolerance does not apply to other data.
   if (finding.check != Check::other_data && std::isfinite(diagnosis.atol)) {
@@ -129,7 +162,17 @@ Words remarks(const Finding& finding) {
         "sampled: {} of {} values of {} were judged, every edge among them; --rejudge judges all",
         with_commas(values.error.values), with_commas(values.total), finding.output));
   }
-  if (values.verdict == Verdict::inconclusive) {
+  if (2 * values.saturated > values.error.values) {
+    lines.push_back(fmt::format("{} of {} of {} saturate, so little but their sign is checked",
+                                with_commas(values.saturated),
+                                counted(values.error.values, "value"), finding.output));
+  }
+  if (values.verdict == Verdict::inconclusive && values.only_value) {
+    lines.push_back(
+        fmt::format("every answer rounds to {}, so a constant {} would pass too: its type or scale "
+                    "is too coarse for these inputs",
+                    *values.only_value, finding.output));
+  } else if (values.verdict == Verdict::inconclusive) {
     lines.push_back(
         fmt::format("an all-zero {} would pass too: the {} is too wide for these inputs",
                     finding.output, by_budget ? "rounding budget" : "tolerance"));

@@ -49,7 +49,7 @@ Tensor from_hex(const JsonNode& node) {
       node.reject("expected hexadecimal digits");
     bytes += static_cast<char>(byte);
   }
-  return node.locating_errors([&] { return parse_npy(bytes); });
+  return node.locating_errors([&] { return parse_npy(bytes, any_untyped); });
 }
 
 ordered_json to_json(const Result& result, const Platform& platform) {

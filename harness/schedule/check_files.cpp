@@ -2,6 +2,7 @@
 
 #include "call/step_run.h"
 #include "conclude/conclude.h"
+#include "ops/context.h"
 #include "ops/op.h"
 #include "support/error.h"
 #include "tensor/digest.h"
@@ -11,7 +12,7 @@ namespace ulpgate {
 namespace {
 
 // Only those with a file: a program need not compute every gradient.
-Tensors given_outputs(const Instance& instance) {
+Tensors given_outputs(const Instance& instance, const Problem& problem) {
   const Case& source = *instance.source;
   const auto refuse = [&](const std::string& cause) {
     reject("{}:{}: {}: {}", printable(source.file.string()), source.line, in_quotes(source.name),
@@ -22,12 +23,15 @@ Tensors given_outputs(const Instance& instance) {
   for (const auto& [name, spec] : source.outputs) {
     if (!spec.data) continue;
     const DType stored = spec.data->dtype();
-    if (stored != instance.dtype && stored != DType::i32 &&
-        size_of(stored) <= size_of(instance.dtype)) {
-      refuse(fmt::format(R"({} holds {}, and the case's type is {}; set "dtypes")", name,
-                         name_of(stored), name_of(instance.dtype)));
+    const DType dtype = problem.outputs.at(name).dtype;
+    // A kernel of this type cannot have written a float type that is no wider.
+    if (stored != dtype && !is_integer(stored) && info_of(stored).bits <= info_of(dtype).bits &&
+        !is_integer(dtype)) {
+      refuse(fmt::format(R"({} holds {}, and {} type is {}; set "{}")", name, name_of(stored),
+                         spec.dtype ? "its" : "the case's", name_of(dtype),
+                         spec.dtype ? "dtype" : "dtypes"));
     }
-    outputs.emplace(name, convert_exactly(*spec.data, instance.dtype));
+    outputs.emplace(name, convert_exactly(*spec.data, dtype));
   }
   if (outputs.empty())
     refuse(R"(there is nothing to check; add "outputs": {"y": {"file": "y.npy"}})");
@@ -37,7 +41,7 @@ Tensors given_outputs(const Instance& instance) {
 Attempt examine(const Job& job) {
   const Problem problem = problem_of(job.instance);
   const Resolved& settings = *job.instance.settings;
-  const Tensors outputs = given_outputs(job.instance);
+  const Tensors outputs = given_outputs(job.instance, problem);
   Attempt attempt = blank_attempt(job, problem);
   if (settings.skip_reason) {
     attempt.findings.add(call_failure({CallFailure::Kind::skipped_by_rule, *settings.skip_reason}));
@@ -47,7 +51,7 @@ Attempt examine(const Job& job) {
   attempt.record.input_digest = digest(inputs);
   attempt.record.output_digest = digest(outputs);
   attempt.record.samples = sample_values(outputs);
-  judge({problem, inputs, {problem.dtype, settings.arithmetic}}, outputs, settings.tolerance, {},
+  judge(context_for(problem, inputs, settings.arithmetic), outputs, settings.tolerance, {},
         [&](Finding finding) { attempt.findings.add(std::move(finding)); });
   note_errors({attempt.findings.begin(), attempt.findings.end()}, attempt.record);
   if (outputs.size() == 1) attempt.record.errors.clear();

@@ -2,34 +2,58 @@
 
 #include <fmt/format.h>
 
-#include <array>
-#include <cfloat>
+#include "support/error.h"
+#include "tensor/codec.h"
 
 namespace ulpgate {
 
-std::string name_of(DType dtype) {
-  return dtype == DType::i32 ? "i32" : float_type_names.at(static_cast<size_t>(dtype));
+const Words& type_names() {
+  static const Words names = [] {
+    Words all;
+    for (const TypeInfo& type : sdk::type_table) all.emplace_back(type.name);
+    return all;
+  }();
+  return names;
 }
 
-int64_t size_of(DType dtype) {
-  return with_type(dtype, [](auto value) { return int64_t{sizeof value}; });
+DType type_named(const std::string& name) {
+  const auto found = std::ranges::find(type_names(), name);
+  if (found == type_names().end()) throw InputError(unknown_word("type", name, type_names()));
+  return static_cast<DType>(found - type_names().begin());
 }
 
-const FloatFormat& format_of(DType dtype) {
-  static constexpr std::array<FloatFormat, 4> formats = {{{53, DBL_MIN, DBL_MAX},
-                                                          {24, FLT_MIN, FLT_MAX},
-                                                          {11, 0x1p-14, 65504},
-                                                          {8, FLT_MIN, 0x1.fep127}}};
-  return formats.at(static_cast<size_t>(dtype));
+const double* byte_values(DType dtype) {
+  static const auto tables = [] {
+    std::array<std::array<double, 256>, sdk::type_table.size()> all = {};
+    for (size_t row = 0; row < all.size(); ++row) {
+      const TypeInfo& type = sdk::type_table[row];
+      for (int bits = 0; type.bits <= 8 && bits < 1 << type.bits; ++bits)
+        all[row][bits] = sdk::decode(type, bits);
+    }
+    return all;
+  }();
+  return tables[static_cast<size_t>(dtype)].data();
 }
 
 double round_to(DType dtype, double value) {
-  return with_type(dtype, [&]<class T>(T) { return static_cast<double>(static_cast<T>(value)); });
+  return with_codec(dtype, [&](auto codec) { return codec.read(codec.write(value)); });
+}
+
+bool fits_exactly(DType dtype, double value) {
+  return std::isnan(value) ? info_of(dtype).has_nan() : round_to(dtype, value) == value;
+}
+
+std::string describe_range(DType dtype) {
+  const TypeInfo& type = info_of(dtype);
+  return fmt::format("{}, which holds {} from {} to {}{}", type.name,
+                     type.is_integer() ? "the whole numbers" : "numbers",
+                     format_value(dtype, type.lowest), format_value(dtype, type.largest),
+                     type.is_integer() || type.has_nan() ? "" : " and no NaN");
 }
 
 std::string format_value(DType dtype, double value) {
   if (std::isnan(value)) return "nan";
-  return fmt::format("{:.{}g}", value, dtype == DType::f64 ? 17 : 9);
+  return fmt::format("{:.{}g}", value, info_of(dtype).digits > FLT_MANT_DIG ? 17 : 9);
 }
 
 double as_printed(DType dtype, double value) {

@@ -1,17 +1,25 @@
+// The harness's view of the table of types, which it shares with the SDK.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
-#include <ulpgate/narrow.hpp>
+#include <ulpgate/types.hpp>
 
 #include "support/text.h"
 
 namespace ulpgate {
 
-enum class DType { f64, f32, f16, bf16, i32 };
+using DType = sdk::Type;
+using sdk::info_of;
+using sdk::is_plain_float;
+using sdk::name_of;
+using sdk::TypeInfo;
 
-// The types that a case may have, in the order of DType.
-inline const Words float_type_names = {"f64", "f32", "f16", "bf16"};
+// In the order of DType.
+const Words& type_names();
+// Throws InputError.
+DType type_named(const std::string& name);
 
 struct FloatFormat {
   int digits;  // significant bits, the hidden one included
@@ -21,24 +29,29 @@ struct FloatFormat {
   constexpr double unit_roundoff() const { return 1 / static_cast<double>(uint64_t{1} << digits); }
 };
 
-std::string name_of(DType dtype);
-int64_t size_of(DType dtype);
-const FloatFormat& format_of(DType dtype);
+constexpr FloatFormat format_of(DType dtype) {
+  return {info_of(dtype).digits, info_of(dtype).smallest_normal, info_of(dtype).largest};
+}
+
+constexpr bool is_integer(DType dtype) { return info_of(dtype).is_integer(); }
+// In a Tensor, where a four-bit value has a byte to itself.
+constexpr int64_t size_of(DType dtype) { return (info_of(dtype).bits + 7) / 8; }
+
+// In magnitude.
+inline bool is_power_of_two(double value) {
+  return std::isnormal(value) && std::bit_cast<uint64_t>(value) << 12 == 0;
+}
+
 double round_to(DType dtype, double value);
+// Whether the type has this very value.
+bool fits_exactly(DType dtype, double value);
+// "i8, which holds the whole numbers from -128 to 127"
+std::string describe_range(DType dtype);
+
 // With every digit that the type needs to be read back.
 std::string format_value(DType dtype, double value);
 
 // The number that format_value shows, so that a stored file reads back as it was.
 double as_printed(DType dtype, double value);
-
-// Calls `visit` with a value of the C++ type that stores `dtype`.
-template <class Visit>
-decltype(auto) with_type(DType dtype, Visit&& visit) {
-  if (dtype == DType::f32) return visit(float{});
-  if (dtype == DType::f64) return visit(double{});
-  if (dtype == DType::f16) return visit(Float16{});
-  if (dtype == DType::bf16) return visit(BFloat16{});
-  return visit(int32_t{});
-}
 
 }  // namespace ulpgate

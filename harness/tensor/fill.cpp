@@ -124,6 +124,9 @@ void draw(const Fill& fill, DType dtype, uint64_t key, int64_t* HWY_RESTRICT cou
         values[i] = whole < 0 ? whole : whole + 1;
       }
       return;
+    case Fill::Kind::either:
+      for (size_t i = 0; i < count; ++i) values[i] = bits[i] >> 63 != 0 ? second : first;
+      return;
   }
 }
 
@@ -135,7 +138,8 @@ namespace ulpgate {
 
 HWY_EXPORT(draw);
 
-void fill_tensor(const Tensor& tensor, const Fill& fill, uint64_t seed, std::string_view name) {
+void fill_tensor(const Tensor& tensor, const Fill& fill, uint64_t seed, std::string_view name,
+                 const AdjustBlock& adjust) {
   constexpr int64_t task_size = int64_t{1} << 17;
   const uint64_t key = hash(name, seed);
   // An element's counter is a sum over the axes, with an odd step for each, from the last.
@@ -151,6 +155,7 @@ void fill_tensor(const Tensor& tensor, const Fill& fill, uint64_t seed, std::str
       values.resize(count);
       HWY_DYNAMIC_DISPATCH(draw)
       (fill, tensor.dtype(), key, counters.data(), values.size(), values.data());
+      if (adjust) adjust(first, values);
       tensor.store(first, values);
     });
   });

@@ -18,6 +18,7 @@ struct Fill {
     lognormal,  // mu, sigma
     special,    // share
     probe,      // the largest magnitude of whole numbers that are never zero
+    either,     // one value, the other
   };
 
   Kind kind = Kind::normal;
@@ -31,8 +32,12 @@ struct Fill {
 inline const Words fill_names = {"normal",   "uniform",   "integers",
                                  "constant", "lognormal", "special"};
 
+// May change the values from position `first` on, before they are rounded to the tensor's type.
+using AdjustBlock = std::function<void(int64_t first, std::vector<double>& values)>;
+
 // An element depends on its coordinates and not on the shape, so a smaller tensor is a corner
 // of a larger one, wherever the batch axis is.
-void fill_tensor(const Tensor& tensor, const Fill& fill, uint64_t seed, std::string_view name);
+void fill_tensor(const Tensor& tensor, const Fill& fill, uint64_t seed, std::string_view name,
+                 const AdjustBlock& adjust = {});
 
 }  // namespace ulpgate

@@ -73,10 +73,10 @@ Header take_header(std::string_view& content) {
   if (!descr.starts_with('\'')) reject("structured arrays are not supported");
   const std::string_view type = descr.substr(1, descr.find('\'', 1) - 1);
   if (type.starts_with("|O")) reject("the array holds pickled objects; save plain numbers");
-  const Words supported = {"f2", "f4", "f8", "V2", "b1", "i1", "i2",
-                           "i4", "i8", "u1", "u2", "u4", "u8"};
+  const Words supported = {"f1", "f2", "f4", "f8", "V1", "V2", "b1", "i1",
+                           "i2", "i4", "i8", "u1", "u2", "u4", "u8"};
   if (type.find_first_of("<>|=") != 0 || !contains(supported, type.substr(1))) {
-    reject("type {} is not supported; save f64, f32, f16, bf16 or integers", in_quotes(type));
+    reject("type {} is not supported; save floats or integers", in_quotes(type));
   }
   const std::string_view order = value_of(dict, "fortran_order");
   if (!order.starts_with("True") && !order.starts_with("False")) reject("the order is malformed");
@@ -84,23 +84,35 @@ Header take_header(std::string_view& content) {
           parse_shape(value_of(dict, "shape"))};
 }
 
-DType stored_type(const Header& header) {
-  if (header.kind == 'V') return DType::bf16;
-  if (header.kind != 'f') return DType::i32;
-  return header.item_size == 8 ? DType::f64 : header.item_size == 4 ? DType::f32 : DType::f16;
+DType stored_type(const Header& header, std::optional<DType> wanted) {
+  const std::string spelling = fmt::format("{}{}", header.kind, header.item_size);
+  // ml_dtypes calls this one type a float, though NumPy cannot read that back.
+  if (spelling == "f1") return DType::f8e5m2;
+  if (spelling == "V1") {
+    if (wanted && is_untyped_in_npy(*wanted)) return *wanted;
+    Words names = type_names();
+    std::erase_if(names, [](auto& name) { return !is_untyped_in_npy(type_named(name)); });
+    reject(R"(it holds one untyped byte a value{}; set "dtype" to the one it is of {})",
+           wanted ? fmt::format(", which cannot be {}", name_of(*wanted)) : "", join(names, ", "));
+  }
+  for (const DType dtype : sdk::all_types()) {
+    if (spelling == info_of(dtype).npy) return dtype;
+  }
+  return header.item_size == 2 ? DType::i32 : DType::i64;
 }
 
-int32_t narrow_integer(uint64_t bits, const Header& header) {
-  const int64_t unused = 64 - 8 * header.item_size;
-  const auto value = header.kind == 'i' ? static_cast<int64_t>(bits << unused) >> unused
-                                        : static_cast<int64_t>(std::min<uint64_t>(bits, INT64_MAX));
-  if (value != static_cast<int32_t>(value)) reject("the integer {} does not fit in i32", value);
-  return static_cast<int32_t>(value);
+uint64_t checked_bits(uint64_t bits, const Header& header, DType dtype) {
+  const TypeInfo& type = info_of(dtype);
+  if (type.bits < 8 && bits >> type.bits != 0)
+    reject("the byte {} is no {}: save one value a byte, not packed", bits, type.name);
+  if (header.kind == 'u' && bits > INT64_MAX) reject("the integer {} does not fit in i64", bits);
+  const int64_t unused = header.kind == 'i' ? 64 - 8 * header.item_size : 0;
+  return static_cast<int64_t>(bits << unused) >> unused;
 }
 
 }  // namespace
 
-Tensor parse_npy(std::string_view content) {
+Tensor parse_npy(std::string_view content, std::optional<DType> wanted) {
   const Header header = take_header(content);
   const int64_t expected = element_count(header.shape) * header.item_size;
   if (std::ssize(content) != expected) {
@@ -113,14 +125,14 @@ Tensor parse_npy(std::string_view content) {
     strides = dense_strides({header.shape.rbegin(), header.shape.rend()});
     std::reverse(strides.begin(), strides.end());
   }
-  Tensor tensor(stored_type(header), header.shape);
+  Tensor tensor(stored_type(header, wanted), header.shape);
   const int64_t size = size_of(tensor.dtype());
   for_each_block(0, tensor.count(), [&](int64_t first, int64_t count) {
     std::byte* element = tensor.data<std::byte>() + first * size;
     for (const int64_t place : offsets_of_range(first, count, header.shape, strides)) {
       uint64_t bits = read_unsigned(content.substr(place * header.item_size, header.item_size),
                                     header.big_endian);
-      if (tensor.dtype() == DType::i32) bits = narrow_integer(bits, header);
+      bits = checked_bits(bits, header, tensor.dtype());
       static_assert(std::endian::native == std::endian::little);
       std::memcpy(element, &bits, size);
       element += size;
@@ -129,22 +141,20 @@ Tensor parse_npy(std::string_view content) {
   return tensor;
 }
 
-Tensor read_npy(const Path& path) {
+Tensor read_npy(const Path& path, std::optional<DType> wanted) {
   const std::string content = read_file(path, max_npy_bytes);
   try {
-    return parse_npy(content);
+    return parse_npy(content, wanted);
   } catch (const InputError& error) {
     reject("{}: {}", printable(path.string()), error.what());
   }
 }
 
 std::string to_npy(const Tensor& tensor) {
-  const DType dtype = tensor.dtype();
   std::string sizes;
   for (const int64_t size : tensor.shape()) sizes += fmt::format("{}, ", size);
-  std::string dict =
-      fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                  dtype == DType::bf16 ? 'V' : name_of(dtype).front(), size_of(dtype), sizes);
+  std::string dict = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}",
+                                 info_of(tensor.dtype()).npy, sizes);
   // The data starts at a multiple of 64 bytes.
   const size_t preamble = magic.size() + 4;
   dict.append(63 - (preamble + dict.size()) % 64, ' ') += '\n';
@@ -157,15 +167,12 @@ Tensor convert_exactly(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
   Tensor converted(dtype, tensor.shape());
   for_each_block(0, tensor.count(), [&](int64_t first, int64_t count) {
-    const Indices indices = index_range(first, count);
-    const std::vector<double> values = tensor.gather(indices);
-    for (size_t i = 0; i < values.size(); ++i) {
-      const bool in_range = dtype != DType::i32 || std::abs(values[i]) <= INT32_MAX;
-      if (!in_range || (!std::isnan(values[i]) && round_to(dtype, values[i]) != values[i])) {
-        reject("the {} value {} at {} does not fit {} exactly", name_of(tensor.dtype()),
-               format_value(tensor.dtype(), values[i]),
-               format_list(coordinates(indices[i], tensor.shape())), name_of(dtype));
-      }
+    const std::vector<double> values = tensor.load(first, count);
+    for (int64_t i = 0; i < count; ++i) {
+      if (fits_exactly(dtype, values[i])) continue;
+      reject("the {} value {} at {} does not fit {} exactly", name_of(tensor.dtype()),
+             format_value(tensor.dtype(), values[i]),
+             format_list(coordinates(first + i, tensor.shape())), name_of(dtype));
     }
     converted.store(first, values);
   });

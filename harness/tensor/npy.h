@@ -11,11 +11,17 @@ namespace ulpgate {
 
 constexpr int64_t max_npy_bytes = int64_t{8} << 30;
 
-// Floats keep their type, and two-byte voids are bf16, as ml_dtypes saves it. Integers and
-// booleans become i32. Throws InputError.
-Tensor parse_npy(std::string_view content);
-Tensor read_npy(const Path& path);
+// The array in its own type, or in the next wider one if we lack that. ml_dtypes saves its types as
+// untyped bytes: two are bf16, and one is `wanted`. Throws InputError.
+Tensor parse_npy(std::string_view content, std::optional<DType> wanted = {});
+Tensor read_npy(const Path& path, std::optional<DType> wanted = {});
 std::string to_npy(const Tensor& tensor);
+
+// To read a file whose untyped bytes get their type later, from `viewed_as`.
+constexpr DType any_untyped = DType::f8e4m3;
+
+// Whether its files hold single untyped bytes, and so do not say what they are.
+inline bool is_untyped_in_npy(DType dtype) { return info_of(dtype).npy == std::string_view("V1"); }
 
 // The same values in another type. Throws InputError if one does not fit exactly.
 Tensor convert_exactly(const Tensor& tensor, DType dtype);

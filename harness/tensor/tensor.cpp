@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "support/loops.h"
+#include "tensor/codec.h"
 
 namespace ulpgate {
 
@@ -31,6 +32,12 @@ Tensor Tensor::copy() const {
   return result;
 }
 
+Tensor Tensor::viewed_as(DType dtype) const {
+  Tensor view = *this;
+  view.dtype_ = dtype;
+  return view;
+}
+
 Tensors copy_of(const Tensors& tensors) {
   Tensors copies;
   for (const auto& [name, tensor] : tensors) copies.emplace(name, tensor.copy());
@@ -43,29 +50,37 @@ void copy_into(const Tensors& targets, const Tensors& sources) {
 }
 
 double Tensor::at(int64_t index) const {
-  return with_type(dtype_, [&]<class T>(T) { return static_cast<double>(data<T>()[index]); });
+  return with_codec(dtype_, [&]<class Codec>(Codec codec) {
+    return codec.read(data<typename Codec::Stored>()[index]);
+  });
 }
 
 std::vector<double> Tensor::gather(const Indices& indices) const {
-  std::vector<double> values(indices.size());
   const auto jumps = [&](size_t i) { return indices[i] != indices[0] + static_cast<int64_t>(i); };
-  with_type(dtype_, [&]<class T>(T) {
-    const T* source = data<T>();
-    if (!indices.empty() && count_where(indices.size(), jumps) == 0) {
-      source += indices[0];
-      for_each_index(values.size(), [&](size_t i) { values[i] = static_cast<double>(source[i]); });
-    } else {
-      for (size_t i = 0; i < values.size(); ++i)
-        values[i] = static_cast<double>(source[indices[i]]);
-    }
+  if (!indices.empty() && count_where(indices.size(), jumps) == 0)
+    return load(indices[0], std::ssize(indices));
+  std::vector<double> values(indices.size());
+  with_codec(dtype_, [&]<class Codec>(Codec codec) {
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = codec.read(data<typename Codec::Stored>()[indices[i]]);
+  });
+  return values;
+}
+
+std::vector<double> Tensor::load(int64_t first, int64_t count) const {
+  std::vector<double> values(count);
+  with_codec(dtype_, [&]<class Codec>(Codec codec) {
+    for_each_index(values.size(),
+                   [codec, target = values.data(), source = data<typename Codec::Stored>() + first](
+                       size_t i) { target[i] = codec.read(source[i]); });
   });
   return values;
 }
 
 void Tensor::store(int64_t first, std::span<const double> values) const {
-  with_type(dtype_, [&]<class T>(T) {
-    for_each_index(values.size(), [=, target = data<T>() + first](size_t i) {
-      target[i] = static_cast<T>(values[i]);
+  with_codec(dtype_, [&]<class Codec>(Codec codec) {
+    for_each_index(values.size(), [=, target = data<typename Codec::Stored>() + first](size_t i) {
+      target[i] = codec.write(values[i]);
     });
   });
 }
@@ -76,23 +91,35 @@ void for_each_block(int64_t first, int64_t end,
 }
 
 void scatter(const Tensor& tensor, const Strides& strides, std::byte* storage) {
-  with_type(tensor.dtype(), [&]<class T>(T) {
+  const TypeInfo type = info_of(tensor.dtype());
+  with_bits(tensor.dtype(), [&]<class Bits>(Bits) {
     for_each_block(0, tensor.count(), [&](int64_t from_end, int64_t count) {
       const int64_t first = tensor.count() - from_end - count;
       const Indices places = offsets_of_range(first, count, tensor.shape(), strides);
+      const Bits* source = tensor.data<Bits>() + first;
       for (int64_t i = count; i-- > 0;) {
-        std::memcpy(storage + places[i] * sizeof(T), tensor.data<T>() + first + i, sizeof(T));
+        if (type.bits < 8) {
+          sdk::store_bits(type, storage, places[i], source[i]);
+        } else {
+          std::memcpy(storage + places[i] * sizeof(Bits), source + i, sizeof(Bits));
+        }
       }
     });
   });
 }
 
 void gather(const std::byte* storage, const Strides& strides, const Tensor& tensor) {
-  with_type(tensor.dtype(), [&]<class T>(T) {
+  const TypeInfo type = info_of(tensor.dtype());
+  with_bits(tensor.dtype(), [&]<class Bits>(Bits) {
     for_each_block(0, tensor.count(), [&](int64_t first, int64_t count) {
       const Indices places = offsets_of_range(first, count, tensor.shape(), strides);
+      Bits* target = tensor.data<Bits>() + first;
       for (int64_t i = 0; i < count; ++i) {
-        std::memcpy(tensor.data<T>() + first + i, storage + places[i] * sizeof(T), sizeof(T));
+        if (type.bits < 8) {
+          target[i] = sdk::load_bits(type, storage, places[i]);
+        } else {
+          std::memcpy(target + i, storage + places[i] * sizeof(Bits), sizeof(Bits));
+        }
       }
     });
   });

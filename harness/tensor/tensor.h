@@ -35,9 +35,12 @@ class Tensor {
 
   // With storage of its own.
   Tensor copy() const;
+  // The same bytes, as another type of their size.
+  Tensor viewed_as(DType dtype) const;
 
   double at(int64_t index) const;
   std::vector<double> gather(const Indices& indices) const;
+  std::vector<double> load(int64_t first, int64_t count) const;
   // Rounds each value to the tensor's type.
   void store(int64_t first, std::span<const double> values) const;
 
@@ -61,7 +64,8 @@ constexpr int64_t block_elements = 512;
 // Cuts [first, end) into blocks, and calls visit(first, count) for each.
 void for_each_block(int64_t first, int64_t end, const std::function<void(int64_t, int64_t)>& visit);
 
-// Copies to and from strided storage. Where elements overlap, the first one's value stays.
+// Copies to and from strided storage, in which four-bit values are packed. Where elements overlap,
+// the first one's value stays.
 void scatter(const Tensor& tensor, const Strides& strides, std::byte* storage);
 void gather(const std::byte* storage, const Strides& strides, const Tensor& tensor);
 

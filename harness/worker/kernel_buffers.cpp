@@ -4,13 +4,28 @@
 
 #include <algorithm>
 
+#include "ops/context.h"
+#include "ops/op.h"
+#include "tensor/codec.h"
 #include "tensor/digest.h"
 
 namespace ulpgate {
 namespace {
 
 int64_t storage_bytes(const Operand& operand) {
-  return storage_span(operand.shape, operand.layout()) * size_of(operand.dtype);
+  return divide_up(storage_span(operand.shape, operand.layout()) * info_of(operand.dtype).bits, 8);
+}
+
+bool is_packed(const Operand& operand) { return info_of(operand.dtype).bits < 8; }
+
+// ONNX has zeros in the half of a last byte that is left over. A kernel may write that half too.
+void clear_spare_half(const Operand& operand, Bytes storage) {
+  if (is_packed(operand) && storage_span(operand.shape, operand.layout()) % 2 != 0)
+    storage.back() &= std::byte{0x0f};
+}
+
+bool poison_may_be_right(const Operand& output) {
+  return !is_plain_float(output.dtype) && output.alias.empty();
 }
 
 bool is_overwritten(const Problem& problem, const std::string& input) {
@@ -20,7 +35,7 @@ bool is_overwritten(const Problem& problem, const std::string& input) {
 
 // The harness works on the shared memory itself where it can, and otherwise on a dense copy.
 bool needs_copy(const Operand& operand, bool overwritten) {
-  return overwritten || !is_dense(operand.shape, operand.layout());
+  return overwritten || is_packed(operand) || !is_dense(operand.shape, operand.layout());
 }
 
 Tensor tensor_for(const Operand& operand, bool overwritten, const Buffer& buffer) {
@@ -30,18 +45,18 @@ Tensor tensor_for(const Operand& operand, bool overwritten, const Buffer& buffer
 }
 
 WireTensor wire_tensor(const std::string& name, const Operand& operand, const BufferSlot& slot) {
-  const DLDataTypeCode code = operand.dtype == DType::i32    ? kDLInt
-                              : operand.dtype == DType::bf16 ? kDLBfloat
-                                                             : kDLFloat;
   return {
       name,
-      static_cast<uint8_t>(code),
-      static_cast<uint8_t>(8 * size_of(operand.dtype)),
+      info_of(operand.dtype).code,
+      static_cast<uint8_t>(info_of(operand.dtype).bits),
       operand.shape,
       operand.layout(),
       (operand.strides ? 0 : ULPGATE_ANY_LAYOUT) | (operand.alias.empty() ? 0 : ULPGATE_IN_PLACE),
       operand.alias,
-      slot};
+      slot,
+      operand.quantisation.scale,
+      operand.quantisation.zero_point,
+      operand.quantisation.block};
 }
 
 std::vector<WireAttribute> wire_attributes(const Attributes& attributes) {
@@ -69,7 +84,7 @@ std::vector<WireAttribute> wire_attributes(const Attributes& attributes) {
 }  // namespace
 
 int64_t memory_needed(const Problem& problem) {
-  int64_t bytes = 0;
+  int64_t bytes = find_op(problem.op) != nullptr ? converted_bytes(problem) : 0;
   const auto add = [&](const Operand& operand, bool overwritten) {
     if (operand.alias.empty()) bytes += storage_bytes(operand);
     if (needs_copy(operand, overwritten))
@@ -135,6 +150,7 @@ void KernelBuffers::copy_in(const std::string& input) const {
   const Bytes storage = placed_inputs_.at(input).buffer.data;
   paint(storage, input_padding(input));
   scatter(inputs_.at(input), problem_.inputs.at(input).layout(), storage.data());
+  clear_spare_half(problem_.inputs.at(input), storage);
 }
 
 void KernelBuffers::place_inputs(Padding padding) {
@@ -149,7 +165,7 @@ void KernelBuffers::place_inputs(Padding padding) {
   }
 }
 
-void KernelBuffers::poison_outputs() {
+void KernelBuffers::poison_outputs(Poison which) {
   for (const auto& [name, placed] : placed_inputs_)
     placed.buffer.paint_canaries(input_padding(name));
   for (const auto& [name, output] : problem_.outputs) {
@@ -159,7 +175,7 @@ void KernelBuffers::poison_outputs() {
     }
     const Buffer& buffer = placed_outputs_.at(name).buffer;
     buffer.paint_canaries(output_padding(name));
-    paint_large(outputs_.at(name).bytes(), poison);
+    paint_large(outputs_.at(name).bytes(), poison_for(output.dtype, which));
     if (!needs_copy(output, false)) continue;
     paint_large(buffer.data, output_padding(name));
     scatter(outputs_.at(name), output.layout(), buffer.data.data());
@@ -178,6 +194,56 @@ Tainted KernelBuffers::count_tainted_in(const Tensor& output) const {
   return tainted;
 }
 
+int64_t KernelBuffers::count_written_gaps(const std::string& name) const {
+  const Operand& operand = problem_.outputs.at(name);
+  const Bytes storage = placed_outputs_.at(name).buffer.data;
+  const Tensor& tensor = outputs_.at(name);
+  const Pattern padding = output_padding(name);
+  const int64_t span = storage_span(operand.shape, operand.layout());
+  if (span <= tensor.count()) return 0;
+  if (!is_packed(operand)) {
+    return span - tensor.count() - count_equal(storage, operand.dtype, padding) +
+           count_equal(tensor.bytes(), operand.dtype, padding);
+  }
+  std::vector<std::byte> untouched(storage.size(), static_cast<std::byte>(padding));
+  scatter(tensor, operand.layout(), untouched.data());
+  const TypeInfo& type = info_of(operand.dtype);
+  int64_t written = 0;
+  for (int64_t i = 0; i < span; ++i)
+    written += sdk::load_bits(type, storage.data(), i) != sdk::load_bits(type, untouched.data(), i)
+                   ? 1
+                   : 0;
+  return written;
+}
+
+bool KernelBuffers::may_hold_poison() const {
+  return std::ranges::any_of(outputs_, [&](const auto& output) {
+    const DType dtype = output.second.dtype();
+    return poison_may_be_right(problem_.outputs.at(output.first)) &&
+           count_equal(output.second.bytes(), dtype, poison_for(dtype, Poison::first)) > 0;
+  });
+}
+
+std::vector<Finding> KernelBuffers::find_unwritten(const Tensors& earlier_outputs) const {
+  std::vector<Finding> findings;
+  for (const auto& [name, output] : outputs_) {
+    if (!poison_may_be_right(problem_.outputs.at(name))) continue;
+    const Tensor& now = output;
+    const Tensor& before = earlier_outputs.at(name);
+    const int64_t unwritten = with_bits(now.dtype(), [&]<class Bits>(Bits) {
+      const auto first = static_cast<Bits>(poison_for(now.dtype(), Poison::first));
+      const auto second = static_cast<Bits>(poison_for(now.dtype(), Poison::second));
+      return count_where(now.count(), [&](size_t i) {
+        return before.data<Bits>()[i] == first && now.data<Bits>()[i] == second;
+      });
+    });
+    if (unwritten > 0)
+      findings.push_back({Check::memory, Verdict::fail, name,
+                          MemoryFault{MemoryFault::Kind::unwritten, unwritten, now.count()}});
+  }
+  return findings;
+}
+
 std::vector<MemoryFault> KernelBuffers::inspect_output(const std::string& name) const {
   using Kind = MemoryFault::Kind;
   const Operand& operand = problem_.outputs.at(name);
@@ -192,11 +258,7 @@ std::vector<MemoryFault> KernelBuffers::inspect_output(const std::string& name) 
   const Tainted tainted = count_tainted_in(tensor);
   add(Kind::unwritten, tainted.by_poison);
   add(Kind::read_padding, tainted.by_padding);
-  if (const int64_t gaps = std::ssize(buffer.data) / size_of(operand.dtype) - tensor.count();
-      gaps > 0) {
-    add(Kind::wrote_gaps, gaps - count_equal(buffer.data, operand.dtype, padding) +
-                              count_equal(tensor.bytes(), operand.dtype, padding));
-  }
+  add(Kind::wrote_gaps, count_written_gaps(name));
   if (const auto side = buffer.damage(padding)) faults.push_back(overrun(*side));
   return faults;
 }

@@ -24,10 +24,15 @@ class KernelBuffers {
   Padding padding() const { return padding_; }
 
   // Before each call: also paints the padding.
-  void poison_outputs();
+  void poison_outputs(Poison which = Poison::first);
   // After it: collects the outputs, and gives a finding for each of them and for each fault.
   std::vector<Finding> inspect() const;
   const Tensors& outputs() const { return outputs_; }
+
+  // Whether an output holds a poison that may also be a right answer. One more call then decides.
+  bool may_hold_poison() const;
+  // After that call, with the second poison: what neither it nor the one with these outputs wrote.
+  std::vector<Finding> find_unwritten(const Tensors& earlier_outputs) const;
 
  private:
   struct Placed {
@@ -39,6 +44,7 @@ class KernelBuffers {
   Pattern input_padding(const std::string& name) const;
   Pattern output_padding(const std::string& name) const;
   Tainted count_tainted_in(const Tensor& output) const;
+  int64_t count_written_gaps(const std::string& name) const;
   std::vector<MemoryFault> inspect_output(const std::string& name) const;
   void copy_in(const std::string& input) const;
 

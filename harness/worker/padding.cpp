@@ -5,12 +5,13 @@
 
 #include "support/loops.h"
 #include "support/parallel.h"
+#include "tensor/codec.h"
 #include "tensor/shape.h"
 
 namespace ulpgate {
 namespace {
 
-// Where the fields of a NaN lie in the type T. Integers get the patterns of f32.
+// Where the fields of a NaN lie in the type T.
 template <class T>
 struct NanLayout {
   using Bits = std::conditional_t<sizeof(T) == 2, uint16_t,
@@ -64,11 +65,25 @@ int64_t count_elements(Bytes bytes, Test test) {
   return total;
 }
 
+constexpr Pattern each_byte = 0x0101010101010101;
+
+Pattern nan_bytes(const TypeInfo& type) { return sdk::encode(type, NAN) * each_byte; }
+
+// Neither half of a byte is zero, as either may be an element.
+Pattern narrow_padding(const TypeInfo& type, int mark, bool written, Padding padding) {
+  const bool first = padding == Padding::nans;
+  if (!written && first && type.has_nan()) return nan_bytes(type);
+  const int high = written ? (first ? 0xa0 : 0xc0) : (first ? 0x60 : 0x70);
+  return (high + 1 + (mark + (first ? 0 : 3)) % 7) * each_byte;
+}
+
 }  // namespace
 
 Pattern tensor_padding(DType dtype, int64_t number, bool written, Padding padding) {
   const int mark = first_tensor_mark + static_cast<int>(number % tensor_marks);
-  return with_type(dtype, [&]<class T>(T) {
+  if (size_of(dtype) == 1) return narrow_padding(info_of(dtype), mark, written, padding);
+  // As wide integers, the patterns of f32 are huge.
+  return sdk::with_float_type(is_integer(dtype) ? DType::f32 : dtype, [&]<class T>(T) {
     using Layout = NanLayout<T>;
     using Bits = typename Layout::Bits;
     const Bits nan = Layout::signalling(mark) | (written ? 0 : Layout::quiet);
@@ -79,20 +94,30 @@ Pattern tensor_padding(DType dtype, int64_t number, bool written, Padding paddin
 }
 
 double huge_padding(DType dtype) {
-  return with_type(
+  if (!is_plain_float(dtype)) return NAN;
+  return sdk::with_float_type(
       dtype, []<class T>(T) { return static_cast<double>(std::bit_cast<T>(NanLayout<T>::huge)); });
 }
 
+Pattern poison_for(DType dtype, Poison which) {
+  const TypeInfo& type = info_of(dtype);
+  const Pattern used_bits = type.bits < 8 ? ((1 << type.bits) - 1) * each_byte : ~Pattern{0};
+  // As i8 or u8, few answers are this far out. It is no bool.
+  const Pattern narrow = type.has_nan() ? nan_bytes(type) : 0x89 * each_byte;
+  const Pattern first = size_of(dtype) == 1 ? narrow : poison;
+  return (which == Poison::first ? first : first ^ 0x6f * each_byte) & used_bits;
+}
+
 int64_t count_equal(Bytes bytes, DType dtype, Pattern pattern) {
-  return with_type(dtype, [&]<class T>(T) {
-    using Bits = typename NanLayout<T>::Bits;
+  return with_bits(dtype, [&]<class Bits>(Bits) {
     return count_elements<Bits>(bytes,
                                 [=](Bits bits) { return bits == static_cast<Bits>(pattern); });
   });
 }
 
 Tainted count_tainted(Bytes bytes, DType dtype) {
-  return with_type(dtype, [&]<class T>(T) {
+  if (!is_plain_float(dtype)) return {};
+  return sdk::with_float_type(dtype, [&]<class T>(T) {
     using Layout = NanLayout<T>;
     using Bits = typename Layout::Bits;
     // One pass clears an output without NaNs.

@@ -13,6 +13,9 @@
 // A comparison can drop a NaN, or hand it on untouched: a maximum that reads too far ignores it,
 // and a ReLU in place stores it back. So the call on other data has numbers in place of the NaNs: a
 // huge one around what the kernel only reads, and a negative one around what it writes.
+//
+// Integers and one-byte floats have no NaN to spare, so any pattern may be a right answer. Their
+// padding differs between the two kinds of call, and their poison has a second pattern.
 #pragma once
 
 #include "tensor/dtype.h"
@@ -37,13 +40,18 @@ constexpr Pattern scratch_padding(int64_t number, Padding padding) {
 
 // For the tensor in the slot with this number.
 Pattern tensor_padding(DType dtype, int64_t number, bool written, Padding padding);
-// The number that surrounds the inputs.
+// The number that surrounds the inputs, or NaN if it may be an answer.
 double huge_padding(DType dtype);
+
+// An element that holds the first after one call, and the second after another, was never written.
+enum class Poison { first, second };
+Pattern poison_for(DType dtype, Poison which);
 
 // The elements that are this pattern.
 int64_t count_equal(Bytes bytes, DType dtype, Pattern pattern);
 
-// The elements that are, or were computed from, the poison and any tensor's padding.
+// The elements that are, or were computed from, the poison and any tensor's padding. Only a plain
+// float type shows that.
 struct Tainted {
   int64_t by_poison = 0;
   int64_t by_padding = 0;

@@ -35,6 +35,9 @@ struct WireTensor {
   uint32_t flags = 0;
   std::string alias;
   BufferSlot slot;
+  std::string scale;
+  std::string zero_point;
+  std::vector<int64_t> block;
 };
 
 struct WireAttribute {

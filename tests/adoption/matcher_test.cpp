@@ -32,6 +32,21 @@ TEST_CASE("the matcher takes attributes, narrow types and other outputs") {
   CHECK_THAT(dx, computes("relu_grad", {{"x", x}, {"dy", half}}, "{}", "dx"));
 }
 
+TEST_CASE("the matcher takes mixed types, scales and packed bytes") {
+  using Fp8 = Float8<sdk::Type::f8e4m3>;
+  const std::vector a = {Fp8(1.5), Fp8(-2)};
+  const std::vector<uint8_t> packed = {0xe1, 0x43};  // 1, -2, 3, 4
+  const std::vector scale = {0.5F};
+  const auto product = computes("matmul", {{"a", a}, {"b", {packed, {2, 2}}}, {"s", scale}},
+                                R"({"inputs": {"b": {"dtype": "i4", "scale": "s"}}})");
+  CHECK(product.match(std::vector{BFloat16(-2.25), BFloat16(-5.5)}));
+  CHECK(product.match(std::vector<int8_t>{-2, -6}));
+  CHECK_FALSE(product.match(std::vector<int8_t>{-2, -5}));
+  CHECK_THROWS_WITH(
+      computes("relu", {{"x", {packed, {2}}}}, R"({"inputs": {"x": {"dtype": "i4"}}})").match(a),
+      says("x must be i4 [2], which is 1 byte"));
+}
+
 TEST_CASE("a wrong request throws, and says why") {
   const std::vector<float> x(6);
   const std::vector<double> wide(6);

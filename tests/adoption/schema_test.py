@@ -91,6 +91,9 @@ class SchemaTest(unittest.TestCase):
             with self.subTest(name):
                 self.assertEqual(set(DEFINITIONS[name]["properties"]), valid_words(document))
 
+    def test_it_has_the_loaders_types(self):
+        self.assertEqual(set(DEFINITIONS["type"]["enum"]), valid_words(with_input(dtype=UNKNOWN)))
+
     def test_each_op_has_the_loaders_inputs_and_attributes(self):
         ops = valid_words(case_file(op=UNKNOWN))
         self.assertEqual(set(DEFINITIONS["op"]["enum"]), ops)
@@ -138,6 +141,7 @@ class SchemaTest(unittest.TestCase):
             case_file(platforms=[{"when": {"N": 1}}]),
             case_file(sweep=[]),
             with_input(shape=[-1]),
+            with_input(scale=0.5),
             with_input(fill={"normal": [0]}),
         ):
             with self.subTest(document):

@@ -31,7 +31,7 @@ Sample::Sample(Case generated) : source(std::move(generated)) {
 }
 
 Expected Sample::expected(const std::string& output) const {
-  const Context context = {problem, inputs, {problem.dtype}};
+  const Context context = context_for(problem, inputs);
   const Reference reference = reference_for(context, output);
   const std::vector<double> blank(element_count(problem.outputs.at(output).shape), NAN);
   Expected whole = {blank, std::vector<double>(blank.size()), blank, blank};
@@ -49,12 +49,10 @@ Expected Sample::expected(const std::string& output) const {
   return whole;
 }
 
-Tensors Sample::ideal_outputs() const {
-  return reference_outputs({problem, inputs, {problem.dtype}}, problem.dtype);
-}
+Tensors Sample::ideal_outputs() const { return reference_outputs(context_for(problem, inputs)); }
 
 Context Sample::context() const {
-  return {problem, inputs, {problem.dtype, source.settings.arithmetic.value_or(Arithmetic())}};
+  return context_for(problem, inputs, source.settings.arithmetic.value_or(Arithmetic()));
 }
 
 Judged Sample::judged_outputs(const Tensors& outputs, const JudgeOptions& options) const {
@@ -68,7 +66,8 @@ Judged Sample::probed(const Tensors& outputs, const JudgeOptions& options) const
 }
 
 Judged Sample::judged(const std::vector<double>& values) const {
-  return judged_outputs({{"y", Tensor::of(problem.dtype, problem.outputs.at("y").shape, values)}});
+  return judged_outputs(
+      {{"y", Tensor::of(problem.outputs.at("y").dtype, problem.outputs.at("y").shape, values)}});
 }
 
 std::multiset<int64_t> positions_in(const Reference& reference) {

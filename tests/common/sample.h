@@ -5,6 +5,7 @@
 
 #include "cases/instance.h"
 #include "judge/judge.h"
+#include "ops/context.h"
 #include "ops/op.h"
 
 namespace ulpgate::test {
@@ -27,7 +28,7 @@ class Sample {
 
   // The whole reference of one output.
   Expected expected(const std::string& output = "y") const;
-  // The reference, rounded to the case's type.
+  // The reference, rounded to each output's type.
   Tensors ideal_outputs() const;
   Context context() const;
   Judged judged_outputs(const Tensors& outputs, const JudgeOptions& options = {}) const;

@@ -12,7 +12,7 @@ namespace {
 
 TEST_CASE("no copy of one buffer's padding, and no sum of two, is the canary of an output") {
   for (const DType dtype : {DType::f64, DType::f32, DType::f16, DType::bf16}) {
-    with_type(dtype, [&]<class T>(T) {
+    sdk::with_float_type(dtype, [&]<class T>(T) {
       const auto element = [&](int64_t slot, bool written, Padding padding = Padding::nans) {
         const Pattern pattern = tensor_padding(dtype, slot, written, padding);
         return std::bit_cast<std::array<T, sizeof pattern / sizeof(T)>>(pattern)[0];
@@ -80,7 +80,7 @@ TEST_CASE("the SDK declines a type that it does not know") {
   ulpgate_tensor tensor = {};
   tensor.name = "x";
   for (const DLDataType type :
-       {DLDataType{kDLInt, 8, 1}, DLDataType{kDLUInt, 8, 1}, DLDataType{kDLFloat, 8, 1}}) {
+       {DLDataType{kDLInt, 16, 1}, DLDataType{kDLComplex, 64, 1}, DLDataType{kDLFloat, 8, 1}}) {
     tensor.tensor.dtype = type;
     CHECK_THROWS_AS(sdk::TensorView(tensor).type(), sdk::Unsupported);
   }

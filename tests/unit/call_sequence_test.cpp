@@ -54,7 +54,7 @@ class FakeKernel final : public Kernel {
   std::vector<Finding> call() override {
     bench_.log +=
         bench_.letters.try_emplace(digest(inputs_), 'a' + bench_.letters.size()).first->second;
-    copy_into(outputs_, reference_outputs({problem_, inputs_, {problem_.dtype}}, problem_.dtype));
+    copy_into(outputs_, reference_outputs(context_for(problem_, inputs_)));
     ++bench_.calls;
     const auto finding = bench_.mischief ? bench_.mischief(bench_.calls, outputs_) : std::nullopt;
     return {finding.value_or(Finding{Check::call})};

@@ -26,7 +26,7 @@ std::pair<Sample, double> constant_sum(int64_t count) {
 }
 
 TEST_CASE("the correctly rounded answer passes with no error, in every type") {
-  for (const std::string& dtype : float_type_names) {
+  for (const std::string dtype : {"f64", "f32", "f16", "bf16"}) {
     const Sample sample = product(R"("dtypes": ")" + dtype + "\"");
     const Judged finding = sample.judged_outputs(sample.ideal_outputs());
     CHECK(verdict(finding) == "pass");

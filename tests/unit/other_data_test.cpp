@@ -52,7 +52,7 @@ TEST_CASE("other data keeps the case's ranges, classes, masks and special values
       const Tensors before = copy_of(sample.inputs);
       CHECK(change(sample) == OtherData::valid);
       CHECK(digest(sample.inputs) != digest(before));
-      CHECK_NOTHROW(require_valid_labels(instances_on(sample.source, {}).front(), sample.problem,
+      CHECK_NOTHROW(require_valid_inputs(instances_on(sample.source, {}).front(), sample.problem,
                                          sample.inputs));
       for (const auto& [name, now] : sample.inputs) {
         CAPTURE(name);

@@ -6,6 +6,7 @@
 #include "cases/generate.h"
 #include "common/catch.h"
 #include "common/sample.h"
+#include "ops/probe.h"
 #include "problem/case_rng.h"
 
 namespace ulpgate::test {
@@ -13,14 +14,13 @@ namespace {
 
 struct Probe {
   explicit Probe(Sample from) : sample(std::move(from)) {
-    for (const auto& [name, input] : sample.inputs)
-      fill_tensor(input, probe_fill(sample.problem, {}).value(), 1, name);
+    fill_probe(sample.problem, sample.inputs, 1);
     outputs = sample.ideal_outputs();
   }
 
   std::multiset<int64_t> suspects(const std::string& name) const {
     const Context context = {
-        sample.problem, sample.inputs, {.dtype = sample.problem.dtype, .exact_sums = true}};
+        sample.problem, sample.inputs, {.accumulator = sample.problem.dtype, .exact_sums = true}};
     return positions_in(reference_for(context, name).suspects(outputs.at(name)));
   }
 
@@ -54,10 +54,10 @@ TEST_CASE("any one wrong value is found, in every sum of products") {
     for (uint64_t seed = 0; seed < 24; ++seed) {
       const Sample sample(generated_case(*find_op(seed % 2 == 0 ? op : op + "_grad"), seed,
                                          {.dtypes = {DType::f32, DType::f64}}));
-      if (!probe_fill(sample.problem, {})) continue;
+      if (!has_probe(sample.problem, {})) continue;
       const Probe probe(sample);
       const Context context = {
-          sample.problem, sample.inputs, {.dtype = sample.problem.dtype, .exact_sums = true}};
+          sample.problem, sample.inputs, {.accumulator = sample.problem.dtype, .exact_sums = true}};
       for (const auto& [name, output] : probe.outputs) {
         if (output.count() == 0 || !reference_for(context, name).suspects) continue;
         CAPTURE(sample.source.name, name);

@@ -6,7 +6,7 @@
 #include <ranges>
 #include <string>
 #include <type_traits>
-#include <ulpgate/narrow.hpp>
+#include <ulpgate/types.hpp>
 #include <vector>
 
 namespace ulpgate::embed {
@@ -21,9 +21,21 @@ constexpr const char* type_name() {
     return "f16";
   else if constexpr (std::is_same_v<T, BFloat16>)
     return "bf16";
-  else {
-    static_assert(std::is_same_v<T, int32_t>, "use double, float, Float16, BFloat16 or int32_t");
+  else if constexpr (std::is_same_v<T, int32_t>)
     return "i32";
+  else if constexpr (std::is_same_v<T, int64_t>)
+    return "i64";
+  else if constexpr (std::is_same_v<T, int8_t>)
+    return "i8";
+  else if constexpr (std::is_same_v<T, uint8_t> || std::is_same_v<T, std::byte>)
+    return "u8";
+  else if constexpr (std::is_same_v<T, bool>)
+    return "bool";
+  else {
+    static_assert(
+        requires { T::type; },
+        "use double, float, Float16, BFloat16, Float8, bool or an integer of 8, 32 or 64 bits");
+    return sdk::info_of(T::type).name;
   }
 }
 
@@ -46,7 +58,9 @@ struct Buffer {
 struct Request {
   std::string op;
   std::map<std::string, Buffer> inputs;
-  // A JSON object with any of a case's "attrs", "epilogue", "tolerance" and "arithmetic".
+  // A JSON object with any of a case's "attrs", "epilogue", "tolerance" and "arithmetic". Its
+  // "inputs" and "outputs" give a tensor's "scale", "zero_point" and "block", and the "dtype" of
+  // raw bytes.
   std::string settings = "{}";
   std::string output = "y";
 };
@@ -56,7 +70,8 @@ struct Judgement {
   std::string message;
 };
 
-// The output's type is the kernel's. Throws std::runtime_error if the request or a size is wrong.
+// Each tensor has its buffer's type, but f64 beside a narrower output needs its "dtype". Throws
+// std::runtime_error if the request or a size is wrong.
 __attribute__((visibility("default"))) Judgement judge(const Request& request,
                                                        const Buffer& output);
 

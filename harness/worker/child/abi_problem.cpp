@@ -37,7 +37,10 @@ AbiProblem::AbiProblem(WireProblem wire, DLDevice device) : wire_(std::move(wire
                            tensor.strides.data(),
                            0},
                           tensor.flags,
-                          text_or_null(tensor.alias)};
+                          text_or_null(tensor.alias),
+                          text_or_null(tensor.scale),
+                          text_or_null(tensor.zero_point),
+                          tensor.block.empty() ? nullptr : tensor.block.data()};
   };
   const auto abi_step = [&](WireStep& step) {
     return ulpgate_step{sizeof(ulpgate_step), step.op.c_str(),

@@ -1,0 +1,119 @@
+#include "cli/check_words.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cases/read_case.h"
+#include "ops/op.h"
+#include "support/error.h"
+#include "tensor/npy.h"
+
+namespace ulpgate {
+namespace {
+
+using nlohmann::ordered_json;
+
+// 2, true, tanh, 1,1 or [1,1].
+ordered_json attribute_value(const std::string& text) {
+  for (const std::string& reading : {text, "[" + text + "]"}) {
+    if (ordered_json::accept(reading)) return ordered_json::parse(reading);
+  }
+  return text;
+}
+
+bool is_output_name(const std::string& name) {
+  return name == "y" || (name.starts_with('d') && name != "dilations");
+}
+
+// "b", "b.scale" or "b.scale.scale", and so the input that it makes.
+ordered_json& tensor_at(ordered_json& json, const Op& op, const std::string& path) {
+  const size_t dot = path.rfind('.');
+  if (dot == std::string::npos) {
+    const bool is_input = std::ranges::count(op.inputs, path, &InputSpec::name) > 0;
+    return json[!is_input && is_output_name(path) ? "outputs" : "inputs"][path];
+  }
+  const std::string key = path.substr(dot + 1);
+  if (key != "scale" && key != "zero_point")
+    throw InputError(unknown_word("key", key, {"dtype", "scale", "zero_point", "block"}));
+  std::string name = path;
+  std::ranges::replace(name, '.', '_');
+  tensor_at(json, op, path.substr(0, dot))[key] = name;
+  return json["inputs"][name];
+}
+
+// Where the value of NAME=VALUE goes, and in what form.
+std::pair<ordered_json&, ordered_json> place_of(ordered_json& json, const Op& op,
+                                                const std::string& name, const std::string& value) {
+  for (const std::string key : {"dtype", "block"}) {
+    if (name.ends_with("." + key))
+      return {tensor_at(json, op, name.substr(0, name.rfind('.')))[key], attribute_value(value)};
+  }
+  const bool is_tensor = std::ranges::count(op.inputs, name, &InputSpec::name) > 0 ||
+                         is_output_name(name) || name.find('.') != std::string::npos ||
+                         value.ends_with(".npy");
+  if (!is_tensor) return {json["attrs"][name], attribute_value(value)};
+  ordered_json& tensor = tensor_at(json, op, name);
+  if (name.find('.') == std::string::npos || !ordered_json::accept(value))
+    return {tensor["file"], value};
+  return {tensor["values"], ordered_json::parse(value)};
+}
+
+// The case's type is its first output's, unless it is given. Once any tensor has a type or a scale
+// of its own, or the output holds no plain floats, each file is taken for what it holds.
+void add_types(ordered_json& json, const Op& op, bool mixed) {
+  const auto file_type = [](const ordered_json& tensor) {
+    const DType found = read_npy(tensor["file"].get<std::string>(), any_untyped).dtype();
+    // Then read_case asks which type the bytes are.
+    return found == any_untyped ? std::nullopt : std::optional(found);
+  };
+  const bool given = json.contains("dtypes");
+  if (const ordered_json& output = json["outputs"].front(); !given && output.contains("file")) {
+    const DType dtype = file_type(output).value_or(any_untyped);
+    mixed = mixed || !is_plain_float(dtype);
+    if (!mixed) json["dtypes"] = name_of(dtype);
+  }
+  for (const char* tensors : {"inputs", "outputs"}) {
+    for (const auto& entry : json[tensors].items()) {
+      ordered_json& tensor = entry.value();
+      if (!mixed || tensor.contains("dtype")) continue;
+      const std::optional<DType> dtype = tensor.contains("file") ? file_type(tensor) : DType::f32;
+      // --dtype says that the operands' float files are wider than the kernel was.
+      const bool is_operand = tensors == std::string("outputs") ||
+                              std::ranges::count(op.inputs, entry.key(), &InputSpec::name) > 0;
+      if (dtype && !(given && is_operand && is_plain_float(*dtype)))
+        tensor["dtype"] = name_of(*dtype);
+    }
+  }
+}
+
+}  // namespace
+
+Case case_from_words(const Arguments& arguments) {
+  const Op* op = find_op(arguments.op);
+  if (op == nullptr) throw InputError(unknown_word("op", arguments.op, op_names()));
+  ordered_json json = {{"name", op->name}, {"op", op->name}, {"inputs", ordered_json::object()}};
+  if (!arguments.dtype.empty()) json["dtypes"] = arguments.dtype;
+  bool mixed = false;
+  for (const std::string& word : arguments.paths) {
+    const size_t equals = word.find('=');
+    if (equals == std::string::npos)
+      reject("expected NAME=FILE or ATTRIBUTE=VALUE, found {}", in_quotes(word));
+    const std::string name = word.substr(0, equals);
+    auto [place, value] = place_of(json, *op, name, word.substr(equals + 1));
+    if (!place.is_null()) reject("{} is given twice", in_quotes(name));
+    place = std::move(value);
+    mixed = mixed || name.find('.') != std::string::npos;
+  }
+  if (!json.contains("outputs")) reject("name an output to check, such as y=y.npy");
+  add_types(json, *op, mixed);
+  std::string text = json_line(json);
+  for (const auto& [key, value] : {std::pair("tolerance", arguments.tolerance),
+                                   std::pair("arithmetic", arguments.arithmetic)}) {
+    if (!value.empty()) text.insert(1, fmt::format("\"{}\":{},", key, value));
+  }
+  Case result = read_case(JsonNode::parse(text, "arguments"), "arguments");
+  result.baseline_file = "arguments";
+  return result;
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "noise/noisy.h"
+
+namespace ulpgate {
+
+// x / scale + zero point: what an output of this type is the rounding of. An exact value stays
+// exact where no way of computing that rounds, so that a tie has one right answer.
+Noisy quantised(const Noisy& x, const std::vector<double>& scales,
+                const std::vector<double>& zero_points, DType dtype);
+
+}  // namespace ulpgate

@@ -1,0 +1,164 @@
+#include "ops/context.h"
+
+#include "noise/quantise.h"
+#include "ops/op.h"
+#include "problem/quantisation.h"
+#include "reference/dequantise.h"
+#include "support/parallel.h"
+
+namespace ulpgate {
+namespace {
+
+// Those that the op computes with: no labels, scales or zero points.
+Operands real_inputs(const Problem& problem) {
+  const Op* op = find_op(problem.op);
+  Operands inputs = problem.inputs;
+  std::erase_if(inputs, [&](const auto& input) {
+    return (op != nullptr && op->kind_of(input.first) == InputSpec::Kind::labels) ||
+           !uses_as_parameter(problem, input.first).empty();
+  });
+  return inputs;
+}
+
+// The type that an input is converted to before the op sees it, if it is.
+std::optional<DType> seen_as(const Operand& input, DType accumulator) {
+  if (accumulator == DType::i64) {
+    if (!input.is_quantised()) return std::nullopt;
+    return info_of(input.dtype).digits < FLT_MANT_DIG ? DType::f32 : DType::f64;
+  }
+  const bool too_wide = info_of(input.dtype).digits > info_of(accumulator).digits;
+  return input.is_quantised() || too_wide ? std::optional(accumulator) : std::nullopt;
+}
+
+// Its scale comes first, which may have a scale of its own.
+void convert(Context& context, const std::string& name) {
+  const Operand& input = context.problem.inputs.at(name);
+  const std::optional<DType> dtype = seen_as(input, context.model.accumulator);
+  if (!dtype || context.converted.contains(name)) return;
+  const Quantisation& named = input.quantisation;
+  if (!named.scale.empty() && context.problem.inputs.at(named.scale).is_quantised())
+    convert(context, named.scale);
+  const BlockValues scales(input, context.inputs, named.scale, 1);
+  Tensor& values = context.inputs.at(name);
+  const Tensor stored = std::exchange(
+      values, dequantised(values, {input, context.inputs, named.zero_point, 0}, scales, *dtype));
+  const bool rounded =
+      !scales.are_powers_of_two() || info_of(input.dtype).digits > info_of(*dtype).digits;
+  context.converted.emplace(name, Converted{stored, {rounded, input.is_quantised()}});
+}
+
+Reference with_epilogue(Reference reference, const Context& context, const Shape& shape) {
+  for (const Step& step : context.problem.epilogue) {
+    const Formula& formula = find_op(step.op)->formula;
+    reference = followed_by(std::move(reference), [&](const Indices& indices, const Noisy& so_far) {
+      Block block = {{context.intermediate(within_range(so_far))}, step.attributes, context};
+      if (!step.input.empty())
+        block.operands.push_back(context.load_broadcast(step.input, indices, shape));
+      return formula(block);
+    });
+  }
+  return reference;
+}
+
+Reference in_stored_units(Reference reference, const Context& context, const Operand& output) {
+  const auto values = [&](const std::string& name, double absent) {
+    return std::make_shared<const BlockValues>(output, context.inputs, name, absent);
+  };
+  return followed_by(std::move(reference),
+                     [scales = values(output.quantisation.scale, 1),
+                      zero_points = values(output.quantisation.zero_point, 0),
+                      dtype = output.dtype](const Indices& at, const Noisy& real) {
+                       return quantised(real, scales->at(at), zero_points->at(at), dtype);
+                     });
+}
+
+}  // namespace
+
+DType accumulator_of(const Problem& problem) {
+  const Operands inputs = real_inputs(problem);
+  const auto keeps_integers = [](const std::string& name) {
+    return find_op(name) != nullptr && find_op(name)->keeps_integers;
+  };
+  const auto is_whole = [](const auto& input) {
+    return is_integer(input.second.dtype) && input.second.quantisation.scale.empty();
+  };
+  if (keeps_integers(problem.op) && std::ranges::all_of(inputs, is_whole) &&
+      std::ranges::all_of(problem.epilogue, keeps_integers, &Step::op))
+    return DType::i64;
+  const auto is_f64 = [](const auto& operand) { return operand.second.dtype == DType::f64; };
+  const bool reads_f64 = std::ranges::any_of(problem.inputs, is_f64);
+  const bool wide = problem.dtype == DType::f64
+                        ? reads_f64 || std::ranges::any_of(problem.outputs, is_f64)
+                        : reads_f64 && std::ranges::all_of(problem.outputs, is_f64);
+  return wide ? DType::f64 : DType::f32;
+}
+
+int64_t converted_bytes(const Problem& problem) {
+  const DType accumulator = accumulator_of(problem);
+  int64_t bytes = 0;
+  for (const auto& [name, input] : real_inputs(problem)) {
+    if (const auto dtype = seen_as(input, accumulator))
+      bytes += element_count(input.shape) * size_of(*dtype);
+  }
+  return bytes;
+}
+
+Context context_for(const Problem& problem, const Tensors& inputs, const Arithmetic& arithmetic) {
+  const DType accumulator = accumulator_of(problem);
+  Context context = {problem, inputs, {accumulator, arithmetic}};
+  NoiseModel& model = context.model;
+  model.exact_sums = accumulator == DType::i64;
+  model.input_digits = 0;
+  for (const auto& [name, input] : real_inputs(problem)) {
+    if (find_op(problem.op)->kind_of(name) == InputSpec::Kind::mask && is_integer(input.dtype)) {
+      context.inputs.at(name) = additive_mask(inputs.at(name));
+      continue;
+    }
+    convert(context, name);
+    const DType seen = seen_as(input, accumulator).value_or(input.dtype);
+    model.input_digits = std::max(model.input_digits, info_of(seen).digits);
+  }
+  for (const auto& [name, output] : problem.outputs) {
+    const std::string& scale = output.quantisation.scale;
+    if (!scale.empty() && problem.inputs.at(scale).is_quantised()) convert(context, scale);
+    model.judges_ties = model.judges_ties || !is_plain_float(output.dtype);
+  }
+  return context;
+}
+
+Reference reference_for(const Context& context, const std::string& output) {
+  const Operand& operand = context.problem.outputs.at(output);
+  Reference reference = with_epilogue(find_op(context.problem.op)->reference(context, output),
+                                      context, operand.shape);
+  // A bare sum of products, which alone has suspects, is exact already.
+  if (context.model.accumulator == DType::i64 && !reference.suspects) {
+    reference = followed_by(std::move(reference), [](const Indices&, const Noisy& whole) {
+      return whole.without_noise();
+    });
+  }
+  return operand.is_quantised() ? in_stored_units(std::move(reference), context, operand)
+                                : reference;
+}
+
+Tensors reference_outputs(const Context& context, std::optional<DType> dtype, double deviations) {
+  Tensors outputs;
+  for (const auto& [name, operand] : context.problem.outputs) {
+    const Tensor& output =
+        outputs.emplace(name, Tensor(dtype.value_or(operand.dtype), operand.shape)).first->second;
+    const Reference reference = reference_for(context, name);
+    parallel_for(reference.tile_count, [&](int64_t tile) {
+      reference.evaluate(tile, [&](const Indices& indices, const Noisy& block) {
+        std::vector<double> values = block.values();
+        if (deviations != 0) {
+          std::ranges::transform(
+              values, block.expected().deviation, values.begin(),
+              [&](double value, double deviation) { return value + deviations * deviation; });
+        }
+        for (size_t i = 0; i < indices.size(); ++i) output.store(indices[i], {&values[i], 1});
+      });
+    });
+  }
+  return outputs;
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,25 @@
+// From a problem and its data to the references of its outputs.
+#pragma once
+
+#include "reference/reference.h"
+
+namespace ulpgate {
+
+// What the problem's inner results are held in: f32, f64, or i64 where all is whole numbers.
+DType accumulator_of(const Problem& problem);
+
+// The inputs that the judge must convert, and so hold a second time, in bytes.
+int64_t converted_bytes(const Problem& problem);
+
+// For a problem of a known op, which must outlive the result.
+Context context_for(const Problem& problem, const Tensors& inputs,
+                    const Arithmetic& arithmetic = {});
+
+// With the problem's epilogue, and in the units in which the output is stored.
+Reference reference_for(const Context& context, const std::string& output);
+
+// The reference's values, plus so many deviations, rounded to `dtype` or else to each output's own.
+Tensors reference_outputs(const Context& context, std::optional<DType> dtype = {},
+                          double deviations = 0);
+
+}  // namespace ulpgate

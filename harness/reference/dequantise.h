@@ -1,0 +1,33 @@
+// From the stored values of a quantised tensor to those that an op sees.
+#pragma once
+
+#include "problem/problem.h"
+#include "tensor/tensor.h"
+
+namespace ulpgate {
+
+// A scale's or a zero point's value at each element of the tensor that it belongs to.
+class BlockValues {
+ public:
+  // `name` is one of `inputs`. If it is empty, every value is `absent`.
+  BlockValues(const Operand& owner, const Tensors& inputs, const std::string& name, double absent);
+
+  std::vector<double> along(int64_t first, int64_t count) const;
+  std::vector<double> at(const Indices& indices) const;
+  // As scales, they then round nothing.
+  bool are_powers_of_two() const;
+
+ private:
+  void write(int64_t first, int64_t count, double* values) const;
+
+  Shape shape_;
+  Shape block_;
+  Strides strides_;
+  std::vector<double> values_;
+};
+
+// (stored - zero point) * scale, rounded to `dtype`.
+Tensor dequantised(const Tensor& stored, const BlockValues& zero_points, const BlockValues& scales,
+                   DType dtype);
+
+}  // namespace ulpgate
