@@ -42,22 +42,29 @@ class MatmulOperands {
 
   // For a tensor with the shape of the operand "a" or "b".
   Stack like_operand(const std::string& operand, const sdk::TensorView& tensor) const {
-    Layout layout = Layout::of(tensor);
+    return {tensor.name(), like_operand(operand, Layout::of(tensor))};
+  }
+
+  Layout like_operand(const std::string& operand, Layout layout) const {
     if (layout.rank() == 1) {
       layout = layout.with_axis(operand == "a" ? 0 : 1);
     } else if (call_.attributes().flag("transpose_" + operand)) {
       layout = layout.transposed();
     }
-    return {tensor.name(), layout.with_rank(rank())};
+    return layout.with_rank(rank());
   }
 
   // For a tensor that broadcasts to the output.
   Stack like_output(const sdk::TensorView& tensor) const {
+    return {tensor.name(), like_output(Layout::of(tensor))};
+  }
+
+  Layout like_output(const Layout& given) const {
     const int lost = (is_vector("a") ? 1 : 0) + (is_vector("b") ? 1 : 0);
-    Layout layout = Layout::of(tensor).with_rank(rank() - lost);
+    Layout layout = given.with_rank(rank() - lost);
     if (is_vector("b")) layout = layout.with_axis(layout.rank());
     if (is_vector("a")) layout = layout.with_axis(layout.rank() - 1);
-    return {tensor.name(), layout};
+    return layout;
   }
 
   Product forward() const { return {operand("a"), operand("b"), like_output(call_.output())}; }

@@ -1,6 +1,7 @@
 // Sums and the few functions that all the kernels share.
 #include <random>
 #include <span>
+#include <utility>
 
 #include "faulty/array.h"
 
@@ -14,7 +15,8 @@ const Method sequential("sequential"), reversed("reversed"), fused("fused"),
 const Fault dropped_tail("dropped_tail"), repeated_term("repeated_term"),
     f16_accumulator("f16_accumulator"), bf16_partial_sums("bf16_partial_sums"),
     truncating_accumulator("truncating_accumulator"), stagnating_sum("stagnating_sum"),
-    fast_exp("fast_exp"), fast_reciprocal("fast_reciprocal"), swallowed_nan("swallowed_nan");
+    fast_exp("fast_exp"), fast_reciprocal("fast_reciprocal"), swallowed_nan("swallowed_nan"),
+    saturating_pairs("saturating_pairs");
 
 Real in_lanes(std::span<const Real> terms, size_t count) {
   Reals lanes(count);
@@ -86,6 +88,8 @@ Real dot(const Reals& a, const Reals& b) {
   }
   Reals terms(a.size());
   std::ranges::transform(a, b, terms.begin(), std::multiplies());
+  for (size_t k = 0; saturating_pairs && k + 1 < terms.size(); k += 2)
+    terms[k] = std::clamp<Real>(terms[k] + std::exchange(terms[k + 1], 0), INT16_MIN, INT16_MAX);
   return sum(terms);
 }
 

@@ -7,6 +7,9 @@
 #include <cstring>
 #include <fstream>
 
+#include "common/types.h"
+#include "faulty/storage.h"
+
 namespace ulpgate::kernels::faulty {
 namespace {
 
@@ -18,75 +21,28 @@ const Method wide("wide");
 const Fault crash("crash"), hang("hang"), error("error");
 const Fault overrun("overrun"), underrun("underrun"), scratch_overrun("scratch_overrun"),
     read_past_input("read_past_input"), overwritten_input("overwritten_input"),
-    unwritten_tail("unwritten_tail"), read_output("read_output"),
-    ignored_strides("ignored_strides"), short_index("short_index"),
     one_wrong_value("one_wrong_value");
-const Fault tf32_inputs("tf32_inputs"), bf16_inputs("bf16_inputs"), f16_output("f16_output"),
-    truncated_output("truncated_output"), triple_error("triple_error"),
-    single_precision("single_precision");
+const Fault triple_error("triple_error"), single_precision("single_precision");
 const Fault first_call_only("first_call_only"), rare_call("rare_call"), rare_input("rare_input"),
     large_batch("large_batch"), batch_variant("batch_variant"),
     many_rows_variant("many_rows_variant"), two_threads("two_threads"), small_cache("small_cache"),
-    emulated("emulated"), wrong_last_output("wrong_last_output"), stale_buffer("stale_buffer");
-
-Array load(const TensorView& tensor) {
-  Array array(tensor.shape());
-  const Layout layout = Layout::of(tensor);
-  const bool dense = tensor.dense();
-  const auto read = [&]<class T>(T) {
-    for (int64_t i = 0; i < array.count(); ++i) {
-      // Stands for a 32-bit index, at a size that a test can afford.
-      const int64_t index = short_index ? i % 1024 : i;
-      const double value = tensor.data<T>()[dense ? index : layout.offset(index, array.shape)];
-      array[i] = tf32_inputs || bf16_inputs ? round_to_digits(value, tf32_inputs ? 11 : 8, 0x1p-126)
-                                            : value;
-    }
-  };
-  if (tensor.type() == sdk::Type::i32) {
-    read(int32_t{});
-  } else {
-    sdk::with_float_type(tensor.type(), read);
-  }
-  return array;
-}
+    old_isa("old_isa"), emulated("emulated"), wrong_last_output("wrong_last_output"),
+    stale_buffer("stale_buffer");
 
 Work compute(const Call& call, const Math& math, bool in_f64) {
   Real::wide = in_f64;
   Work work = {call, {}};
-  for (const TensorView& input : call.inputs()) work.arrays.emplace(input.name(), load(input));
+  for (const TensorView& input : call.inputs())
+    work.arrays.emplace(input.name(), load(call, input));
   for (const TensorView& output : call.outputs())
     work.arrays.emplace(output.name(), output.shape());
   math(work);
   return work;
 }
 
-template <class T>
-T narrowed(double value) {
-  const auto nearest = static_cast<T>(f16_output ? float{Float16(value)} : value);
-  if (!truncated_output || !(std::abs(static_cast<double>(nearest)) > std::abs(value)))
-    return nearest;
-  using Bits = std::conditional_t<sizeof(T) == 2, uint16_t,
-                                  std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
-  return std::bit_cast<T>(static_cast<Bits>(std::bit_cast<Bits>(nearest) - 1));
-}
-
-void store(const Array& array, const TensorView& tensor) {
-  const Sizes shape = tensor.shape();
-  const Layout layout = ignored_strides ? Layout::dense(shape) : Layout::of(tensor);
-  const int64_t width = shape.empty() ? 1 : shape.back();
-  sdk::with_float_type(tensor.type(), [&]<class T>(T) {
-    for (int64_t i = 0; i < array.count(); ++i) {
-      if (unwritten_tail && i % width >= width / 16 * 16) continue;
-      T& place = tensor.data<T>()[layout.offset(i, shape)];
-      place = narrowed<T>(read_output ? 0 * static_cast<double>(place) + array[i].value
-                                      : array[i].value);
-    }
-  });
-}
-
 std::byte* end_of(const TensorView& tensor) {
   const int64_t last = tensor.count() == 0 ? -1 : tensor.offset(tensor.count() - 1, tensor.shape());
-  return tensor.data<std::byte>() + (last + 1) * static_cast<int64_t>(tensor.element_bytes());
+  return tensor.data<std::byte>() + ((last + 1) * info_of(tensor.type()).bits + 7) / 8;
 }
 
 void misuse_memory(const Call& call) {
@@ -116,7 +72,7 @@ bool strikes(Work& work, const Array& output, const Circumstances& now) {
   return one_wrong_value || (first_call_only && now.calls_of_problem > 1) ||
          (rare_call && now.calls_in_worker % 50 == 0) || (rare_input && low_bits % 200 == 199) ||
          (large_batch && !output.shape.empty() && output.shape[0] > 8) ||
-         (two_threads && now.threads > 1) ||
+         (two_threads && now.threads > 1) || (old_isa && now.isa == "sse41") ||
          (small_cache && sysconf(_SC_LEVEL2_CACHE_SIZE) < (1 << 20)) ||
          (emulated && is_emulated()) ||
          (wrong_last_output && &output == &work[work.call.outputs().back().name()]) ||
@@ -132,7 +88,8 @@ void run_with_faults(const Call& call, const Math& math, const Circumstances& ci
   const Sizes shape = call.outputs().front().shape();
   const bool other_kernel = (batch_variant && !shape.empty() && shape[0] > 1) ||
                             (many_rows_variant && shape.size() > 1 && shape[shape.size() - 2] > 4);
-  const bool in_f64 = (call.type() == sdk::Type::f64 && !single_precision) || wide || other_kernel;
+  const bool in_f64 =
+      (working_type(call) == sdk::Type::f64 && !single_precision) || wide || other_kernel;
   Work exact = triple_error ? compute(call, math, true) : Work{call, {}};
   Work work = compute(call, math, in_f64);
   for (const TensorView& output : call.outputs()) {
@@ -143,7 +100,7 @@ void run_with_faults(const Call& call, const Math& math, const Circumstances& ci
     if (array.count() > 0 && strikes(work, array, circumstances)) {
       array[array.count() / 2] = array[array.count() / 2] + 1;
     }
-    store(array, output);
+    store(call, array, output);
   }
   misuse_memory(call);
 }

@@ -8,6 +8,7 @@ namespace ulpgate::kernels::faulty {
 // What some of them depend on.
 struct Circumstances {
   int threads = 1;
+  std::string isa;
   int64_t calls_in_worker = 0;
   int64_t calls_of_problem = 0;
   int64_t largest_earlier_output = 0;

@@ -31,7 +31,7 @@ void choose(const std::string& kind, const std::string& name) {
 void open(const sdk::Host& host, const ulpgate_settings& settings) {
   circumstances.threads = settings.threads;
   host.report("version", "1");
-  if (settings.isa != nullptr) host.report("isa", settings.isa);
+  if (settings.isa != nullptr) host.report("isa", circumstances.isa = settings.isa);
 }
 
 sdk::Kernel plan(const sdk::Call& call) {
@@ -58,5 +58,8 @@ ULPGATE_PLUGIN("faulty", backend) {
   namespace faulty = ulpgate::kernels::faulty;
   backend.open = faulty::open;
   backend.options = {"fault", "method"};
-  for (const auto& entry : faulty::kernels()) backend.planners[entry.first] = faulty::plan;
+  for (const auto& entry : faulty::kernels()) {
+    backend.planners[entry.first] = faulty::plan;
+    backend.takes[entry.first] = ulpgate::sdk::Takes::everything();
+  }
 }
