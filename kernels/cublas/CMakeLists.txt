@@ -2,4 +2,4 @@
 ulpgate_kernel_library(ulpgate_cublas_calls gemm_ex.cpp lt.cpp)
 target_link_libraries(ulpgate_cublas_calls PUBLIC CUDA::cublas CUDA::cublasLt)
 
-ulpgate_cuda_plugin(cublas lib/ulpgate "ulpgate_cublas_calls;ulpgate_cuda_kernels" plugin.cpp)
+ulpgate_cuda_plugin(cublas lib/ulpgate "ulpgate_cublas_calls;ulpgate_cuda_kernels" plugin.cpp mixed.cpp)

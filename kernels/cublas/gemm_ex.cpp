@@ -19,10 +19,10 @@ void run(const Task& task, const Operands& operands) {
   // A split sum could otherwise keep its parts in f16 or bf16, which no declaration covers.
   ULPGATE_CUBLAS(cublasSetMathMode, handle(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
   ULPGATE_CUBLAS(cublasGemmStridedBatchedEx, handle(), operation(gemm.first),
-                 operation(gemm.second), gemm.m, gemm.n, gemm.k, cuda::scaling(task.inputs, true),
-                 operands.first, data_type(task.inputs), gemm.first.leading, batch.steps.first,
-                 operands.second, data_type(task.inputs), gemm.second.leading, batch.steps.second,
-                 cuda::scaling(task.inputs, operands.accumulates), operands.y,
+                 operation(gemm.second), gemm.m, gemm.n, gemm.k, cuda::scaling(task.first, true),
+                 operands.first, data_type(task.first), gemm.first.leading, batch.steps.first,
+                 operands.second, data_type(task.second), gemm.second.leading, batch.steps.second,
+                 cuda::scaling(task.first, operands.accumulates), operands.y,
                  data_type(task.output), gemm.leading_y, batch.steps.y,
                  static_cast<int>(batch.size), compute_type(task), CUBLAS_GEMM_DEFAULT);
 }
@@ -41,7 +41,7 @@ void report_version(const sdk::Host& host) {
 }
 
 Multiplier with_cublas(const Task& task) {
-  return {"cublas", cuda::allows_tensor_cores(task.inputs, task.math),
+  return {"cublas", cuda::allows_tensor_cores(task.first, task.math),
           [task](const Operands& operands) { run(task, operands); }};
 }
 

@@ -34,8 +34,7 @@ void set(const Preference& preference, cublasLtMatmulPreferenceAttributes_t key,
 
 Matmul describe_matmul(const Task& task) {
   cublasLtMatmulDesc_t created = nullptr;
-  ULPGATE_CUBLAS(cublasLtMatmulDescCreate, &created, compute_type(task),
-                 data_type(cuda::accumulator_of(task.inputs)));
+  ULPGATE_CUBLAS(cublasLtMatmulDescCreate, &created, compute_type(task), scale_type(task));
   Matmul matmul(created, cublasLtMatmulDescDestroy);
   set<int32_t>(matmul, CUBLASLT_MATMUL_DESC_TRANSA, operation(task.batched.gemm.first));
   set<int32_t>(matmul, CUBLASLT_MATMUL_DESC_TRANSB, operation(task.batched.gemm.second));
@@ -68,8 +67,8 @@ Preference describe_preference(const Task& task) {
   const auto align = [&](cublasLtMatmulPreferenceAttributes_t key, auto operand, Type type) {
     set(preference, key, alignment(task.batched, operand, cuda::size_of(type)));
   };
-  align(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, &Offsets::first, task.inputs);
-  align(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, &Offsets::second, task.inputs);
+  align(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, &Offsets::first, task.first);
+  align(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, &Offsets::second, task.second);
   align(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, &Offsets::y, task.output);
   align(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, &Offsets::y, task.output);
   return preference;
@@ -102,9 +101,9 @@ Multiplier with_cublas_lt(const Task& task) {
   const Loop& batch = task.batched.batch;
   const Matmul matmul = describe_matmul(task);
   const Matrices first =
-      describe_matrices(task.inputs, gemm.m, gemm.k, gemm.first, batch.size, batch.steps.first);
+      describe_matrices(task.first, gemm.m, gemm.k, gemm.first, batch.size, batch.steps.first);
   const Matrices second =
-      describe_matrices(task.inputs, gemm.k, gemm.n, gemm.second, batch.size, batch.steps.second);
+      describe_matrices(task.second, gemm.k, gemm.n, gemm.second, batch.size, batch.steps.second);
   const Matrices y = describe_matrices(task.output, gemm.m, gemm.n, {false, gemm.leading_y},
                                        batch.size, batch.steps.y);
   cublasLtMatmulHeuristicResult_t best = {};
@@ -114,8 +113,12 @@ Multiplier with_cublas_lt(const Task& task) {
   if (found == 0) throw sdk::Unsupported("cuBLASLt has no algorithm for it");
   // Tensor cores that were not allowed stay undeclared, so that they fail the budget.
   return {name_of(best.algo),
-          cuda::allows_tensor_cores(task.inputs, task.math) && uses_tensor_cores(best.algo),
-          [=, type = task.inputs](const Operands& operands) {
+          cuda::allows_tensor_cores(task.first, task.math) && uses_tensor_cores(best.algo),
+          [=, type = task.first](const Operands& operands) {
+            if (is_fp8(type)) {
+              set(matmul, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, operands.first_scale);
+              set(matmul, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, operands.second_scale);
+            }
             ULPGATE_CUBLAS(cublasLtMatmul, handle(), matmul.get(), cuda::scaling(type, true),
                            operands.first, first.get(), operands.second, second.get(),
                            cuda::scaling(type, operands.accumulates), operands.y, y.get(),

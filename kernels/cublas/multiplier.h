@@ -12,9 +12,12 @@ using sdk::Type;
 // What frameworks give the library on recent GPUs. Its choice of algorithm depends on it.
 constexpr size_t workspace_bytes = 32 << 20;
 
+inline bool is_fp8(Type type) { return type == Type::f8e4m3 || type == Type::f8e5m2; }
+
 struct Task {
   BatchedGemm batched;
-  Type inputs;
+  Type first;
+  Type second;
   Type output;
   Math math;
 };
@@ -26,6 +29,9 @@ struct Operands {
   bool accumulates;
   void* workspace;
   void* stream;
+  // Scalars on the device, for fp8.
+  const void* first_scale = nullptr;
+  const void* second_scale = nullptr;
 };
 
 // A way to run the pieces of a task.
@@ -40,5 +46,18 @@ void report_version(const sdk::Host& host);
 // Each throws Unsupported if its library has no kernel for the task.
 Multiplier with_cublas(const Task& task);
 Multiplier with_cublas_lt(const Task& task);
+
+enum class Library { cublas, cublas_lt };
+inline const Setting library_setting = {
+    "library", "ULPGATE_CUBLAS_LIBRARY", {"cublas", "cublaslt"}};
+
+// As the case's options say, though only cuBLASLt has fp8. Declares its arithmetic.
+inline Multiplier choose_multiplier(const sdk::Call& call, const Task& task) {
+  const bool classic =
+      library_setting.read<Library>(call) == Library::cublas && !is_fp8(task.first);
+  Multiplier chosen = classic ? with_cublas(task) : with_cublas_lt(task);
+  if (chosen.on_tensor_cores) call.report("arithmetic", cuda::tensor_core_arithmetic(task.first));
+  return chosen;
+}
 
 }  // namespace ulpgate::kernels::cublas

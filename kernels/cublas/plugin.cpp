@@ -1,7 +1,7 @@
 // matmul and its gradients. The library multiplies; our own kernels spread and sum the bias.
 #include <ulpgate/cuda.hpp>
 
-#include "cublas/multiplier.h"
+#include "cublas/mixed.h"
 #include "cuda/kernels.h"
 
 namespace ulpgate::kernels::cublas {
@@ -10,9 +10,6 @@ namespace {
 using cuda::Array;
 using sdk::Call;
 
-enum class Library { cublas, cublas_lt };
-const Setting library_setting = {"library", "ULPGATE_CUBLAS_LIBRARY", {"cublas", "cublaslt"}};
-
 struct Planned {
   Product product;
   Task task;
@@ -20,9 +17,9 @@ struct Planned {
 };
 
 Planned plan_product(const Call& call, const Product& product) {
-  const auto library = library_setting.read<Library>(call);
-  Planned planned = {product,
-                     {to_batched_gemm(product), call.type(), call.type(), cuda::math_of(call)}};
+  Planned planned = {
+      product,
+      {to_batched_gemm(product), call.type(), call.type(), call.type(), cuda::math_of(call)}};
   Task& task = planned.task;
   if (task.batched.pieces.empty()) return planned;
   // A sum over the batch must not be rounded to 16 bits after each matrix.
@@ -32,32 +29,26 @@ Planned plan_product(const Call& call, const Product& product) {
     task.batched = to_batched_gemm(dense);
     task.output = Type::f32;
   }
-  planned.multiplier = library == Library::cublas ? with_cublas(task) : with_cublas_lt(task);
-  if (planned.multiplier.on_tensor_cores) {
-    call.report("arithmetic", cuda::tensor_core_arithmetic(call.type()));
-  }
+  planned.multiplier = choose_multiplier(call, task);
   return planned;
 }
 
-void* element(const Array& array, int64_t offset) {
-  return static_cast<std::byte*>(array.data.address) + offset * cuda::size_of(array.data.type);
-}
-
 void multiply(const Call& call, const Planned& planned, const Array& bias, void* workspace) {
-  const auto& [batched, inputs, output, math] = planned.task;
+  const BatchedGemm& batched = planned.task.batched;
+  const Type output = planned.task.output;
   const Product& product = planned.product;
   const Array first = Array::of(call.input((batched.gemm.b_first ? product.b : product.a).name));
   const Array second = Array::of(call.input((batched.gemm.b_first ? product.a : product.b).name));
   const Array y = {Array::of(call.output(product.y.name)).data, product.y.layout};
-  const Array sums = output == inputs ? y : cuda::scratch(call, output, y.layout.shape);
+  const Array sums = output == y.data.type ? y : cuda::scratch(call, output, y.layout.shape);
   const bool biased = bias.data.address != nullptr;
   if (biased || batched.pieces.empty()) cuda::copy(bias, sums);
   for (const Piece& piece : batched.pieces) {
-    planned.multiplier.run({element(first, piece.start.first), element(second, piece.start.second),
-                            element(sums, piece.start.y), biased || piece.accumulates, workspace,
+    planned.multiplier.run({first.element(piece.start.first), second.element(piece.start.second),
+                            sums.element(piece.start.y), biased || piece.accumulates, workspace,
                             call.stream()});
   }
-  if (output != inputs) cuda::copy(sums, y);
+  if (output != y.data.type) cuda::copy(sums, y);
 }
 
 void run(const Call& call, const std::vector<Planned>& products) {
@@ -76,6 +67,7 @@ void run(const Call& call, const std::vector<Planned>& products) {
 sdk::Kernel plan(const Call& call) {
   call.require_no_epilogue();
   call.require_out_of_place();
+  if (!call.is_plain()) return plan_mixed(call);
   const MatmulOperands operands(call);
   std::vector<Planned> products;
   std::string names;
@@ -96,4 +88,5 @@ ULPGATE_PLUGIN("cublas", backend) {
   ulpgate::sdk::gpu::use_device(backend, cublas::report_version);
   backend.options = {cublas::library_setting.option, cuda::math_setting.option};
   backend.planners = {{"matmul", cublas::plan}, {"matmul_grad", cublas::plan}};
+  backend.takes["matmul"] = ulpgate::sdk::Takes::everything();
 }

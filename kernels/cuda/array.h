@@ -23,11 +23,15 @@ struct Array {
   static Array of(const sdk::TensorView& tensor) {
     return {{tensor.data(), tensor.type()}, Layout::of(tensor)};
   }
+
+  void* element(int64_t offset) const {
+    return static_cast<std::byte*>(data.address) + offset * info_of(data.type).bits / 8;
+  }
 };
 
 inline bool is_narrow(Type type) { return type == Type::f16 || type == Type::bf16; }
 inline Type accumulator_of(Type type) { return is_narrow(type) ? Type::f32 : type; }
-inline int64_t size_of(Type type) { return type == Type::f64 ? 8 : is_narrow(type) ? 2 : 4; }
+inline int64_t size_of(Type type) { return info_of(type).bits / 8; }
 
 // Without that input, an array with no address, which kernels take as absent.
 inline Array input_if_given(const Call& call, const std::string& name) {
@@ -43,6 +47,8 @@ inline Array scratch(const sdk::Host& host, Type type, const Sizes& shape) {
 inline const void* scaling(Type type, bool one) {
   static constexpr std::array<double, 2> doubles = {0, 1};
   static constexpr std::array<float, 2> floats = {0, 1};
+  static constexpr std::array<int32_t, 2> integers = {0, 1};
+  if (type == Type::i8) return &integers[one];
   return type == Type::f64 ? static_cast<const void*>(&doubles[one]) : &floats[one];
 }
 

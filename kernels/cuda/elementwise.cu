@@ -101,6 +101,7 @@ void binary(const Call& call) {
 
 void copy(const Array& x, const Array& y) { divide(x, 1, y); }
 void add(const Array& a, const Array& b, const Array& y) { map(Add(), {a, b}, y); }
+void multiply(const Array& a, const Array& b, const Array& y) { map(Multiply(), {a, b}, y); }
 void divide(const Array& x, int64_t divisor, const Array& y) { map(Divide{divisor}, {x}, y); }
 
 Kernels elementwise_kernels() {

@@ -24,6 +24,7 @@ Kernels reducing_kernels();
 // These broadcast their inputs, and convert among f32, f16 and bf16. An absent input is zero.
 void copy(const Array& x, const Array& y);
 void add(const Array& a, const Array& b, const Array& y);
+void multiply(const Array& a, const Array& b, const Array& y);
 void divide(const Array& x, int64_t divisor, const Array& y);
 
 // Sums over the axes along which y broadcasts to x. A factor that is given multiplies x first.

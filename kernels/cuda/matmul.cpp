@@ -4,7 +4,7 @@
 namespace ulpgate::kernels::cuda {
 namespace {
 
-void multiply(const Call& call, const Product& product, const Array& bias) {
+void compute(const Call& call, const Product& product, const Array& bias) {
   const Layout& a = product.a.layout;
   const Layout& b = product.b.layout;
   const Layout& y = product.y.layout;
@@ -32,11 +32,11 @@ void matmul(const Call& call) {
   const MatmulOperands operands(call);
   Array bias = input_if_given(call, "bias");
   if (call.has_input("bias")) bias.layout = operands.like_output(call.input("bias")).layout;
-  multiply(call, operands.forward(), bias);
+  compute(call, operands.forward(), bias);
 }
 
 void matmul_grad(const Call& call) {
-  for (const Product& product : MatmulOperands(call).gradients()) multiply(call, product, {});
+  for (const Product& product : MatmulOperands(call).gradients()) compute(call, product, {});
   if (call.has_output("dbias")) {
     sum(call, Array::of(call.input("dy")), Array::of(call.output("dbias")));
   }

@@ -3,6 +3,7 @@
 
 #include "common/setting.h"
 #include "cuda/contraction.h"
+#include "cuda/convert.h"
 
 namespace ulpgate::kernels::cuda {
 namespace {
@@ -29,8 +30,9 @@ void offer(sdk::Backend& backend, const Kernels& kernels, const std::string& nam
       reduction = reduction_setting.read<Reduction>(call);
       const bool atomic = reduction == Reduction::atomic && has_sum(call);
       call.report("implementation", atomic ? name + ":atomic" : name);
-      return kernel;
+      return call.is_plain() ? kernel : with_conversions(kernel);
     };
+    backend.takes[entry.first] = sdk::Takes::everything();
   }
 }
 

@@ -7,6 +7,8 @@
 
 namespace ulpgate::kernels::cuda {
 
+constexpr size_t highest_rank = 12;
+
 constexpr int64_t divide_up(int64_t count, int64_t part) { return (count + part - 1) / part; }
 
 // On one of the `rank` axes that the layout broadcasts to.
@@ -59,8 +61,6 @@ class Space {
     int64_t size;
     Offsets steps;
   };
-
-  static constexpr size_t highest_rank = 12;
 
   int64_t count_ = 1;
   int rank_ = 0;

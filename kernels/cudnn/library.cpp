@@ -1,5 +1,7 @@
 #include "cudnn/library.h"
 
+#include "common/types.h"
+
 namespace ulpgate::kernels::cudnn {
 
 void check(cudnnStatus_t status, const std::string& function) {
@@ -25,9 +27,11 @@ cudnnHandle_t handle(const sdk::Host& host) {
 }
 
 cudnnDataType_t data_type(Type type) {
-  if (type == Type::f16) return CUDNN_DATA_HALF;
-  if (type == Type::bf16) return CUDNN_DATA_BFLOAT16;
-  return type == Type::f64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT;
+  static const std::map<Type, cudnnDataType_t> names = {{Type::f64, CUDNN_DATA_DOUBLE},
+                                                        {Type::f32, CUDNN_DATA_FLOAT},
+                                                        {Type::f16, CUDNN_DATA_HALF},
+                                                        {Type::bf16, CUDNN_DATA_BFLOAT16}};
+  return library_type(names, type);
 }
 
 void report_version(const sdk::Host& host) {

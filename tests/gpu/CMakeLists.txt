@@ -11,7 +11,8 @@ foreach(library cublas cudnn)
   if(NOT TARGET ulpgate_${library})
     continue()
   endif()
-  file(GLOB stand_ins CONFIGURE_DEPENDS stand_ins/${library}*.cpp)
+  file(GLOB stand_ins CONFIGURE_DEPENDS stand_ins/${library}*.cpp
+    ${PROJECT_SOURCE_DIR}/kernels/${library}/mixed.cpp)
   ulpgate_cuda_plugin(${library}_stand_in tests/plugins
     "ulpgate_${library}_calls;ulpgate_cuda_host_kernels;${CMAKE_DL_LIBS}"
     EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/kernels/${library}/plugin.cpp ${stand_ins})

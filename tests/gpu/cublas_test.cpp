@@ -21,6 +21,26 @@ TEST_CASE("cuBLAS and cuBLASLt get arguments that give the right answer") {
   }
 }
 
+TEST_CASE("cuBLAS gets 16-bit, int8 and scaled fp8 products that give the right answer") {
+  const Project project;
+  for (const std::string library : {"cublas", "cublaslt"}) {
+    const std::string with = fmt::format("ULPGATE_CUBLAS_LIBRARY={} ", library);
+    const Ran ran = project.run(with + run + " " +
+                                shell_word((source_folder() / "cases/quantized.json").string()));
+    CHECK(ran.status == 0);
+    for (const char* id :
+         {"w8a8/per-token:bf16:batch=16:seed=1", "w8a8/exact-sums", "fp8/per-tensor:f32:seed=1",
+          "fp8/per-tensor:bf16:seed=1", "mixed/f32-logits:bf16:seed=1"})
+      CHECK(ran.verdict(id) == "pass");
+    CHECK_THAT(ran.of("fp8/per-tensor:f32:seed=1").record.implementation, says("cublaslt"));
+    const Ran hunted =
+        project.shell(with + "ulpgate hunt --op matmul --dtype i8,f8e4m3 --seeds 1500 --backend " +
+                      test_plugin("cublas_stand_in"));
+    INFO(hunted.output);
+    CHECK(hunted.status == 0);
+  }
+}
+
 TEST_CASE("each math mode of cuBLAS declares its arithmetic") {
   const Project project(join(
       {matmul_case("standard"), matmul_case("half", R"("dtypes": "f16")"),

@@ -2,6 +2,8 @@
 #include <cublasLt.h>
 #include <cublas_v2.h>
 
+#include <map>
+
 #include "values.h"
 
 namespace {
@@ -18,12 +20,15 @@ struct Matrices {
   int64_t leading;
   int64_t stride;
   bool transposed = false;
+  const float* scale = nullptr;
 
+  bool is_fp8() const { return type == CUDA_R_8F_E4M3 || type == CUDA_R_8F_E5M2; }
   Values values() const {
-    return {address, type == CUDA_R_64F   ? Type::f64
-                     : type == CUDA_R_32F ? Type::f32
-                     : type == CUDA_R_16F ? Type::f16
-                                          : Type::bf16};
+    static const std::map<cudaDataType, Type> types = {
+        {CUDA_R_64F, Type::f64},   {CUDA_R_32F, Type::f32},        {CUDA_R_16F, Type::f16},
+        {CUDA_R_16BF, Type::bf16}, {CUDA_R_8F_E4M3, Type::f8e4m3}, {CUDA_R_8F_E5M2, Type::f8e5m2},
+        {CUDA_R_8I, Type::i8},     {CUDA_R_32I, Type::i32}};
+    return {address, types.at(type)};
   }
   int64_t height() const { return transposed ? columns : rows; }
   int64_t width() const { return transposed ? rows : columns; }
@@ -32,18 +37,30 @@ struct Matrices {
   }
 };
 
+bool has_kernel(const Matrices& a, const Matrices& b, const Matrices& c,
+                cublasComputeType_t compute) {
+  const bool wide = compute == CUBLAS_COMPUTE_64F || compute == CUBLAS_COMPUTE_64F_PEDANTIC;
+  const bool whole = compute == CUBLAS_COMPUTE_32I || compute == CUBLAS_COMPUTE_32I_PEDANTIC;
+  if (wide != (a.type == CUDA_R_64F) || whole != (a.type == CUDA_R_8I)) return false;
+  if (a.is_fp8()) {
+    return b.is_fp8() && (a.type == CUDA_R_8F_E4M3 || b.type == CUDA_R_8F_E4M3) && a.transposed &&
+           !b.transposed && (c.type == CUDA_R_32F || c.type == CUDA_R_16F || c.type == CUDA_R_16BF);
+  }
+  if (a.type != b.type || a.scale != nullptr || b.scale != nullptr) return false;
+  if (whole) return c.type == CUDA_R_32I && a.leading % 4 == 0 && b.leading % 4 == 0;
+  return c.type == a.type || (c.type == CUDA_R_32F && !wide);
+}
+
 cublasStatus_t multiply(const Matrices& a, const Matrices& b, const Matrices& c, int count,
                         const void* alpha, const void* beta, cublasComputeType_t compute) {
   if (a.leading < a.rows || b.leading < b.rows || c.leading < c.rows || a.height() != c.rows ||
       b.width() != c.columns || a.width() != b.height() || (count > 1 && c.stride == 0)) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  const bool wide = compute == CUBLAS_COMPUTE_64F || compute == CUBLAS_COMPUTE_64F_PEDANTIC;
-  if (wide != (a.type == CUDA_R_64F) || (c.type != a.type && c.type != CUDA_R_32F)) {
-    return CUBLAS_STATUS_NOT_SUPPORTED;
-  }
+  if (!has_kernel(a, b, c, compute)) return CUBLAS_STATUS_NOT_SUPPORTED;
   const auto read = [&](const Matrices& from, int64_t matrix, int64_t i, int64_t j) {
-    const double value = from.values().get(from.at(matrix, i, j));
+    const double value =
+        from.values().get(from.at(matrix, i, j)) * (from.scale != nullptr ? *from.scale : 1);
     return compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? to_tf32(value) : value;
   };
   for (int64_t index = 0; index < count * c.rows * c.columns; ++index) {
@@ -70,14 +87,16 @@ Value of_layout(cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t k
   return attribute<Value>(cublasLtMatrixLayoutGetAttribute, layout, key);
 }
 
-Matrices matrices(const void* address, cublasLtMatrixLayout_t layout, bool transposed) {
+Matrices matrices(const void* address, cublasLtMatrixLayout_t layout, bool transposed,
+                  const float* scale = nullptr) {
   return {address,
           of_layout<cudaDataType>(layout, CUBLASLT_MATRIX_LAYOUT_TYPE),
           of_layout<int64_t>(layout, CUBLASLT_MATRIX_LAYOUT_ROWS),
           of_layout<int64_t>(layout, CUBLASLT_MATRIX_LAYOUT_COLS),
           of_layout<int64_t>(layout, CUBLASLT_MATRIX_LAYOUT_LD),
           of_layout<int64_t>(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET),
-          transposed};
+          transposed,
+          scale};
 }
 
 }  // namespace
@@ -144,8 +163,13 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t matmul, con
   const auto setting = [&](cublasLtMatmulDescAttributes_t key) {
     return attribute<int32_t>(cublasLtMatmulDescGetAttribute, matmul, key);
   };
-  return multiply(matrices(a, a_layout, setting(CUBLASLT_MATMUL_DESC_TRANSA) == CUBLAS_OP_T),
-                  matrices(b, b_layout, setting(CUBLASLT_MATMUL_DESC_TRANSB) == CUBLAS_OP_T),
+  const auto scale = [&](cublasLtMatmulDescAttributes_t key) {
+    return attribute<const float*>(cublasLtMatmulDescGetAttribute, matmul, key);
+  };
+  return multiply(matrices(a, a_layout, setting(CUBLASLT_MATMUL_DESC_TRANSA) == CUBLAS_OP_T,
+                           scale(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER)),
+                  matrices(b, b_layout, setting(CUBLASLT_MATMUL_DESC_TRANSB) == CUBLAS_OP_T,
+                           scale(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER)),
                   matrices(d, d_layout, false),
                   of_layout<int32_t>(d_layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT), alpha, beta,
                   static_cast<cublasComputeType_t>(setting(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE)));

@@ -11,19 +11,17 @@ struct Values {
   sdk::Type type;
 
   double get(int64_t offset) const {
-    double value = 0;
-    sdk::with_float_type(type, [&]<class T>(T) { value = static_cast<const T*>(address)[offset]; });
-    return value;
+    return decode(info_of(type), load_bits(info_of(type), address, offset));
   }
 
   void set(int64_t offset, double value) const {
-    sdk::with_float_type(
-        type, [&]<class T>(T) { static_cast<T*>(const_cast<void*>(address))[offset] = T(value); });
+    store_bits(info_of(type), const_cast<void*>(address), offset, encode(info_of(type), value));
   }
 
   // alpha * value + beta * what is there, which is not read if beta is 0.
   void blend(int64_t offset, double value, const void* alpha, const void* beta) const {
-    const sdk::Type scalar = type == sdk::Type::f64 ? type : sdk::Type::f32;
+    const sdk::Type scalar =
+        type == sdk::Type::f64 || type == sdk::Type::i32 ? type : sdk::Type::f32;
     const double kept = Values{beta, scalar}.get(0);
     set(offset, Values{alpha, scalar}.get(0) * value + (kept == 0 ? 0 : kept * get(offset)));
   }
