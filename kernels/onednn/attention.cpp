@@ -56,7 +56,7 @@ void attention(const Call& call, Program& program) {
   program.copy(result, y);
 }
 
-const Register registered({"attention"}, {attention});
+const Register registered({"attention"}, {attention, false, "", any_floats});
 
 }  // namespace
 }  // namespace ulpgate::kernels::onednn

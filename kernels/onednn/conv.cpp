@@ -1,4 +1,5 @@
 #include "onednn/epilogue.h"
+#include "onednn/scales.h"
 #include "onednn/window.h"
 
 namespace ulpgate::kernels::onednn {
@@ -39,6 +40,7 @@ Value as_weights(const Call& call, Value weights) {
 
 template <class Kind>
 void forward(const Call& call, Program& program) {
+  require_scales_only_on(call, {"x", "w"});
   const Window window = window_of(call);
   const Value x = program.input(call, "x");
   const Value w = as_weights<Kind>(call, program.input(call, "w"));
@@ -48,7 +50,17 @@ void forward(const Call& call, Program& program) {
   if (call.has_input("bias")) {
     bias = reads.emplace(DNNL_ARG_BIAS, program.input(call, "bias")).first->second.desc();
   }
-  const auto attributes = fuse_epilogue(call, program, y, reads);
+  auto attributes = fuse_epilogue(call, program, y, reads);
+  const Arrange like_weights = [&](const Layout& own) {
+    // An axis of size 1 is one that all the groups share.
+    const bool shared = own.shape[0] == 1 && call.attributes().integer("group") > 1;
+    if (own.shape[0] > 1 && own.shape[0] != call.input("w").shape()[0])
+      throw Unsupported("no blocks of output channels");
+    return shared ? own.with_axis(0) : as_weights<Kind>(call, w.viewed(own)).layout;
+  };
+  add_scales(call, program, call.input("x"), DNNL_ARG_SRC, std::identity(), attributes, reads);
+  add_scales(call, program, call.input("w"), DNNL_ARG_WEIGHTS, like_weights, attributes, reads);
+  add_scales(call, program, call.output(), DNNL_ARG_DST, std::identity(), attributes, reads);
   program.add(
       describe<typename Kind::Forward>(attributes, prop_kind::forward_inference, Kind::kind,
                                        x.preferred(), w.preferred(), bias, y.preferred(),
@@ -84,7 +96,7 @@ void backward(const Call& call, Program& program) {
               {{DNNL_ARG_SRC, x}, {DNNL_ARG_DIFF_DST, dy}}, parameters);
 }
 
-const Register conv({"conv"}, {forward<Direct>, true});
+const Register conv({"conv"}, {forward<Direct>, true, "", sdk::Takes::everything()});
 const Register conv_transpose({"conv_transpose"}, {forward<Transposed>, true});
 const Register conv_grad({"conv_grad"}, {backward<Direct>});
 const Register conv_transpose_grad({"conv_transpose_grad"}, {backward<Transposed>});

@@ -67,7 +67,7 @@ const Register activations({"exp", "gelu", "log", "relu", "sigmoid", "silu", "ta
 const Register activation_grads({"exp_grad", "gelu_grad", "log_grad", "relu_grad", "sigmoid_grad",
                                  "silu_grad", "tanh_grad"},
                                 {unary_grad, false, "dy"});
-const Register binaries({"add", "mul"}, {binary, true, "a"});
+const Register binaries({"add", "mul"}, {binary, true, "a", any_floats});
 const Register binary_grads({"add_grad", "mul_grad"}, {binary_grad});
 
 }  // namespace

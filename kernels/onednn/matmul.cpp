@@ -1,10 +1,12 @@
 #include "common/product.h"
 #include "onednn/epilogue.h"
+#include "onednn/scales.h"
 
 namespace ulpgate::kernels::onednn {
 namespace {
 
 void matmul(const Call& call, Program& program) {
+  require_scales_only_on(call, {"a", "b"});
   const MatmulOperands operands(call);
   const Product product = operands.forward();
   const auto like_output = [&](const sdk::TensorView& tensor) {
@@ -26,7 +28,18 @@ void matmul(const Call& call, Program& program) {
                   program.input(call, "bias").viewed(like_output(call.input("bias"))));
     bias = reads.at(DNNL_ARG_BIAS).desc();
   }
-  const auto attributes = fuse_epilogue(call, program, y, reads, like_output);
+  auto attributes = fuse_epilogue(call, program, y, reads, like_output);
+  for (const auto& [role, name] :
+       {std::pair(DNNL_ARG_SRC, "a"), std::pair(DNNL_ARG_WEIGHTS, "b")}) {
+    const Arrange arrange = [&, name = name](const Layout& own) {
+      return operands.like_operand(name, own);
+    };
+    add_scales(call, program, call.input(name), role, arrange, attributes, reads);
+  }
+  add_scales(
+      call, program, call.output(), DNNL_ARG_DST,
+      [&](const Layout& own) { return operands.like_output(own); }, attributes, reads);
+  allow_decompression(call, call.input("a"), call.input("b"), attributes);
   program.add(describe<dnnl::matmul>(attributes, a.preferred(), b.preferred(), bias, y.preferred()),
               reads, {{DNNL_ARG_DST, y}});
 }
@@ -52,7 +65,7 @@ void matmul_grad(const Call& call, Program& program) {
     program.sum(program.input(call, "dy"), program.output(call, "dbias"));
 }
 
-const Register forward({"matmul"}, {matmul, true});
+const Register forward({"matmul"}, {matmul, true, "", sdk::Takes::everything()});
 const Register backward({"matmul_grad"}, {matmul_grad});
 
 }  // namespace

@@ -130,10 +130,11 @@ void backward(const Call& call, Program& program) {
 using Layer = dnnl::layer_normalization_forward;
 using Batch = dnnl::batch_normalization_forward;
 
-const Register layer({"layer_norm", "rms_norm"}, {forward<Layer>, true, "x"});
-const Register batch({"batch_norm"}, {forward<Batch>, true, "x"});
+const Register layer({"layer_norm", "rms_norm"}, {forward<Layer>, true, "x", any_floats});
+const Register batch({"batch_norm"}, {forward<Batch>, true, "x", any_floats});
 const Register layer_grad({"layer_norm_grad", "rms_norm_grad"},
-                          {backward<Layer, dnnl::layer_normalization_backward>, false, "dy"});
+                          {backward<Layer, dnnl::layer_normalization_backward>, false, "dy",
+                           any_floats});
 const Register batch_grad({"batch_norm_grad"},
                           {backward<Batch, dnnl::batch_normalization_backward>, false, "dy"});
 

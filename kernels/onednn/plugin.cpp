@@ -71,6 +71,8 @@ sdk::Kernel plan(const Call& call) {
   } catch (const dnnl::error& error) {
     if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
     if (error.status != dnnl_unimplemented && error.status != dnnl_invalid_arguments) throw;
+    if (!call.is_plain())
+      throw Unsupported("no " + call.op() + " kernel for these types and scales on this ISA");
     throw Unsupported("no " + name_of(call.type()) + " kernel for this " +
                       (call.type() == sdk::Type::f32 ? call.op() : "problem on this ISA"));
   }
@@ -84,5 +86,8 @@ sdk::Kernel plan(const Call& call) {
 ULPGATE_PLUGIN("onednn", backend) {
   namespace onednn = ulpgate::kernels::onednn;
   backend.open = onednn::open;
-  for (const auto& entry : onednn::translations()) backend.planners[entry.first] = onednn::plan;
+  for (const auto& entry : onednn::translations()) {
+    backend.planners[entry.first] = onednn::plan;
+    backend.takes[entry.first] = entry.second.takes;
+  }
 }

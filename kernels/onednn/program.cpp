@@ -1,14 +1,9 @@
 #include "onednn/program.h"
 
+#include "common/types.h"
+
 namespace ulpgate::kernels::onednn {
 namespace {
-
-DataType data_type(sdk::Type type) {
-  if (type == sdk::Type::f64) throw Unsupported("no f64 kernels for CPUs");
-  if (type == sdk::Type::f16) return DataType::f16;
-  if (type == sdk::Type::bf16) return DataType::bf16;
-  return type == sdk::Type::i32 ? DataType::s32 : DataType::f32;
-}
 
 dnnl::stream& stream() {
   static dnnl::stream stream(engine());
@@ -16,6 +11,15 @@ dnnl::stream& stream() {
 }
 
 }  // namespace
+
+DataType data_type(sdk::Type type) {
+  using sdk::Type;
+  if (type == Type::f64) throw Unsupported("no f64 kernels for CPUs");
+  static const std::map<Type, DataType> names = {
+      {Type::f32, DataType::f32}, {Type::f16, DataType::f16}, {Type::bf16, DataType::bf16},
+      {Type::i32, DataType::s32}, {Type::i8, DataType::s8},   {Type::u8, DataType::u8}};
+  return library_type(names.contains(type) ? names : newer_types, type);
+}
 
 const dnnl::engine& engine() {
   static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
@@ -146,13 +150,18 @@ void Program::sum(const Value& from, const Value& to) {
 }
 
 void Program::add_loop(std::function<void(const Buffers&)> loop) {
+  add_loop_with_call(
+      [loop = std::move(loop)](const Call&, const Buffers& buffers) { loop(buffers); });
+}
+
+void Program::add_loop_with_call(std::function<void(const Call&, const Buffers&)> loop) {
   steps_.push_back(std::move(loop));
 }
 
 void Program::operator()(const Call& call) const {
   Buffers buffers;
   for (const auto& locate : buffers_) buffers.push_back(locate(call));
-  for (const auto& step : steps_) step(buffers);
+  for (const auto& step : steps_) step(call, buffers);
 }
 
 }  // namespace ulpgate::kernels::onednn

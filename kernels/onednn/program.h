@@ -13,6 +13,9 @@ namespace ulpgate::kernels::onednn {
 using sdk::Call;
 using sdk::Unsupported;
 
+// Throws Unsupported.
+DataType data_type(sdk::Type type);
+
 // A view of a tensor or a temporary buffer.
 struct Value {
   size_t buffer;
@@ -56,6 +59,7 @@ class Program {
   void sum(const Value& from, const Value& to);
   // For the little that oneDNN has no primitive for.
   void add_loop(std::function<void(const Buffers&)> loop);
+  void add_loop_with_call(std::function<void(const Call&, const Buffers&)> loop);
 
   // The primitives' own names for their kernels, without the reorders.
   const std::string& implementation() const { return implementation_; }
@@ -73,7 +77,7 @@ class Program {
   void append(const dnnl::primitive_desc_base& primitive, std::map<int, Placed> arguments);
 
   std::vector<std::function<void*(const Call&)>> buffers_;
-  std::vector<std::function<void(const Buffers&)>> steps_;
+  std::vector<std::function<void(const Call&, const Buffers&)>> steps_;
   std::optional<Placed> workspace_;
   std::string implementation_;
 };
@@ -81,10 +85,14 @@ class Program {
 // Each file registers the ops that it translates.
 using Translate = std::function<void(const Call&, Program&)>;
 
+// oneDNN refuses the mixtures that it has no kernel for.
+inline const sdk::Takes any_floats = {{sdk::Type::f32, sdk::Type::f16, sdk::Type::bf16}};
+
 struct Translation {
   Translate translate;
   bool fuses = false;             // it handles an epilogue
   std::string overwritable = {};  // the input that the output may share
+  sdk::Takes takes = {};
 };
 
 std::map<std::string, Translation>& translations();

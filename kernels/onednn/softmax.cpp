@@ -30,7 +30,7 @@ void backward(const Call& call, Program& program) {
               {{DNNL_ARG_DST, y}, {DNNL_ARG_DIFF_DST, dy}}, {{DNNL_ARG_DIFF_SRC, dx}});
 }
 
-const Register softmaxes({"softmax", "log_softmax"}, {forward, true, "x"});
+const Register softmaxes({"softmax", "log_softmax"}, {forward, true, "x", any_floats});
 const Register softmax_grads({"softmax_grad", "log_softmax_grad"}, {backward, false, "dy"});
 
 }  // namespace

@@ -19,6 +19,10 @@ const std::vector<KnownBug> known_bugs = {
     {"matmul/padded-batch-stride", ">=3.11.1,<=3.12.1", "into the gaps"},
     {"mul/permuted-by-scalar", "<=3.13.4", "still hold the poison"},
     {"matmul/empty-inner-dimension", "<=3.13.4", "still hold the poison"},
+    {"matmul/u8-by-i8-saturates", "<=3.13.4", "pairs of products saturated at 16 bits"},
+    {"matmul/output-scale-by-channel", ">=3.9,<=3.13.4", "y[0,1] = 80, expected 40"},
+    {"matmul/weight-scale-by-term", ">=3.9,<=3.13.4", "expected 3"},
+    {"conv/i8-weights-halved", "<=3.13.4", "expected 15"},
     {"log/inaccurate", "<=3.13.4", "of precision lost"},
     {"log_softmax/inaccurate", "<=3.13.4", "outside the rounding budget"},
     {"rms_norm_grad/subtracts-a-mean", ">=3.11.1,<=3.13.4", "dx: 4 of 4 values"},
@@ -36,9 +40,9 @@ const std::vector<KnownBug> known_bugs = {
     {"special/max-pool-of-nan", "<=3.13.4", "expected nan"},
     {"special/gelu-grad-far-out", "<=3.13.4", "= nan"}};
 
-// These need AVX-512 or Zen 4, and must show wherever their rules apply.
+// These need AVX-512, the lack of it, or Zen 4, and must show wherever their rules apply.
 const Words bugs_of_other_cpus = {"average_pool/binary-post-op", "average_pool_grad/bf16-sums",
-                                  "empty/matmul", "bert/ffn-down"};
+                                  "empty/matmul", "bert/ffn-down", "matmul/i32-zero-points"};
 
 TEST_CASE("the shipped cases pass on the real libraries") {
   const Project project;
