@@ -1,26 +1,30 @@
 #include "peers.h"
 
 #include <algorithm>
-#include <array>
 
-#include "ops/op.h"
+#include "ops/context.h"
 
 namespace ulpgate {
 
 Peers::Peers(const Problem& problem, const Tensors& inputs)
-    : dtype_(problem.dtype),
+    : dtype_(problem.outputs.begin()->second.dtype),
       is_product_(problem.op.starts_with("matmul") || problem.op.starts_with("conv") ||
                   problem.op == "attention") {
-  const Context context = {problem, inputs, {problem.dtype}};
+  const Context context = context_for(problem, inputs);
   for (const auto& output : problem.outputs) {
     const Reference reference = reference_for(context, output.first);
     for (int64_t tile = 0; tile < reference.tile_count; ++tile) {
       reference.evaluate(tile, [&](const Indices& indices, const Noisy& block) {
         const Expected expected = block.expected();
         for (size_t i = 0; i < indices.size(); ++i) {
-          if (expected.error_bound[i] == INFINITY) continue;
-          values_.push_back({output.first, indices[i], expected.value[i],
-                             expected.low.empty() ? 0 : expected.low[i]});
+          const double exact = expected.value[i];
+          if (expected.error_bound[i] == INFINITY ||
+              (std::isnan(exact) && !info_of(dtype_).has_nan()))
+            continue;
+          // Beside a coarse type's own rounding, no fault would count.
+          const bool coarse = !is_plain_float(dtype_);
+          values_.push_back({output.first, indices[i], coarse ? round_to(dtype_, exact) : exact,
+                             expected.low.empty() || coarse ? 0 : expected.low[i]});
         }
       });
     }
@@ -50,15 +54,19 @@ double Peers::rms_error(const Tensors& outputs) const {
 }
 
 std::map<std::string, bool> Peers::objections(const Tensors& outputs) const {
-  const double rtol = std::array{1e-7, 1.3e-6, 1e-3, 1.6e-2}.at(static_cast<size_t>(dtype_));
+  // It compares other types exactly.
+  const std::map<DType, std::pair<double, double>> defaults = {{DType::f64, {1e-7, 1e-7}},
+                                                               {DType::f32, {1.3e-6, 1e-5}},
+                                                               {DType::f16, {1e-3, 1e-5}},
+                                                               {DType::bf16, {1.6e-2, 1e-5}}};
+  const auto [rtol, atol] = defaults.contains(dtype_) ? defaults.at(dtype_) : std::pair(0.0, 0.0);
   long double energy = 0;
   for (const Value& value : values_)
     energy += std::isfinite(value.exact) ? square<long double>(value.exact) : 0;
   const long double squared_error = square<long double>(rms_error(outputs)) * values_.size();
-  return {
-      {"torch.testing's defaults", !are_close(outputs, rtol, dtype_ == DType::f64 ? 1e-7 : 1e-5)},
-      {"rtol = atol = 1e-3", !are_close(outputs, 1e-3, 1e-3)},
-      {"normalised MSE, as in ggml", squared_error > (is_product_ ? 5e-4 : 1e-7) * energy}};
+  return {{"torch.testing's defaults", !are_close(outputs, rtol, atol)},
+          {"rtol = atol = 1e-3", !are_close(outputs, 1e-3, 1e-3)},
+          {"normalised MSE, as in ggml", squared_error > (is_product_ ? 5e-4 : 1e-7) * energy}};
 }
 
 }  // namespace ulpgate

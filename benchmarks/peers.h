@@ -26,7 +26,7 @@ class Peers {
   double error_of(const Value& value, const Tensors& outputs) const;
   bool are_close(const Tensors& outputs, double rtol, double atol) const;
 
-  DType dtype_;
+  DType dtype_;  // of the outputs
   bool is_product_;
   std::vector<Value> values_;  // without those that are open
 };

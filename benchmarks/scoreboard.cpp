@@ -1,6 +1,6 @@
-// ulpgate-scoreboard [PROBLEMS_PER_OP [FIRST_SEED]]: ulpgate's judge and four common checks, on the
-// same outputs of correct and faulty kernels. It prints Markdown, and exits with 1 if ulpgate
-// raised a false alarm or caught less than 99% of the faults that count.
+// ulpgate-scoreboard [PROBLEMS_PER_OP [FIRST_SEED [plain|quantised]]]: ulpgate's judge and four
+// common checks, on the same outputs of correct and faulty kernels. It prints Markdown, and exits
+// with 1 if ulpgate raised a false alarm or caught less than 99% of the faults that count.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -72,6 +72,12 @@ const Words faults = {"tf32_inputs",
                       "whole_window",
                       "every_tie"};
 
+// Planted in the quantised problems, beside those.
+const Words narrow_faults = {"wrong_block",        "wrong_channel",    "bf16_scale",
+                             "dropped_zero_point", "swapped_nibbles",  "signed_for_unsigned",
+                             "wrapping",           "ties_away",        "fnuz_for_ocp",
+                             "dropped_last_group", "bf16_dequantized", "saturating_pairs"};
+
 // These are no correct kernels: cases/onednn-bugs.json shows each.
 const Words wrong_in_onednn = {"log", "log_softmax", "log_softmax_grad", "rms_norm_grad"};
 
@@ -84,8 +90,8 @@ struct Score {
   int64_t faulty = 0;
   std::map<std::string, int64_t> false_alarms;  // by check
   std::map<std::string, int64_t> caught;
-  std::set<std::string> kinds;
-  std::map<std::string, Words> misses;  // ulpgate's, by fault
+  std::map<std::string, int64_t> kinds;  // the runs of each fault
+  std::map<std::string, Words> misses;   // ulpgate's, by fault
   Words alarms;
 
   void merge(const Score& other) {
@@ -94,7 +100,7 @@ struct Score {
     faulty += other.faulty;
     for (const auto& [check, count] : other.false_alarms) false_alarms[check] += count;
     for (const auto& [check, count] : other.caught) caught[check] += count;
-    kinds.insert(other.kinds.begin(), other.kinds.end());
+    for (const auto& [fault, count] : other.kinds) kinds[fault] += count;
     for (const auto& [fault, cases] : other.misses)
       std::ranges::copy(cases, std::back_inserter(misses[fault]));
     std::ranges::copy(other.alarms, std::back_inserter(alarms));
@@ -108,13 +114,13 @@ class Referee {
       workers_[target.platform.backend] = std::make_shared<Worker>(target.launch);
   }
 
-  void play(Case source) {
+  void play(Case source, const Words& planted) {
     problem_ = problem_of(instances_on(source, {}).front());
     const Attempt plain = run(source, "faulty", {});
     const Peers peers(problem_, plain.inputs);
     double worst = 0;
     const auto correct = [&](const std::string& backend, const std::string& method) {
-      if (backend == "onednn" && is_wrong_in_onednn(source.op)) return;
+      if (backend == "onednn" && is_wrong_in_onednn(source)) return;
       const Attempt done = run(source, backend, {{"method", method}});
       // A method that changes no bit here is no further run.
       if (done.verdict() == Verdict::skip ||
@@ -139,11 +145,11 @@ class Referee {
     for (const char* library : {"onednn", "openblas"}) {
       if (!special) correct(library, "");
     }
-    for (const std::string& fault : faults) {
+    for (const std::string& fault : planted) {
       const Attempt done = run(source, "faulty", {{"fault", fault}}, &plain);
       if (done.reused || !(peers.rms_error(done.outputs) > counting_ratio * worst)) continue;
       ++score.faulty;
-      score.kinds.insert(fault);
+      ++score.kinds[fault];
       if (!tally(score.caught, peers, done)) score.misses[fault].push_back(source.name);
     }
   }
@@ -155,9 +161,41 @@ class Referee {
     return *std::ranges::find(targets_.usable, backend, &Target::argument);
   }
 
+  // Without VNNI, oneDNN documents that it saturates on weights of 8 bits, and that it halves them
+  // in a convolution of i8 by i8.
+  bool may_saturate(const Case& source) const {
+    const bool conv = source.op == "conv";
+    if (!conv && source.op != "matmul") return false;
+    const TensorSpec& weights = source.inputs.at(conv ? "w" : "b");
+    const std::optional<DType> activations = source.inputs.at(conv ? "x" : "a").dtype;
+    return contains({"sse41", "avx", "avx2", "avx512"},
+                    target_of("onednn").platform.fingerprint.get("isa")) &&
+           weights.dtype == DType::i8 && activations &&
+           (!weights.fill || (conv && activations == DType::i8));
+  }
+
+  // Its matmul takes these and misreads them: see cases/onednn-hunted.json.
+  bool has_misread_scales() const {
+    if (problem_.op != "matmul") return false;
+    const auto varies = [&](const Operand& tensor) {
+      return !tensor.quantisation.scale.empty() &&
+             element_count(problem_.shape(tensor.quantisation.scale)) > 1;
+    };
+    const auto varies_with_each_term = [&](const std::string& name) {
+      const Operand& operand = problem_.inputs.at(name);
+      const size_t rank = operand.shape.size();
+      const bool inner_is_last =
+          rank == 1 || (name == "a") != problem_.attributes.flag("transpose_" + name);
+      const size_t inner = rank - (inner_is_last ? 1 : 2);
+      return varies(operand) && operand.quantisation.block[inner] == 1 && operand.shape[inner] > 1;
+    };
+    return varies(problem_.outputs.at("y")) || varies_with_each_term("a") ||
+           varies_with_each_term("b");
+  }
+
   // oneDNN 2 also rounds inner results to bf16, in softmax and in pooling's gradients.
-  bool is_wrong_in_onednn(const std::string& op) const {
-    return contains(wrong_in_onednn, op) ||
+  bool is_wrong_in_onednn(const Case& source) const {
+    return contains(wrong_in_onednn, source.op) || may_saturate(source) || has_misread_scales() ||
            (problem_.dtype == DType::bf16 &&
             target_of("onednn").platform.version.starts_with("2."));
   }
@@ -218,42 +256,87 @@ void print(const Score& score) {
       "\nThe faulty runs cover {} kinds of fault; {} of the correct runs are oneDNN's and "
       "OpenBLAS's.\n",
       score.kinds.size(), with_commas(score.library_runs));
-  fmt::print("\n| fault that ulpgate missed | runs | for example |\n|---|--:|---|\n");
-  for (const auto& [fault, cases] : score.misses)
-    fmt::print("| `{}` | {} | `{}` |\n", fault, cases.size(), std::ranges::min(cases));
+  fmt::print("\n| fault | missed by ulpgate | of runs | for example |\n|---|--:|--:|---|\n");
+  for (const auto& [fault, runs] : score.kinds) {
+    const auto missed = score.misses.find(fault);
+    if (missed != score.misses.end()) {
+      fmt::print("| `{}` | {} | {} | `{}` |\n", fault, missed->second.size(), with_commas(runs),
+                 std::ranges::min(missed->second));
+    } else if (contains(narrow_faults, fault)) {
+      fmt::print("| `{}` | 0 | {} | |\n", fault, with_commas(runs));
+    }
+  }
   for (const std::string& alarm : score.alarms) fmt::print("false alarm: {}\n", alarm);
 }
 
-int play_all(int64_t per_op, int64_t first_seed) {
-  TargetRequest request;
-  request.backends = {"faulty", "onednn", "openblas"};
-  const Targets targets = find_targets(request);
-  const Variety variety = {
-      .dtypes = {DType::f32, DType::f32, DType::f32, DType::bf16, DType::f16, DType::f64},
-      .hard_fills = true,
-      .special_values = true};
+struct Board {
+  std::string name;
+  Variety variety;
+  Words planted;
+  // Ops with so many problems for each one of the others.
+  std::map<std::string, int64_t> weights = {};
+};
+
+std::vector<Board> boards() {
+  Words all_faults = faults;
+  std::ranges::copy(narrow_faults, std::back_inserter(all_faults));
+  return {{"plain",
+           {.dtypes = {DType::f32, DType::f32, DType::f32, DType::bf16, DType::f16, DType::f64},
+            .hard_fills = true,
+            .special_values = true},
+           faults},
+          {"quantised",
+           {.dtypes = {DType::i8, DType::i8, DType::i8, DType::u8, DType::i4, DType::u4,
+                       DType::f8e4m3, DType::f8e4m3, DType::f8e5m2, DType::f8e4m3fnuz,
+                       DType::f8e5m2fnuz, DType::f4e2m1},
+            .hard_fills = true,
+            .special_values = true},
+           all_faults,
+           {{"matmul", 16}, {"conv", 8}, {"attention", 4}}}};
+}
+
+// Returns whether ulpgate did well enough.
+bool play(const Board& board, const Targets& targets, int64_t per_op, int64_t first_seed) {
   std::vector<std::future<Score>> shares(core_count());
   for (int64_t share = 0; share < std::ssize(shares); ++share) {
     shares[share] = std::async(std::launch::async, [&, share] {
       Referee referee(targets);
       for (int64_t seed = first_seed + share; seed < first_seed + per_op;
            seed += std::ssize(shares)) {
-        for (const std::string& op : op_names())
-          referee.play(generated_case(*find_op(op), seed, variety));
+        for (const std::string& op : op_names()) {
+          const int64_t weight = board.weights.contains(op) ? board.weights.at(op) : 1;
+          for (int64_t i = 0; i < weight; ++i)
+            referee.play(generated_case(*find_op(op), seed * weight + i, board.variety),
+                         board.planted);
+        }
       }
       return referee.score;
     });
   }
   Score total;
   for (std::future<Score>& share : shares) total.merge(share.get());
+  fmt::print("## Problems: {}\n\n", board.name);
   print(total);
-  return total.alarms.empty() && percent(total.caught.at("ulpgate"), total.faulty) >= 99 ? 0 : 1;
+  fmt::print("\n");
+  return total.alarms.empty() && percent(total.caught.at("ulpgate"), total.faulty) >= 99;
+}
+
+int play_all(int64_t per_op, int64_t first_seed, const std::string& only) {
+  TargetRequest request;
+  request.backends = {"faulty", "onednn", "openblas"};
+  const Targets targets = find_targets(request);
+  std::set<bool> outcomes;
+  for (const Board& board : boards()) {
+    if (only.empty() || only == board.name)
+      outcomes.insert(play(board, targets, per_op, first_seed));
+  }
+  return outcomes == std::set{true} ? 0 : 1;
 }
 
 }  // namespace
 }  // namespace ulpgate
 
 int main(int argc, char** argv) {
-  return ulpgate::play_all(argc > 1 ? std::stoll(argv[1]) : 100,
-                           argc > 2 ? std::stoll(argv[2]) : 1);
+  return ulpgate::play_all(argc > 1 ? std::stoll(argv[1]) : 100, argc > 2 ? std::stoll(argv[2]) : 1,
+                           argc > 3 ? argv[3] : "");
 }
