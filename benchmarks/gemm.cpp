@@ -4,20 +4,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ctime>
 
+#include "cpu_seconds.h"
 #include "ops/context.h"
 #include "ops/op.h"
 #include "tensor/fill.h"
 
 namespace ulpgate {
 namespace {
-
-double cpu_seconds(const std::function<void()>& work) {
-  const std::clock_t start = std::clock();
-  work();
-  return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
-}
 
 void compare_at(int side) {
   Problem problem = {.op = "matmul"};

@@ -51,7 +51,7 @@ endif()
 
 file(GLOB hot_sources CONFIGURE_DEPENDS tensor/*.cpp noise/*.cpp)
 set_source_files_properties(${hot_sources} reference/loop_nest.cpp reference/projection.cpp reference/tile.cpp
-  reference/dequantise.cpp  judge/score.cpp judge/assess.cpp worker/padding.cpp
+  reference/dequantise.cpp  judge/coarse.cpp judge/score.cpp judge/assess.cpp worker/padding.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -109,7 +109,10 @@ struct Answers {
 
   void add(const ScoredBlock& block) {
     saturated += block.saturated;
-    for (const double value : block.unrounded) merge({value, value});
+    for (const double value : block.unrounded) {
+      lowest = std::min(lowest, value);
+      highest = std::max(highest, value);
+    }
   }
 
   void merge(const Answers& other) {

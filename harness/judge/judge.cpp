@@ -15,6 +15,7 @@ namespace {
 constexpr double largest_unsampled_flop = 1e11;
 constexpr double flop_of_a_sample = 2e10;
 constexpr double small_flop = 1e8;
+constexpr double share_of_a_quantised_probe = 1.0 / 8;
 constexpr int64_t small_count = 1'000'000;
 
 using References = std::map<std::string, Reference>;
@@ -184,10 +185,15 @@ void judge_probe(Context context, const Tensors& outputs, const JudgeOptions& op
   const bool sampled = options.sampling == Sampling::if_large && flop > largest_unsampled_flop;
   for (const auto& entry : outputs) {
     const Tensor& output = entry.second;
-    const Reference reference = part_of(references.at(entry.first), output, flop, options.sampling);
+    Reference reference = part_of(references.at(entry.first), output, flop, options.sampling);
+    // Its steps hide as much of the probe's sums as of the first call's, which were all judged.
+    const bool thinned = context.problem.outputs.at(entry.first).is_quantised() &&
+                         options.sampling == Sampling::if_large && reference.flop > small_flop &&
+                         reference.sample;
+    if (thinned) reference = reference.sample(share_of_a_quantised_probe);
     Assessment assessment = assess(reference, output, {});
     // The projection has cleared the rows that were left out.
-    if (!sampled) assessment.error.values = output.count();
+    if (!sampled && !thinned) assessment.error.values = output.count();
     if (assessment.verdict != Verdict::fail) {
       // A ReLU alone makes half of them zero.
       assessment.verdict =

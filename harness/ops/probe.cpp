@@ -18,6 +18,14 @@ bool has_one_sign(const Operand& input) {
   return !info_of(input.dtype).has_sign() && input.quantisation.zero_point.empty();
 }
 
+// What the inputs' scales of 1 or 2 multiply a sum by.
+double typical_scaling(const Problem& problem) {
+  double product = 1;
+  for (const auto& [name, input] : problem.inputs)
+    product *= input.quantisation.scale.empty() ? 1 : 1.5;
+  return product;
+}
+
 // The largest factor. Typical sums stay below 256, where even bf16 holds every integer: a dropped
 // term then shows in any type, and lost precision does not pass for a wrong index.
 double largest_factor(const Problem& problem) {
@@ -27,7 +35,9 @@ double largest_factor(const Problem& problem) {
     if (info_of(output.dtype).digits <= 8) bound = std::min(bound, 96.0);
     if (output.quantisation.scale.empty()) bound = std::min(bound, info_of(output.dtype).largest);
   }
-  return std::clamp(std::floor(std::sqrt(bound / std::sqrt(terms_of(problem)))), 1.0, 8.0);
+  return std::clamp(
+      std::floor(std::sqrt(bound / typical_scaling(problem) / std::sqrt(terms_of(problem)))), 1.0,
+      8.0);
 }
 
 // At least 2, so that odd sums are ties, and so large that few sums saturate.
@@ -35,9 +45,8 @@ double output_scale(const Problem& problem, DType dtype) {
   const TypeInfo& type = info_of(dtype);
   const double room = type.has_sign() ? type.largest : type.largest / 2;
   const double factor = largest_factor(problem);
-  double far_sum = 4 * factor * factor * std::sqrt(terms_of(problem));
-  for (const auto& [name, input] : problem.inputs)
-    far_sum *= input.quantisation.scale.empty() ? 1 : 1.5;
+  const double far_sum =
+      4 * factor * factor * typical_scaling(problem) * std::sqrt(terms_of(problem));
   return std::ldexp(1, std::max(std::ilogb(far_sum / room), 1));
 }
 

@@ -2,8 +2,31 @@
 
 #include "support/loops.h"
 #include "support/parallel.h"
+#include "tensor/codec.h"
 
 namespace ulpgate {
+namespace {
+
+constexpr int64_t task_size = int64_t{1} << 17;
+
+template <class Codec, class Real>
+void dequantise_range(Codec codec, const typename Codec::Stored* stored,
+                      const BlockValues& zero_points, const BlockValues& scales, int64_t start,
+                      int64_t end, Real* result) {
+  std::array<double, block_elements> zeros = {};
+  std::array<double, block_elements> factors = {};
+  for_each_block(start, end, [&](int64_t first, int64_t count) {
+    if (first == start || !zero_points.are_all_one_value())
+      zero_points.write(first, count, zeros.data());
+    if (first == start || !scales.are_all_one_value()) scales.write(first, count, factors.data());
+    for_each_index(count, [codec, source = stored + first, target = result + first,
+                           zero = zeros.data(), factor = factors.data()](size_t i) {
+      target[i] = static_cast<Real>((codec.read(source[i]) - zero[i]) * factor[i]);
+    });
+  });
+}
+
+}  // namespace
 
 BlockValues::BlockValues(const Operand& owner, const Tensors& inputs, const std::string& name,
                          double absent)
@@ -15,7 +38,7 @@ BlockValues::BlockValues(const Operand& owner, const Tensors& inputs, const std:
 }
 
 void BlockValues::write(int64_t first, int64_t count, double* values) const {
-  if (values_.size() == 1) return void(std::fill_n(values, count, values_[0]));
+  if (are_all_one_value()) return void(std::fill_n(values, count, values_[0]));
   const int64_t width = shape_.back();
   const int64_t run = block_.back();
   for (const int64_t end = first + count; first < end;) {
@@ -56,18 +79,18 @@ bool BlockValues::are_powers_of_two() const {
 
 Tensor dequantised(const Tensor& stored, const BlockValues& zero_points, const BlockValues& scales,
                    DType dtype) {
-  constexpr int64_t task_size = int64_t{1} << 17;
   Tensor result(dtype, stored.shape());
   parallel_for(divide_up(stored.count(), task_size), [&](int64_t task) {
-    const int64_t end = std::min((task + 1) * task_size, stored.count());
-    for_each_block(task * task_size, end, [&](int64_t first, int64_t count) {
-      std::vector<double> values = stored.load(first, count);
-      const std::vector<double> zeros = zero_points.along(first, count);
-      const std::vector<double> factors = scales.along(first, count);
-      for_each_index(values.size(),
-                     [value = values.data(), zero = zeros.data(), factor = factors.data()](
-                         size_t i) { value[i] = (value[i] - zero[i]) * factor[i]; });
-      result.store(first, values);
+    with_codec(stored.dtype(), [&]<class Codec>(Codec codec) {
+      const auto* source = stored.data<typename Codec::Stored>();
+      const int64_t end = std::min((task + 1) * task_size, stored.count());
+      if (dtype == DType::f64) {
+        dequantise_range(codec, source, zero_points, scales, task * task_size, end,
+                         result.data<double>());
+      } else {
+        dequantise_range(codec, source, zero_points, scales, task * task_size, end,
+                         result.data<float>());
+      }
     });
   });
   return result;

@@ -13,20 +13,20 @@ class BlockValues {
   BlockValues(const Operand& owner, const Tensors& inputs, const std::string& name, double absent);
 
   std::vector<double> along(int64_t first, int64_t count) const;
+  void write(int64_t first, int64_t count, double* values) const;
   std::vector<double> at(const Indices& indices) const;
+  bool are_all_one_value() const { return values_.size() == 1; }
   // As scales, they then round nothing.
   bool are_powers_of_two() const;
 
  private:
-  void write(int64_t first, int64_t count, double* values) const;
-
   Shape shape_;
   Shape block_;
   Strides strides_;
   std::vector<double> values_;
 };
 
-// (stored - zero point) * scale, rounded to `dtype`.
+// (stored - zero point) * scale, rounded to `dtype`, which is f32 or f64.
 Tensor dequantised(const Tensor& stored, const BlockValues& zero_points, const BlockValues& scales,
                    DType dtype);
 

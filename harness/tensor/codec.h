@@ -2,6 +2,8 @@
 // of storing them.
 #pragma once
 
+#include <span>
+
 #include "tensor/dtype.h"
 
 namespace ulpgate {
@@ -16,6 +18,9 @@ struct NativeCodec {
 
 // The value of each byte.
 const double* byte_values(DType dtype);
+
+// For a type of one byte, and several times as fast as one value at a time.
+void encode_bytes(DType dtype, std::span<const double> values, uint8_t* bytes);
 
 template <class Bits>
 struct TableCodec {

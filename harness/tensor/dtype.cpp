@@ -22,19 +22,6 @@ DType type_named(const std::string& name) {
   return static_cast<DType>(found - type_names().begin());
 }
 
-const double* byte_values(DType dtype) {
-  static const auto tables = [] {
-    std::array<std::array<double, 256>, sdk::type_table.size()> all = {};
-    for (size_t row = 0; row < all.size(); ++row) {
-      const TypeInfo& type = sdk::type_table[row];
-      for (int bits = 0; type.bits <= 8 && bits < 1 << type.bits; ++bits)
-        all[row][bits] = sdk::decode(type, bits);
-    }
-    return all;
-  }();
-  return tables[static_cast<size_t>(dtype)].data();
-}
-
 double round_to(DType dtype, double value) {
   return with_codec(dtype, [&](auto codec) { return codec.read(codec.write(value)); });
 }

@@ -1,5 +1,7 @@
 #include "tensor/tensor.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -7,10 +9,25 @@
 #include "tensor/codec.h"
 
 namespace ulpgate {
+namespace {
+
+// Touching a large tensor's pages for the first time costs more than most uses of it.
+std::shared_ptr<std::byte> zeroed_memory(size_t bytes) {
+  constexpr size_t huge_page = 2 << 20;
+  auto* const memory = static_cast<std::byte*>(std::calloc(bytes, 1));
+  if (memory == nullptr) throw std::bad_alloc();
+  if (bytes >= 4 * huge_page) {
+    const size_t skipped = -reinterpret_cast<uintptr_t>(memory) % huge_page;
+    madvise(memory + skipped, (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+  }
+  return {memory, std::free};
+}
+
+}  // namespace
 
 Tensor::Tensor(DType dtype, Shape shape) : Tensor(dtype, std::move(shape), nullptr) {
-  owned_ = std::make_shared<std::vector<std::byte>>(std::max<int64_t>(count_, 1) * size_of(dtype));
-  data_ = owned_->data();
+  owned_ = zeroed_memory(std::max<int64_t>(count_, 1) * size_of(dtype));
+  data_ = owned_.get();
 }
 
 Tensor::Tensor(DType dtype, Shape shape, std::byte* data)
@@ -78,6 +95,7 @@ std::vector<double> Tensor::load(int64_t first, int64_t count) const {
 }
 
 void Tensor::store(int64_t first, std::span<const double> values) const {
+  if (size_of(dtype_) == 1) return encode_bytes(dtype_, values, data<uint8_t>() + first);
   with_codec(dtype_, [&]<class Codec>(Codec codec) {
     for_each_index(values.size(), [=, target = data<typename Codec::Stored>() + first](size_t i) {
       target[i] = codec.write(values[i]);

@@ -48,7 +48,7 @@ class Tensor {
   DType dtype_;
   Shape shape_;
   int64_t count_;
-  std::shared_ptr<std::vector<std::byte>> owned_;
+  std::shared_ptr<std::byte> owned_;
   std::byte* data_;
 };
 

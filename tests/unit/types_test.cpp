@@ -98,7 +98,8 @@ TEST_CASE("each midpoint, and its neighbours, round as MPFR rounds them") {
       for (const double value :
            {std::nextafter(middle, 0.0), middle, std::nextafter(middle, 2 * middle)}) {
         const double wanted = definition.rounded(value);
-        if (definition.value(encode(type, value)) != wanted || round_to(dtype, value) != wanted)
+        if (definition.value(encode(type, value)) != wanted || round_to(dtype, value) != wanted ||
+            Tensor::of(dtype, {}, std::vector{value}).at(0) != wanted)
           FAIL(definition.name << " " << value);
         ++checked;
       }
@@ -133,7 +134,7 @@ TEST_CASE("every narrow integer has its value, and ties go to even") {
       const auto bits = static_cast<uint64_t>(value & ((1 << type.bits) - 1));
       const int even = std::min(value + (value & 1), largest);
       if (encode(type, value) != bits || decode(type, bits) != value ||
-          round_to(dtype, value + 0.5) != even)
+          Tensor::of(dtype, {}, std::vector{value + 0.5}).at(0) != even)
         FAIL(name << " " << value);
     }
     CHECK((round_to(dtype, -1e30) == lowest && round_to(dtype, INFINITY) == largest));

@@ -160,8 +160,10 @@ ULPGATE_ANYWHERE inline double decode(const TypeInfo& type, uint64_t bits) {
 ULPGATE_ANYWHERE inline uint64_t encode(const TypeInfo& type, double value) {
   const double within = std::min(std::max(value, type.lowest), type.largest);
   if (type.is_integer()) {
-    const auto whole = static_cast<int64_t>(std::isnan(value) ? 0 : std::rint(within));
-    return static_cast<uint64_t>(whole) & ~uint64_t{0} >> (64 - type.bits);
+    const double number = std::isnan(value) ? 0 : within;
+    if (type.bits == 64) return static_cast<int64_t>(std::rint(number));
+    // The sum has the rounded number in its last bits.
+    return std::bit_cast<uint64_t>(number + 0x1.8p52) & ((uint64_t{1} << type.bits) - 1);
   }
   if (type.bits == 64) return std::bit_cast<uint64_t>(value);
   const uint64_t sign = uint64_t{1} << (type.has_sign() ? type.bits - 1 : type.bits);
