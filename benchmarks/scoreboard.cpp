@@ -142,8 +142,8 @@ class Referee {
     const bool special = std::ranges::any_of(source.inputs, [](auto& input) {
       return input.second.fill.value_or(Fill()).kind == Fill::Kind::special;
     });
-    for (const char* library : {"onednn", "openblas"}) {
-      if (!special) correct(library, "");
+    for (const auto& [backend, worker] : workers_) {
+      if (!special && backend != "faulty") correct(backend, "");
     }
     for (const std::string& fault : planted) {
       const Attempt done = run(source, "faulty", {{"fault", fault}}, &plain);
@@ -168,15 +168,15 @@ class Referee {
     if (!conv && source.op != "matmul") return false;
     const TensorSpec& weights = source.inputs.at(conv ? "w" : "b");
     const std::optional<DType> activations = source.inputs.at(conv ? "x" : "a").dtype;
-    return contains({"sse41", "avx", "avx2", "avx512"},
-                    target_of("onednn").platform.fingerprint.get("isa")) &&
-           weights.dtype == DType::i8 && activations &&
+    return weights.dtype == DType::i8 && activations &&
            (!weights.fill || (conv && activations == DType::i8));
   }
 
-  // Its matmul takes these and misreads them: see cases/onednn-hunted.json.
-  bool has_misread_scales() const {
+  // Its matmul misreads some scales, and rounds sums of u8 by u8: see cases/onednn-hunted.json.
+  bool has_hunted_bug() const {
     if (problem_.op != "matmul") return false;
+    if (problem_.inputs.at("b").dtype == DType::u8 && problem_.outputs.at("y").dtype == DType::i32)
+      return true;
     const auto varies = [&](const Operand& tensor) {
       return !tensor.quantisation.scale.empty() &&
              element_count(problem_.shape(tensor.quantisation.scale)) > 1;
@@ -195,7 +195,7 @@ class Referee {
 
   // oneDNN 2 also rounds inner results to bf16, in softmax and in pooling's gradients.
   bool is_wrong_in_onednn(const Case& source) const {
-    return contains(wrong_in_onednn, source.op) || may_saturate(source) || has_misread_scales() ||
+    return contains(wrong_in_onednn, source.op) || may_saturate(source) || has_hunted_bug() ||
            (problem_.dtype == DType::bf16 &&
             target_of("onednn").platform.version.starts_with("2."));
   }
@@ -273,6 +273,8 @@ struct Board {
   std::string name;
   Variety variety;
   Words planted;
+  Words backends;
+  Words isas = {};
   // Ops with so many problems for each one of the others.
   std::map<std::string, int64_t> weights = {};
 };
@@ -284,7 +286,8 @@ std::vector<Board> boards() {
            {.dtypes = {DType::f32, DType::f32, DType::f32, DType::bf16, DType::f16, DType::f64},
             .hard_fills = true,
             .special_values = true},
-           faults},
+           faults,
+           {"faulty", "onednn", "openblas"}},
           {"quantised",
            {.dtypes = {DType::i8, DType::i8, DType::i8, DType::u8, DType::i4, DType::u4,
                        DType::f8e4m3, DType::f8e4m3, DType::f8e5m2, DType::f8e4m3fnuz,
@@ -292,11 +295,18 @@ std::vector<Board> boards() {
             .hard_fills = true,
             .special_values = true},
            all_faults,
+           {"faulty", "onednn"},
+           // The one ISA on which its bugs with these types have been sorted out.
+           {"avx2"},
            {{"matmul", 16}, {"conv", 8}, {"attention", 4}}}};
 }
 
 // Returns whether ulpgate did well enough.
-bool play(const Board& board, const Targets& targets, int64_t per_op, int64_t first_seed) {
+bool play(const Board& board, int64_t per_op, int64_t first_seed) {
+  TargetRequest request;
+  request.backends = board.backends;
+  request.variants.isas = board.isas;
+  const Targets targets = find_targets(request);
   std::vector<std::future<Score>> shares(core_count());
   for (int64_t share = 0; share < std::ssize(shares); ++share) {
     shares[share] = std::async(std::launch::async, [&, share] {
@@ -322,13 +332,9 @@ bool play(const Board& board, const Targets& targets, int64_t per_op, int64_t fi
 }
 
 int play_all(int64_t per_op, int64_t first_seed, const std::string& only) {
-  TargetRequest request;
-  request.backends = {"faulty", "onednn", "openblas"};
-  const Targets targets = find_targets(request);
   std::set<bool> outcomes;
   for (const Board& board : boards()) {
-    if (only.empty() || only == board.name)
-      outcomes.insert(play(board, targets, per_op, first_seed));
+    if (only.empty() || only == board.name) outcomes.insert(play(board, per_op, first_seed));
   }
   return outcomes == std::set{true} ? 0 : 1;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reference/dequantise.h"
 #include "reference/exactness.h"
 #include "reference/projection.h"
 #include "reference/saturated_pairs.h"
@@ -139,6 +140,20 @@ Reference reference_over(const std::shared_ptr<const LoopNest>& nest, const Nois
   return reference;
 }
 
+LoopNest::Shifts zero_shifts_of(const Tensor& factor, const Context& context) {
+  const auto* found = context.conversion_of(factor);
+  if (found == nullptr) return {};
+  const Operand& operand = context.problem.inputs.at(found->first);
+  const auto& [scale, zero_point, block] = operand.quantisation;
+  if (zero_point.empty()) return {};
+  return [zero_points = BlockValues(operand, context.inputs, zero_point, 0),
+          scales = BlockValues(operand, context.inputs, scale, 1)](const Indices& indices) {
+    std::vector<double> shifts = zero_points.at(indices);
+    std::ranges::transform(shifts, scales.at(indices), shifts.begin(), std::multiplies());
+    return shifts;
+  };
+}
+
 NoiseModel model_for(const LoopNest& nest, const Context& context, bool in_parts) {
   NoiseModel model = context.model;
   model.summed_in_parts = in_parts && !model.arithmetic.intermediates.empty();
@@ -157,7 +172,8 @@ NoiseModel model_for(const LoopNest& nest, const Context& context, bool in_parts
 }  // namespace
 
 Reference contraction_reference(Contraction contraction, const Context& context, bool in_parts) {
-  const auto nest = std::make_shared<const LoopNest>(std::move(contraction));
+  const auto nest = std::make_shared<LoopNest>(std::move(contraction));
+  nest->zero_shifts = {zero_shifts_of(nest->a, context), zero_shifts_of(nest->b, context)};
   const NoiseModel model = model_for(*nest, context, in_parts);
   Reference whole = reference_over(
       nest, model,

@@ -41,6 +41,10 @@ class LoopNest : public Contraction {
  public:
   explicit LoopNest(Contraction contraction);
 
+  // Of a and of b, if it has a zero point: that times the scale, at some of its elements.
+  using Shifts = std::function<std::vector<double>(const Indices&)>;
+  std::array<Shifts, 2> zero_shifts;
+
   // Of the loops over batch, rows and columns, at this element of the output.
   Position position_of(int64_t output_index) const;
   // Negative where there is no term.

@@ -121,6 +121,7 @@ Noisy term_by_term(const LoopNest& nest, const NoiseModel& model, int64_t output
   const Position at = nest.position_of(output_index);
   std::vector<double> a;
   std::vector<double> b;
+  std::array<std::vector<double>, 2> shifts;
   // Padding is zeros to some kernels and absent to others, which differ at an infinity or NaN.
   bool unspecified = false;
   constexpr int64_t block = 4096;
@@ -138,8 +139,19 @@ Noisy term_by_term(const LoopNest& nest, const NoiseModel& model, int64_t output
     }
     std::ranges::copy(nest.a.gather(in_a), std::back_inserter(a));
     std::ranges::copy(nest.b.gather(in_b), std::back_inserter(b));
+    for (size_t i = 0; i < 2 && witness == Witness::yes && !model.exact_sums; ++i) {
+      if (nest.zero_shifts[i])
+        std::ranges::copy(nest.zero_shifts[i](i == 0 ? in_a : in_b), std::back_inserter(shifts[i]));
+    }
   }
-  const Noisy sum = sum_of_products(a, b, nest.bias ? nest.bias->at(at.bias) : 0, model, witness);
+  Noisy sum = sum_of_products(a, b, nest.bias ? nest.bias->at(at.bias) : 0, model, witness);
+  // Kernels may sum the stored values, and take the zero points' share off afterwards. Each of
+  // those two sums has about the noise of that share.
+  for (size_t i = 0; i < 2; ++i) {
+    if (shifts[i].empty()) continue;
+    const Noisy share = sum_of_products(shifts[i], i == 0 ? b : a, 0, {model.accumulator}, witness);
+    sum = with_more_noise(sum, {2 * square(share.expected().deviation.front())});
+  }
   return unspecified ? sum.unspecified() : sum;
 }
 

@@ -20,8 +20,9 @@ const std::vector<KnownBug> known_bugs = {
     {"mul/permuted-by-scalar", "<=3.13.4", "still hold the poison"},
     {"matmul/empty-inner-dimension", "<=3.13.4", "still hold the poison"},
     {"matmul/u8-by-i8-saturates", "<=3.13.4", "pairs of products saturated at 16 bits"},
-    {"matmul/output-scale-by-channel", ">=3.9,<=3.13.4", "y[0,1] = 80, expected 40"},
-    {"matmul/weight-scale-by-term", ">=3.9,<=3.13.4", "expected 3"},
+    {"matmul/output-scale-by-channel", ">=3.11.1,<=3.13.4", "y[0,1] = 80, expected 40"},
+    {"matmul/weight-scale-by-term", ">=3.11.1,<=3.13.4", "expected 3"},
+    {"matmul/i32-sums-through-f32", ">=3.11.1,<=3.13.4", "expected 16841475"},
     {"conv/i8-weights-halved", "<=3.13.4", "expected 15"},
     {"log/inaccurate", "<=3.13.4", "of precision lost"},
     {"log_softmax/inaccurate", "<=3.13.4", "outside the rounding budget"},
@@ -46,7 +47,11 @@ const Words bugs_of_other_cpus = {"average_pool/binary-post-op", "average_pool_g
 
 TEST_CASE("the shipped cases pass on the real libraries") {
   const Project project;
-  const Ran ran = project.run("ulpgate run --rejudge --backend onednn --backend openblas " + cases);
+  std::string command = "ulpgate run --rejudge --backend onednn --backend openblas";
+  for (const Path& path : std::filesystem::directory_iterator(source_folder() / "cases")) {
+    if (path.filename() != "quantized.json") command += " " + shell_word(path.string());
+  }
+  const Ran ran = project.run(command);
   INFO(ran.output);
   CHECK(ran.status == 0);
   CHECK(ran.count(Verdict::pass) > 150);
@@ -58,6 +63,23 @@ TEST_CASE("the shipped cases pass on the real libraries") {
       return result.case_name == name && result.verdict == Verdict::xpass;
     }));
   }
+}
+
+// Its kernels for these types differ from ISA to ISA, and those of AVX2 have been examined.
+TEST_CASE("the quantised cases pass on oneDNN with AVX2") {
+  const Project project;
+  const Ran ran =
+      project.run("ulpgate run --backend onednn --isa avx2 " + cases + "/quantized.json");
+  INFO(ran.output);
+  CHECK(ran.status == 0);
+  CHECK(ran.verdict("w8a8/exact-sums") == "pass");
+  if (version_in_range(read_results(project.path("results.json")).platforms.begin()->second.version,
+                       "<3.13"))
+    return;
+  for (const char* id :
+       {"w8a8/static:f32:batch=32:seed=1", "w8a16/per-channel:f32:seed=1",
+        "w4a16/groups:f32:batch=8:seed=1", "int8/resnet-conv", "mixed/f32-by-bf16"})
+    CHECK(ran.verdict(id) == "pass");
 }
 
 TEST_CASE("each known bug of oneDNN is caught, by name, on the versions that have it") {

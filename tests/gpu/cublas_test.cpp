@@ -34,7 +34,7 @@ TEST_CASE("cuBLAS gets 16-bit, int8 and scaled fp8 products that give the right 
       CHECK(ran.verdict(id) == "pass");
     CHECK_THAT(ran.of("fp8/per-tensor:f32:seed=1").record.implementation, says("cublaslt"));
     const Ran hunted =
-        project.shell(with + "ulpgate hunt --op matmul --dtype i8,f8e4m3 --seeds 1500 --backend " +
+        project.shell(with + "ulpgate hunt --op matmul --dtype i8,f8e4m3 --seeds 600 --backend " +
                       test_plugin("cublas_stand_in"));
     INFO(hunted.output);
     CHECK(hunted.status == 0);

@@ -140,6 +140,28 @@ TEST_CASE("may_round allows the dequantised operand's rounding, and not the othe
   CHECK(unscaled.expected().deviation.front() < 1e-3);
 }
 
+TEST_CASE("a kernel may take the zero points off after its sums") {
+  const Sample sample(
+      R"("op": "matmul", "inputs": {"a": {"shape": [4, 2048], "fill": {"normal": [3, 1]}},
+      "b": {"shape": [2048, 16], "dtype": "u4", "scale": "s", "zero_point": "z"},
+      "s": {"values": 0.013}, "z": {"values": 8, "dtype": "u4"}})");
+  Values y;
+  for (int64_t i = 0; i < 64; ++i) {
+    float stored = 0;
+    float activations = 0;
+    for (int64_t k = 0; k < 2048; ++k) {
+      const float a = sample.inputs.at("a").data<float>()[i / 16 * 2048 + k];
+      stored += a * static_cast<float>(sample.inputs.at("b").at(k * 16 + i % 16));
+      activations += a;
+    }
+    y.push_back((stored - 8 * activations) * 0.013F);
+  }
+  const Judged judged = sample.judged(y);
+  CHECK((judged.verdict == Verdict::pass && judged.error.rms > 3));
+  for (double& value : y) value = Float16(value);
+  CHECK(verdict(sample, y) == "fail");
+}
+
 TEST_CASE("in every type, the rounded reference passes, on the case's data and on the probe's") {
   int64_t probes = 0;
   for (const DType dtype : sdk::all_types()) {
