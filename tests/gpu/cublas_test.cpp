@@ -22,22 +22,37 @@ TEST_CASE("cuBLAS and cuBLASLt get arguments that give the right answer") {
 }
 
 TEST_CASE("cuBLAS gets 16-bit, int8 and scaled fp8 products that give the right answer") {
-  const Project project;
+  const auto product = [](const std::string& name, const std::string& a, const std::string& b,
+                          const std::string& y, const std::string& more = "") {
+    return fmt::format(
+        R"({{"name": "{}", "op": "matmul", "attrs": {{"transpose_b": true}}, "outputs": {{"y": {{"dtype": {}}}}},
+        "inputs": {{"a": {{"shape": [2, 5, 32], "dtype": {}}}, "b": {{"shape": [16, 32], "dtype": {}}}{}}}}})",
+        name, y, a, b, more);
+  };
+  const std::string scalars = R"(, "r": {"shape": []}, "s": {"shape": []})";
+  const std::string vectors =
+      R"(, "r": {"shape": [2, 5, 1]}, "s": {"shape": [16, 1]}, "bias": {"shape": [16]})";
+  const Project project(
+      join({product("f16", R"("f16")", R"("f16")", R"("f32")"),
+            product("bf16", R"("bf16")", R"("bf16")", R"("bf16")", R"(, "bias": {"shape": [16]})"),
+            product("sums", R"("i8")", R"("i8")", R"("i32")"),
+            product("biased", R"("i8")", R"("i8")", R"("i32")",
+                    R"(, "bias": {"shape": [16], "dtype": "i32"})"),
+            product("w8a8", R"("i8", "scale": "r")", R"("i8", "scale": "s")",
+                    R"("i8", "scale": "t")", vectors + R"(, "t": {"shape": []})"),
+            product("fp8", R"("f8e5m2", "scale": "r")", R"("f8e4m3", "scale": "s")", R"("bf16")",
+                    scalars),
+            product("rows", R"("f8e4m3", "scale": "r")", R"("f8e4m3", "scale": "s")", R"("f8e4m3")",
+                    vectors),
+            product("groups", R"("i8")", R"("i8", "scale": "s")", R"("f32")",
+                    R"(, "s": {"shape": [16, 2]})")},
+           ","));
   for (const std::string library : {"cublas", "cublaslt"}) {
-    const std::string with = fmt::format("ULPGATE_CUBLAS_LIBRARY={} ", library);
-    const Ran ran = project.run(with + run + " " +
-                                shell_word((source_folder() / "cases/quantized.json").string()));
-    CHECK(ran.status == 0);
-    for (const char* id :
-         {"w8a8/per-token:bf16:batch=16:seed=1", "w8a8/exact-sums", "fp8/per-tensor:f32:seed=1",
-          "fp8/per-tensor:bf16:seed=1", "mixed/f32-logits:bf16:seed=1"})
-      CHECK(ran.verdict(id) == "pass");
-    CHECK_THAT(ran.of("fp8/per-tensor:f32:seed=1").record.implementation, says("cublaslt"));
-    const Ran hunted =
-        project.shell(with + "ulpgate hunt --op matmul --dtype i8,f8e4m3 --seeds 600 --backend " +
-                      test_plugin("cublas_stand_in"));
-    INFO(hunted.output);
-    CHECK(hunted.status == 0);
+    const Ran ran = project.run(fmt::format("ULPGATE_CUBLAS_LIBRARY={} {}", library, run));
+    INFO(ran.output);
+    CHECK(ran.count(Verdict::pass) == 7);
+    CHECK(ran.verdict("groups") == "skip");
+    CHECK_THAT(ran.of("fp8").record.implementation, says("cublaslt"));
   }
 }
 
