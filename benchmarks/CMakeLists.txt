@@ -7,7 +7,7 @@ target_link_libraries(ulpgate-gemm-benchmark PRIVATE ulpgate_core PkgConfig::ope
 add_executable(ulpgate-types-benchmark EXCLUDE_FROM_ALL types.cpp)
 target_link_libraries(ulpgate-types-benchmark PRIVATE ulpgate_core)
 
-add_executable(ulpgate-scoreboard EXCLUDE_FROM_ALL scoreboard.cpp peers.cpp)
+add_executable(ulpgate-scoreboard EXCLUDE_FROM_ALL scoreboard.cpp onednn_bugs.cpp peers.cpp)
 target_link_libraries(ulpgate-scoreboard PRIVATE ulpgate_core)
 add_dependencies(ulpgate-scoreboard ulpgate-worker ulpgate_faulty ulpgate_onednn ulpgate_openblas)
 

@@ -10,6 +10,7 @@
 #include "call/attempt.h"
 #include "call/worker_kernel.h"
 #include "cases/generate.h"
+#include "onednn_bugs.h"
 #include "peers.h"
 #include "report/findings.h"
 #include "support/parallel.h"
@@ -78,9 +79,6 @@ const Words narrow_faults = {"wrong_block",        "wrong_channel",    "bf16_sca
                              "wrapping",           "ties_away",        "fnuz_for_ocp",
                              "dropped_last_group", "bf16_dequantized", "saturating_pairs"};
 
-// These are no correct kernels: cases/onednn-bugs.json shows each.
-const Words wrong_in_onednn = {"log", "log_softmax", "log_softmax_grad", "rms_norm_grad"};
-
 // A fault counts where its rms error is this many times the worst correct kernel's.
 constexpr double counting_ratio = 8;
 
@@ -120,7 +118,9 @@ class Referee {
     const Peers peers(problem_, plain.inputs);
     double worst = 0;
     const auto correct = [&](const std::string& backend, const std::string& method) {
-      if (backend == "onednn" && is_wrong_in_onednn(source)) return;
+      if (backend == "onednn" &&
+          is_wrong_in_onednn(source, problem_, target_of(backend).platform.version))
+        return;
       const Attempt done = run(source, backend, {{"method", method}});
       // A method that changes no bit here is no further run.
       if (done.verdict() == Verdict::skip ||
@@ -159,45 +159,6 @@ class Referee {
  private:
   const Target& target_of(const std::string& backend) const {
     return *std::ranges::find(targets_.usable, backend, &Target::argument);
-  }
-
-  // Without VNNI, oneDNN documents that it saturates on weights of 8 bits, and that it halves them
-  // in a convolution of i8 by i8.
-  bool may_saturate(const Case& source) const {
-    const bool conv = source.op == "conv";
-    if (!conv && source.op != "matmul") return false;
-    const TensorSpec& weights = source.inputs.at(conv ? "w" : "b");
-    const std::optional<DType> activations = source.inputs.at(conv ? "x" : "a").dtype;
-    return weights.dtype == DType::i8 && activations &&
-           (!weights.fill || (conv && activations == DType::i8));
-  }
-
-  // Its matmul misreads some scales, and rounds sums of u8 by u8: see cases/onednn-hunted.json.
-  bool has_hunted_bug() const {
-    if (problem_.op != "matmul") return false;
-    if (problem_.inputs.at("b").dtype == DType::u8 && problem_.outputs.at("y").dtype == DType::i32)
-      return true;
-    const auto varies = [&](const Operand& tensor) {
-      return !tensor.quantisation.scale.empty() &&
-             element_count(problem_.shape(tensor.quantisation.scale)) > 1;
-    };
-    const auto varies_with_each_term = [&](const std::string& name) {
-      const Operand& operand = problem_.inputs.at(name);
-      const size_t rank = operand.shape.size();
-      const bool inner_is_last =
-          rank == 1 || (name == "a") != problem_.attributes.flag("transpose_" + name);
-      const size_t inner = rank - (inner_is_last ? 1 : 2);
-      return varies(operand) && operand.quantisation.block[inner] == 1 && operand.shape[inner] > 1;
-    };
-    return varies(problem_.outputs.at("y")) || varies_with_each_term("a") ||
-           varies_with_each_term("b");
-  }
-
-  // oneDNN 2 also rounds inner results to bf16, in softmax and in pooling's gradients.
-  bool is_wrong_in_onednn(const Case& source) const {
-    return contains(wrong_in_onednn, source.op) || may_saturate(source) || has_hunted_bug() ||
-           (problem_.dtype == DType::bf16 &&
-            target_of("onednn").platform.version.starts_with("2."));
   }
 
   // An output equal to `known` is not judged again.

@@ -1,5 +1,6 @@
 #include "call/worker_kernel.h"
 
+#include <fmt/format.h>
 #include <ulpgate/plugin.h>
 
 #include <algorithm>
@@ -183,15 +184,22 @@ std::unique_ptr<Kernel> kernel_in(std::shared_ptr<Worker> worker, const Problem&
 std::string unreadable_part(const Problem& problem, const Reply& handshake,
                             const std::function<const Op*(const std::string&)>& find) {
   const bool released = has_released_types(problem, find(problem.op));
+  std::string of_own_type;
   for (const Operands* operands : {&problem.inputs, &problem.outputs}) {
     for (const auto& [name, operand] : *operands) {
-      if (!released && !contains(handshake.all("tensor_type"), name_of(operand.dtype)))
-        return name + ":" + name_of(operand.dtype);
+      if (!released && !contains(handshake.all("tensor_type"), name_of(operand.dtype))) {
+        std::string part = fmt::format("{}:{}", name, name_of(operand.dtype));
+        // One that stands out says more than one of the case's own type.
+        if (operand.dtype != problem.dtype) return part;
+        if (of_own_type.empty()) of_own_type = part;
+      }
       for (const auto& [feature, words] : features_of(operand, problem)) {
-        if (!contains(handshake.all("tensor_feature"), feature)) return name + " with " + words;
+        if (!contains(handshake.all("tensor_feature"), feature))
+          return fmt::format("{} with {}", name, words);
       }
     }
   }
+  if (!of_own_type.empty()) return of_own_type;
   std::vector<Step> steps = problem.epilogue;
   steps.push_back({problem.op, problem.attributes});
   for (const Step& step : steps) {

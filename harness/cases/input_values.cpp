@@ -82,6 +82,31 @@ void check_zero_point(const std::optional<std::vector<double>>& values, const st
   }
 }
 
+// With a scale of 0, or an output's that is not finite, a case would check nothing.
+void check_scale(const TensorSpec& spec, const Fill& fill, const std::string& name, DType dtype,
+                 const Parameter& use) {
+  const std::string subject = fmt::format("{}, the scale of {},", name, printable(use.owner_name));
+  const bool is_range = !spec.data && fill.kind == Kind::uniform;
+  for (const double value : is_range ? std::vector{std::max(-fill.first, fill.second)}
+                                     : telling_values(spec, fill).value_or(std::vector<double>())) {
+    const double held = round_to(dtype, value);
+    if ((held == 0 && value != 0) || (!info_of(dtype).has_zero() && value <= 0)) {
+      reject(R"({} holds {:g}, which is {:g} in {}; give it a "dtype" that has it, such as f32)",
+             subject, value, held, name_of(dtype));
+    }
+    if (use.of_output && (held == 0 || !std::isfinite(held)))
+      reject("{} holds {}; an output's scale must be finite, and not 0", subject, held);
+  }
+}
+
+// References compute in doubles.
+void check_i64(const Tensor& values, const std::string& name) {
+  for (int64_t i = 0; i < values.count(); ++i) {
+    if (std::abs(values.at(i)) >= 0x1p53)
+      reject("{} holds {:g}; for a built-in op, an i64 must be below 2^53", name, values.at(i));
+  }
+}
+
 // Floats are rounded to their type, and unbounded fills saturate. An integer is meant as written.
 void check_fit(const TensorSpec& spec, const std::string& name, DType dtype) {
   const auto require = [&](double value, bool fits) {
@@ -137,9 +162,13 @@ void check_values(const TensorSpec& spec, const Problem& problem, const std::str
       reject("{} is a mask of integers, so it may hold only 0 and 1", name);
   }
   for (const Parameter& use : uses_as_parameter(problem, input)) {
+    if (use.is_scale)
+      check_scale(spec, spec.fill.value_or(default_fill(problem, input)), name, operand.dtype, use);
     if (!use.is_scale && is_integer(use.owner.dtype)) check_zero_point(values(), name, use);
   }
   check_fit(spec, name, operand.dtype);
+  if (operand.dtype == DType::i64 && spec.data && find_op(problem.op) != nullptr)
+    check_i64(*spec.data, name);
 }
 
 }  // namespace ulpgate

@@ -120,6 +120,8 @@ Tensor read_tensor_file(const JsonNode& node, const Path& folder, const TensorSp
       try {
         convert_exactly(tensor, dtype);
       } catch (const InputError& error) {
+        if (info_of(dtype).bits < 8 && size_of(tensor.dtype()) == 1)
+          reject("{}; save one value a byte, not packed", error.what());
         reject(R"({}; if that is not its type, give it "dtype": "{}")", error.what(),
                name_of(tensor.dtype()));
       }
@@ -236,8 +238,10 @@ void read_parameters(const JsonNode& inputs, const JsonNode& tensor, const Tenso
     const JsonNode node = inputs.at(name);
     const TensorSpec parameter = read_input(node, owner, InputSpec::Kind::real);
     const bool may_have_a_scale = !is_parameter && name != zero_point;
-    if (node.find("zero_point") || (node.find("scale") && !may_have_a_scale))
-      node.reject("a tensor's scale may have a scale of its own, and that is as deep as it goes");
+    if (const auto own = node.find("zero_point"))
+      own->reject("a scale or a zero point cannot have a zero point");
+    if (const auto own = node.find("scale"); own && !may_have_a_scale)
+      own->reject("only an operand's scale may have a scale of its own");
     owner.inputs[name] = parameter;
     read_parameters(inputs, node, parameter, operands, owner, true);
   }

@@ -67,16 +67,18 @@ void add_types(ordered_json& json, const Op& op, bool mixed) {
     return found == any_untyped ? std::nullopt : std::optional(found);
   };
   const bool given = json.contains("dtypes");
+  DType of_literals = given && json["dtypes"] == "f64" ? DType::f64 : DType::f32;
   if (const ordered_json& output = json["outputs"].front(); !given && output.contains("file")) {
     const DType dtype = file_type(output).value_or(any_untyped);
     mixed = mixed || !is_plain_float(dtype);
     if (!mixed) json["dtypes"] = name_of(dtype);
+    if (dtype == DType::f64 && !output.contains("dtype")) of_literals = dtype;
   }
   for (const char* tensors : {"inputs", "outputs"}) {
     for (const auto& entry : json[tensors].items()) {
       ordered_json& tensor = entry.value();
       if (!mixed || tensor.contains("dtype")) continue;
-      const std::optional<DType> dtype = tensor.contains("file") ? file_type(tensor) : DType::f32;
+      const std::optional<DType> dtype = tensor.contains("file") ? file_type(tensor) : of_literals;
       // --dtype says that the operands' float files are wider than the kernel was.
       const bool is_operand = tensors == std::string("outputs") ||
                               std::ranges::count(op.inputs, entry.key(), &InputSpec::name) > 0;

@@ -123,7 +123,7 @@ struct Answers {
 
   // A kernel that computes nothing could then pass. A test of saturation alone means to.
   std::optional<double> only_value(DType dtype) const {
-    const double rounded = round_to(dtype, lowest);
+    const double rounded = round_to(dtype, lowest) + 0;  // not -0
     const bool hidden = lowest < highest && rounded == round_to(dtype, highest) && saturated == 0;
     return hidden ? std::optional(rounded) : std::nullopt;
   }
@@ -171,7 +171,8 @@ struct Tally {
       wide_limits.add(expected, tolerance);
     }
     for (size_t i = 0; i < block.z.size() && answer_is_zero; ++i) {
-      answer_is_zero = round_to(block.dtype, block.expected.value[i]) == 0;
+      answer_is_zero =
+          !std::isnan(expected.value[i]) && round_to(block.dtype, expected.value[i]) == 0;
     }
     if (tolerance.kind != Tolerance::Kind::budget) {
       for (size_t i = 0; i < block.z.size(); ++i) {

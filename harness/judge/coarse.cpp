@@ -1,6 +1,7 @@
 #include "judge/coarse.h"
 
 #include "judge/score.h"
+#include "noise/quantise.h"
 
 namespace ulpgate {
 namespace {
@@ -8,10 +9,12 @@ namespace {
 // From here on a double, and so the reference, lacks some whole numbers.
 constexpr double first_inexact = 0x1p53;
 
-// ONNX saturates an infinity too, but its earlier versions gave NaN in the types without -0.
+// Beyond f32's range, a kernel has an infinity to store. ONNX saturates that too, but its earlier
+// versions gave NaN in the types without -0.
 bool keeps_infinity(double actual, double expected, const TypeInfo& type) {
-  return std::isinf(expected) &&
-         (actual == expected || (std::isnan(actual) && type.encoding == sdk::Encoding::zero_nan));
+  return std::abs(expected) > FLT_MAX &&
+         (actual == expected * INFINITY ||
+          (std::isnan(actual) && type.encoding == TypeInfo::Encoding::zero_nan));
 }
 
 }  // namespace
@@ -26,7 +29,7 @@ int64_t fit_to_type(Expected& expected, const std::vector<double>& actual, DType
     const double within = std::clamp(value, type.lowest, type.largest);
     if (std::isnan(value)) {
       if (!type.has_nan()) bound = INFINITY;
-    } else if (type.overflow == sdk::Overflow::unspecified &&
+    } else if (type.overflow == TypeInfo::Overflow::unspecified &&
                (within != value || std::abs(value) >= first_inexact)) {
       bound = INFINITY;
     } else if (keeps_infinity(actual[i], value, type)) {
@@ -56,7 +59,8 @@ bool follows_from(Slip::Kind rounding, double actual, double unrounded, DType dt
   const double between = round_to(dtype, 0.45 * actual + 0.55 * nearest);
   const bool other_neighbour =
       between == nearest && (actual - unrounded) * (nearest - unrounded) < 0;
-  const bool tie = actual - unrounded == unrounded - nearest;
+  const bool tie =
+      std::abs(actual + nearest - 2 * unrounded) <= (type.is_integer() ? tie_width : 0);
   if (rounding == Slip::Kind::breaks_ties) return other_neighbour && tie;
   return other_neighbour && (actual < unrounded || std::abs(actual) < std::abs(unrounded));
 }

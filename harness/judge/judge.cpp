@@ -139,7 +139,7 @@ Tensor halves_of(const Tensor& of_i64) {
 
 Finding against_stored(const std::string& name, const Tensor& stored, const Tensor& output,
                        const Tolerance& limit) {
-  if (output.dtype() == DType::i64 && stored.dtype() == DType::i64 && !limit.may_loosen() &&
+  if (output.dtype() == DType::i64 && !limit.may_loosen() &&
       max_over(stored.count(), [&](size_t i) { return std::abs(stored.at(i)); }) >= 0x1p53)
     return against_stored(name, halves_of(stored), halves_of(output), limit);
   const Reference reference = blockwise_reference(output.count(), [&](const Indices& at) {
@@ -164,7 +164,10 @@ void judge(const Context& context, const Tensors& outputs, const Tolerance& tole
       Diagnosis diagnosis = diagnose(reference, output, tolerance);
       if (!assessment.within_budget && !diagnosis.slip)
         diagnosis.slip = find_slip(context, name, output, diagnosis);
-      if (diagnosis.slip || !assessment.lost_precision()) return diagnosis;
+      // No declaration is a reason for a wrong sum of integers.
+      if (diagnosis.slip || !assessment.lost_precision() ||
+          accumulator_of(context.problem) == DType::i64)
+        return diagnosis;
       diagnosis.declaration = passing_declaration(context, [&](const Context& trial) {
         return assess(part_of(reference_for(trial, name), output, flop, options.sampling), output,
                       {});
@@ -210,16 +213,13 @@ void judge_against(const Tensors& golden, const Tensors& outputs, const Toleranc
   for (const auto& entry : outputs) {
     const std::string& name = entry.first;
     const Tensor& output = entry.second;
-    if (!golden.contains(name) || golden.at(name).shape() != output.shape()) {
+    if (!golden.contains(name) || golden.at(name).bytes().size() != output.bytes().size()) {
       found({Check::golden, Verdict::fail, name, GoldenGap::other_shape});
       continue;
     }
-    const Tensor& stored = golden.at(name);
-    // A golden file is named after its bits, so it may not say their type, or serve another type
-    // too.
-    const bool same_size = size_of(stored.dtype()) == size_of(output.dtype());
-    found(
-        against_stored(name, same_size ? stored.viewed_as(output.dtype()) : stored, output, limit));
+    // A golden file is named after its bits, so it may serve outputs of other types and shapes too.
+    const Tensor stored(output.dtype(), output.shape(), golden.at(name).bytes().data());
+    found(against_stored(name, stored, output, limit));
   }
 }
 

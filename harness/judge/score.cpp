@@ -32,7 +32,7 @@ double z_beyond_range(double actual, double expected, double error_bound, double
   if (error_bound == INFINITY || actual == expected || (std::isnan(actual) && std::isnan(expected)))
     return 0;
   if (!std::isinf(actual) || !std::isfinite(expected) || (actual < 0) != (expected < 0) ||
-      info_of(dtype).overflow != sdk::Overflow::infinity) {
+      info_of(dtype).overflow != TypeInfo::Overflow::infinity) {
     return INFINITY;
   }
   // An infinity stands for everything that rounds to it.

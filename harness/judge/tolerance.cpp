@@ -20,7 +20,8 @@ bool Tolerance::may_loosen() const { return scale > 1 || rtol > 0 || atol > 0 ||
 
 double Tolerance::reach(double expected, DType dtype) const {
   if (kind == Kind::close) return atol + rtol * std::abs(expected);
-  const FloatFormat& format = format_of(dtype);
+  if (is_integer(dtype)) return ulps;
+  const FloatFormat format = format_of(dtype);
   const double size =
       std::clamp(std::abs(round_to(dtype, expected)), format.smallest_normal, format.largest);
   return std::isnan(size) ? 0 : std::ldexp(ulps, std::ilogb(size) + 1 - format.digits);

@@ -15,9 +15,11 @@ Triple<Real> quantise(const Triple<Real>& x, double scale, double zero_point, bo
   if (!finite(value)) return {value, 0, 0};
   if (x.variance + x.error_bound == 0 && is_power_of_two(scale) && is_held(x.value) &&
       is_held(value)) {
-    // ONNX rounds before it adds the zero point, so an odd one turns each tie the other way.
+    // ONNX rounds before it adds the zero point, so an odd one turns each tie the other way. The
+    // value stays beside the tie, where a diagnosis can see that it was one.
     const bool turns_ties = to_integers && std::fmod(zero_point, 2) != 0;
-    return {turns_ties ? Real(std::rint(static_cast<double>(steps)) + zero_point) : value, 0, 0};
+    const Real nudge = turns_ties ? (std::rint(static_cast<double>(steps)) - steps) * tie_width : 0;
+    return {value + nudge, 0, 0};
   }
   return {value,
           x.variance / square(scale) + roundings_of_a_division * rounding_variance(steps) +

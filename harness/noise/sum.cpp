@@ -128,6 +128,9 @@ class DeclaredRounding {
         operands_ += rounding_variance<Real>(1, format->unit_roundoff());
       if (factor.rounds) conversions_ += roundings_of_a_conversion * rounding_variance<Real>(1);
     }
+    if (const auto format = declared_rounding(model, model.addend);
+        format && model.addend.dequantises)
+      addend_ = rounding_variance<Real>(1, format->unit_roundoff());
     if (!declared.intermediates.empty()) {
       intermediates_ = narrow_format(declared.intermediates).unit_roundoff();
     }
@@ -135,16 +138,18 @@ class DeclaredRounding {
 
   // Each product has rounded operands, and their sum is rounded before the addend joins it. A scale
   // is applied to each term or to the sum.
-  Real variance(Real products, Real squares) const {
-    return squares * operands_ + (squares + square(products)) * conversions_ +
+  Real variance(Real products, Real squares, Real addend) const {
+    return square(addend) * addend_ + squares * operands_ +
+           (squares + square(products)) * conversions_ +
            (square(products) + parts_ * squares) * rounding_variance<Real>(1, intermediates_);
   }
 
  private:
   Real parts_;
-  // The relative variances of one product.
+  // The relative variances of one product, and of the addend.
   Real operands_ = 0;
   Real conversions_ = 0;
+  Real addend_ = 0;
   Real intermediates_ = 0;
 };
 
@@ -236,7 +241,7 @@ Noisy sums_from_totals(const SumTotals& totals, const NoiseModel& model) {
             noise(products + addend, totals.squares[i] + square(addend),
                   Real(totals.terms[i] + (addend != 0 ? 1.0 : 0.0)));
         result.value[i] = value;
-        result.variance[i] = variance + declared.variance(products, totals.squares[i]);
+        result.variance[i] = variance + declared.variance(products, totals.squares[i], addend);
         result.error_bound[i] = error_bound;
       });
     };
@@ -273,7 +278,8 @@ Noisy sum_of_products(std::span<const double> a, std::span<const double> b, doub
     }
     Triple<Real> sum = add_terms<Real>(terms, model, witness);
     if (finite(sum.value)) {
-      const Real declared = DeclaredRounding<Real>(model).variance(sum.value - addend, squares);
+      const Real declared =
+          DeclaredRounding<Real>(model).variance(sum.value - addend, squares, addend);
       sum.variance += std::max(declared, witness == Witness::yes ? square(narrowing_error) : 0);
       sum.error_bound += flushed;
     } else if (flushed == Real(INFINITY)) {

@@ -27,6 +27,7 @@ struct NoiseModel {
   bool judges_ties = false;  // an output is so coarse that it pays to find out if they are exact
   int input_digits = DBL_MANT_DIG;         // of the widest input
   std::array<Conversion, 2> factors = {};  // of a sum of products
+  Conversion addend = {};
 };
 
 // Its range. Whole numbers stay within f32's.

@@ -3,7 +3,7 @@
 #include "noise/quantise.h"
 #include "ops/op.h"
 #include "problem/quantisation.h"
-#include "reference/dequantise.h"
+#include "support/loops.h"
 #include "support/parallel.h"
 
 namespace ulpgate {
@@ -30,6 +30,11 @@ std::optional<DType> seen_as(const Operand& input, DType accumulator) {
   return input.is_quantised() || too_wide ? std::optional(accumulator) : std::nullopt;
 }
 
+std::shared_ptr<const BlockValues> block_values(const Context& context, const Operand& owner,
+                                                const std::string& name, double absent) {
+  return std::make_shared<const BlockValues>(owner, context.inputs, name, absent);
+}
+
 // Its scale comes first, which may have a scale of its own.
 void convert(Context& context, const std::string& name) {
   const Operand& input = context.problem.inputs.at(name);
@@ -38,13 +43,35 @@ void convert(Context& context, const std::string& name) {
   const Quantisation& named = input.quantisation;
   if (!named.scale.empty() && context.problem.inputs.at(named.scale).is_quantised())
     convert(context, named.scale);
-  const BlockValues scales(input, context.inputs, named.scale, 1);
+  const auto scales = block_values(context, input, named.scale, 1);
+  const auto zero_points = block_values(context, input, named.zero_point, 0);
   Tensor& values = context.inputs.at(name);
-  const Tensor stored = std::exchange(
-      values, dequantised(values, {input, context.inputs, named.zero_point, 0}, scales, *dtype));
-  const bool rounded =
-      !scales.are_powers_of_two() || info_of(input.dtype).digits > info_of(*dtype).digits;
-  context.converted.emplace(name, Converted{stored, {rounded, input.is_quantised()}});
+  const Tensor stored = std::exchange(values, dequantised(values, *zero_points, *scales, *dtype));
+  const bool rounds =
+      !scales->are_powers_of_two() || info_of(input.dtype).digits > info_of(*dtype).digits;
+  context.converted.emplace(name, Converted{stored,
+                                            {rounds, input.is_quantised()},
+                                            scales,
+                                            named.zero_point.empty() ? nullptr : zero_points});
+}
+
+// Whether a term or a partial sum of these whole numbers may be beyond those that a double holds.
+bool may_outgrow_doubles(const Context& context, const Operands& inputs) {
+  const Op& op = *find_op(context.problem.op);
+  double reach = op.longest_sum ? static_cast<double>(op.longest_sum(context.problem)) + 1 : 2;
+  double bias = 0;
+  for (const auto& [name, input] : inputs) {
+    const Tensor& values = context.inputs.at(name);
+    const auto magnitude = [&](size_t i) { return std::abs(values.at(static_cast<int64_t>(i))); };
+    const double largest =
+        info_of(input.dtype).bits <= 8 ? 256 : 1 + max_over(values.count(), magnitude);
+    if (name == "bias") {
+      bias = largest;
+    } else {
+      reach *= largest;
+    }
+  }
+  return reach + bias >= 0x1p53;
 }
 
 Reference with_epilogue(Reference reference, const Context& context, const Shape& shape) {
@@ -61,15 +88,13 @@ Reference with_epilogue(Reference reference, const Context& context, const Shape
 }
 
 Reference in_stored_units(Reference reference, const Context& context, const Operand& output) {
-  const auto values = [&](const std::string& name, double absent) {
-    return std::make_shared<const BlockValues>(output, context.inputs, name, absent);
-  };
-  return followed_by(std::move(reference),
-                     [scales = values(output.quantisation.scale, 1),
-                      zero_points = values(output.quantisation.zero_point, 0),
-                      dtype = output.dtype](const Indices& at, const Noisy& real) {
-                       return quantised(real, scales->at(at), zero_points->at(at), dtype);
-                     });
+  return followed_by(
+      std::move(reference),
+      [scales = block_values(context, output, output.quantisation.scale, 1),
+       zero_points = block_values(context, output, output.quantisation.zero_point, 0),
+       dtype = output.dtype](const Indices& at, const Noisy& real) {
+        return quantised(real, scales->at(at), zero_points->at(at), dtype);
+      });
 }
 
 }  // namespace
@@ -123,6 +148,9 @@ Context context_for(const Problem& problem, const Tensors& inputs, const Arithme
     if (!scale.empty() && problem.inputs.at(scale).is_quantised()) convert(context, scale);
     model.judges_ties = model.judges_ties || !is_plain_float(output.dtype);
   }
+  // The references of f64 kernels have twice the digits.
+  if (accumulator == DType::i64 && may_outgrow_doubles(context, real_inputs(problem)))
+    model.accumulator = DType::f64;
   return context;
 }
 
@@ -131,7 +159,7 @@ Reference reference_for(const Context& context, const std::string& output) {
   Reference reference = with_epilogue(find_op(context.problem.op)->reference(context, output),
                                       context, operand.shape);
   // A bare sum of products, which alone has suspects, is exact already.
-  if (context.model.accumulator == DType::i64 && !reference.suspects) {
+  if (accumulator_of(context.problem) == DType::i64 && !reference.suspects) {
     reference = followed_by(std::move(reference), [](const Indices&, const Noisy& whole) {
       return whole.without_noise();
     });

@@ -18,36 +18,69 @@ bool has_one_sign(const Operand& input) {
   return !info_of(input.dtype).has_sign() && input.quantisation.zero_point.empty();
 }
 
-// What the inputs' scales of 1 or 2 multiply a sum by.
-double typical_scaling(const Problem& problem) {
-  double product = 1;
-  for (const auto& [name, input] : problem.inputs)
-    product *= input.quantisation.scale.empty() ? 1 : 1.5;
-  return product;
+bool is_scalar(const Problem& problem, const std::string& input) {
+  return element_count(problem.shape(input)) == 1;
 }
 
-// The largest factor. Typical sums stay below 256, where even bf16 holds every integer: a dropped
-// term then shows in any type, and lost precision does not pass for a wrong index.
+// An input's scales are 1 or 2, and one for the whole tensor is 2. They multiply every sum by
+// `common`, and a typical one by `typical` more.
+struct Scaling {
+  explicit Scaling(const Problem& problem) {
+    for (const auto& [name, input] : problem.inputs) {
+      const std::string& scale = input.quantisation.scale;
+      if (scale.empty()) continue;
+      common *= is_scalar(problem, scale) ? 2 : 1;
+      typical *= is_scalar(problem, scale) ? 1 : 1.5;
+    }
+  }
+
+  double common = 1;
+  double typical = 1;
+};
+
+// The rms of a sum whose factors are up to this large, without the common scaling.
+double typical_sum(const Problem& problem, double factor) {
+  return (factor + 1) * (2 * factor + 1) / 6 * Scaling(problem).typical *
+         std::sqrt(terms_of(problem));
+}
+
+// From the middle of an output's range to its end.
+double room_in(DType dtype) { return info_of(dtype).largest / (info_of(dtype).has_sign() ? 1 : 2); }
+
+bool has_scaled_steps(const Operand& output) {
+  return info_of(output.dtype).bits <= 8 && !output.quantisation.scale.empty();
+}
+
+// Typical sums stay below 256, where even bf16 holds every integer: a dropped term then shows in
+// any type, and lost precision does not pass for a wrong index.
 double largest_factor(const Problem& problem) {
+  constexpr double most = 8;
   double bound = 256;
   for (const auto& [name, output] : problem.outputs) {
+    // Under a scale of 2, they must be large enough for some to saturate.
+    if (has_scaled_steps(output) && is_integer(output.dtype)) {
+      double factor = 1;
+      while (factor < most && typical_sum(problem, factor) < room_in(output.dtype)) ++factor;
+      return factor;
+    }
     // In bf16 itself nearly all must, for the projection clears only rows that are exact.
     if (info_of(output.dtype).digits <= 8) bound = std::min(bound, 96.0);
-    if (output.quantisation.scale.empty()) bound = std::min(bound, info_of(output.dtype).largest);
+    if (output.quantisation.scale.empty())
+      bound = std::min(bound, info_of(output.dtype).largest / Scaling(problem).common);
   }
   return std::clamp(
-      std::floor(std::sqrt(bound / typical_scaling(problem) / std::sqrt(terms_of(problem)))), 1.0,
-      8.0);
+      std::floor(std::sqrt(bound / Scaling(problem).typical / std::sqrt(terms_of(problem)))), 1.0,
+      most);
 }
 
-// At least 2, so that odd sums are ties, and so large that few sums saturate.
-double output_scale(const Problem& problem, DType dtype) {
-  const TypeInfo& type = info_of(dtype);
-  const double room = type.has_sign() ? type.largest : type.largest / 2;
-  const double factor = largest_factor(problem);
-  const double far_sum =
-      4 * factor * factor * typical_scaling(problem) * std::sqrt(terms_of(problem));
-  return std::ldexp(1, std::max(std::ilogb(far_sum / room), 1));
+// So small that some sums in a hundred saturate, but for integers at least 2, so that some are
+// ties.
+double output_scale(const Problem& problem, const Operand& output) {
+  if (!has_scaled_steps(output)) return 2;
+  const int exponent =
+      std::ilogb(2.6 * typical_sum(problem, largest_factor(problem)) / room_in(output.dtype));
+  return std::ldexp(Scaling(problem).common,
+                    is_integer(output.dtype) ? std::max(exponent, 1) : exponent);
 }
 
 Fill fill_for(const Problem& problem, const std::string& name) {
@@ -60,8 +93,11 @@ Fill fill_for(const Problem& problem, const std::string& name) {
   const Parameter& use = uses.front();
   const TypeInfo& type = info_of(use.owner.dtype);
   if (use.is_scale) {
-    const double smaller = use.of_output ? output_scale(problem, use.owner.dtype) : 1;
-    return {Kind::either, smaller, 2 * smaller};
+    if (!use.of_output) return {Kind::either, is_scalar(problem, name) ? 2.0 : 1.0, 2};
+    const TypeInfo& own = info_of(problem.inputs.at(name).dtype);
+    const double smaller =
+        std::max(output_scale(problem, use.owner), own.is_integer() ? 1 : own.smallest_normal);
+    return {Kind::either, smaller, is_scalar(problem, name) ? smaller : 2 * smaller};
   }
   if (!type.is_integer()) return {Kind::constant, 0, 0};
   // Even, since kernels add it before or after they round, and near the middle of the range.

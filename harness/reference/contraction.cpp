@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "reference/dequantise.h"
 #include "reference/exactness.h"
 #include "reference/projection.h"
 #include "reference/saturated_pairs.h"
@@ -141,17 +140,9 @@ Reference reference_over(const std::shared_ptr<const LoopNest>& nest, const Nois
 }
 
 LoopNest::Shifts zero_shifts_of(const Tensor& factor, const Context& context) {
-  const auto* found = context.conversion_of(factor);
-  if (found == nullptr) return {};
-  const Operand& operand = context.problem.inputs.at(found->first);
-  const auto& [scale, zero_point, block] = operand.quantisation;
-  if (zero_point.empty()) return {};
-  return [zero_points = BlockValues(operand, context.inputs, zero_point, 0),
-          scales = BlockValues(operand, context.inputs, scale, 1)](const Indices& indices) {
-    std::vector<double> shifts = zero_points.at(indices);
-    std::ranges::transform(shifts, scales.at(indices), shifts.begin(), std::multiplies());
-    return shifts;
-  };
+  const Converted* found = context.conversion_of(factor);
+  if (found == nullptr || !found->zero_points) return {};
+  return std::bind_front(&Converted::shifts, *found);
 }
 
 NoiseModel model_for(const LoopNest& nest, const Context& context, bool in_parts) {
@@ -159,11 +150,11 @@ NoiseModel model_for(const LoopNest& nest, const Context& context, bool in_parts
   model.summed_in_parts = in_parts && !model.arithmetic.intermediates.empty();
   const auto conversion = [&](const Tensor& operand) {
     const auto* found = context.conversion_of(operand);
-    return found == nullptr ? Conversion() : found->second.conversion;
+    return found == nullptr ? Conversion() : found->conversion;
   };
   model.factors = {conversion(nest.a), conversion(nest.b)};
-  const bool rounded = model.factors[0].rounds || model.factors[1].rounds ||
-                       (nest.bias && conversion(*nest.bias).rounds);
+  model.addend = nest.bias ? conversion(*nest.bias) : Conversion();
+  const bool rounded = model.factors[0].rounds || model.factors[1].rounds || model.addend.rounds;
   model.exact_sums = model.exact_sums || (model.judges_ties && model.arithmetic == Arithmetic() &&
                                           !rounded && sums_fit_f32(nest, turns_of(nest.depth)));
   return model;
@@ -180,7 +171,8 @@ Reference contraction_reference(Contraction contraction, const Context& context,
       {{0, turns_of(nest->batch), Lines(turns_of(nest->rows)), Lines(turns_of(nest->columns))}});
   if (context.saturation != Saturation::none) {
     return followed_by(std::move(whole), [=, &context](const Indices& at, const Noisy& sums) {
-      return sums + Noisy::input(model.accumulator, saturation_errors(*nest, context, at));
+      const Noisy errors = Noisy::input(model.accumulator, saturation_errors(*nest, context, at));
+      return where(errors, std::identity(), sums + errors, sums);
     });
   }
   if (context.model.exact_sums) {

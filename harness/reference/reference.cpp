@@ -4,17 +4,28 @@
 
 namespace ulpgate {
 
-const std::pair<const std::string, Converted>* Context::conversion_of(const Tensor& input) const {
+std::vector<double> Converted::shifts(const Indices& indices) const {
+  std::vector<double> values = zero_points->at(indices);
+  std::ranges::transform(values, scales->at(indices), values.begin(), std::multiplies());
+  return values;
+}
+
+const Converted* Context::conversion_of(const Tensor& input) const {
   const auto found = std::ranges::find_if(converted, [&](const auto& entry) {
     return inputs.at(entry.first).bytes().data() == input.bytes().data();
   });
-  return found == converted.end() ? nullptr : &*found;
+  return found == converted.end() ? nullptr : &found->second;
 }
 
 Noisy Context::load(const std::string& input, const Indices& indices) const {
-  const auto found = converted.find(input);
-  return operand(Noisy::input(model.accumulator, inputs.at(input).gather(indices)),
-                 found == converted.end() ? Conversion() : found->second.conversion);
+  Noisy values = Noisy::input(model.accumulator, inputs.at(input).gather(indices));
+  if (!converted.contains(input)) return operand(std::move(values));
+  const Converted& from = converted.at(input);
+  // Kernels also scale the value and the zero point apart, which rounds each at the latter's size.
+  if (from.conversion.rounds && from.zero_points)
+    values = values +
+             prescaled(prescaled(Noisy::input(model.accumulator, from.shifts(indices)))).error();
+  return operand(std::move(values), from.conversion);
 }
 
 Noisy Context::operand(Noisy value, Conversion conversion) const {

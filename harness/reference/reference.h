@@ -5,13 +5,18 @@
 
 #include "noise/sum.h"
 #include "problem/problem.h"
-#include "tensor/tensor.h"
+#include "reference/dequantise.h"
 
 namespace ulpgate {
 
 struct Converted {
   Tensor stored;
   Conversion conversion;
+  std::shared_ptr<const BlockValues> scales;
+  std::shared_ptr<const BlockValues> zero_points;  // null if it has none
+
+  // The zero point times the scale, at these elements.
+  std::vector<double> shifts(const Indices& indices) const;
 };
 
 // For a diagnosis: sum as saturated_pairs.h says, with 128 added to one of two i8 operands.
@@ -26,7 +31,7 @@ struct Context {
   Saturation saturation = Saturation::none;
 
   // Its entry in `converted`, if this is one of those inputs.
-  const std::pair<const std::string, Converted>* conversion_of(const Tensor& input) const;
+  const Converted* conversion_of(const Tensor& input) const;
   Noisy load(const std::string& input, const Indices& indices) const;
   // The elements that broadcast to these positions of `shape`.
   Noisy load_broadcast(const std::string& input, const Indices& indices, const Shape& shape) const;

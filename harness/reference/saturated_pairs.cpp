@@ -1,26 +1,22 @@
 #include "reference/saturated_pairs.h"
 
-#include "reference/dequantise.h"
-
 namespace ulpgate {
 namespace {
 
 // An operand as the kernel gets it.
 struct Stored {
-  Stored(const Context& context, const Tensor& seen) : values(seen) {
-    const auto* converted = context.conversion_of(seen);
-    if (converted == nullptr) return;
-    values = converted->second.stored;
-    const Operand& operand = context.problem.inputs.at(converted->first);
-    scales.emplace(operand, context.inputs, operand.quantisation.scale, 1);
-  }
+  Stored(const Context& context, const Tensor& seen)
+      : converted(context.conversion_of(seen)),
+        values(converted != nullptr ? converted->stored : seen) {}
 
   bool is(DType dtype) const { return values.dtype() == dtype; }
   bool is_byte() const { return is(DType::u8) || is(DType::i8); }
-  double scale_at(int64_t index) const { return scales ? scales->along(index, 1).front() : 1; }
+  double scale_at(int64_t index) const {
+    return converted != nullptr ? converted->scales->along(index, 1).front() : 1;
+  }
 
+  const Converted* converted;
   Tensor values;
-  std::optional<BlockValues> scales;
 };
 
 }  // namespace

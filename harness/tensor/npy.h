@@ -17,7 +17,8 @@ Tensor parse_npy(std::string_view content, std::optional<DType> wanted = {});
 Tensor read_npy(const Path& path, std::optional<DType> wanted = {});
 std::string to_npy(const Tensor& tensor);
 
-// To read a file whose untyped bytes get their type later, from `viewed_as`.
+// To read a file whose untyped bytes get their type later, from the output that they are compared
+// with.
 constexpr DType any_untyped = DType::f8e4m3;
 
 // Whether its files hold single untyped bytes, and so do not say what they are.

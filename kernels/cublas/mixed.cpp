@@ -41,7 +41,7 @@ Type sums_type(const Call& call) {
   const Type a = call.input("a").type();
   const Type b = call.input("b").type();
   if (is_fp8(a) && is_fp8(b)) return Type::f32;
-  if (a != b || !(a == Type::i8 || is_plain_float(a)))
+  if (a != b || (a != Type::i8 && !is_plain_float(a)))
     throw Unsupported("cuBLAS does not multiply " + name_of(a) + " by " + name_of(b));
   return a == Type::i8 ? Type::i32 : cuda::accumulator_of(a);
 }

@@ -152,6 +152,23 @@ TEST_CASE("golden outputs and the poison work in every type") {
   }
 }
 
+TEST_CASE("outputs of other shapes may share a golden file") {
+  const Project project(named(
+      "empty",
+      R"("op": "relu", "golden": true, "sweep": {"N": [3, 5]}, "inputs": {"x": {"shape": [0, "N"]}})"));
+  CHECK(project.shell("ulpgate baseline update --backend faulty").status == 0);
+  CHECK(project.run("ulpgate run --rejudge --backend faulty").count(Verdict::pass) == 2);
+}
+
+TEST_CASE("the probe finds wrapping and wrong ties where the case's own data shows neither") {
+  const std::string mild = R"("op": "matmul", "sweep": {"K": [16, 256, 2048]}, "seeds": [1, 2],
+      "outputs": {"y": {"dtype": "i8", "scale": "t"}}, "inputs": {"t": {"values": 3.3},
+      "a": {"shape": [16, "K"], "dtype": "i8", "scale": "r"}, "r": {"values": 0.013},
+      "b": {"shape": ["K", 16], "dtype": "i8", "scale": "r"}})";
+  const Project project(faulty("wrapping", mild) + "," + faulty("ties_away", mild));
+  CHECK(project.run("ulpgate run --backend faulty").count(Verdict::fail) == 12);
+}
+
 TEST_CASE("a golden i64 keeps the bits that a double lacks") {
   const Project project(named("hash", R"("op": "next", "golden": true, "dtypes": "i64",
       "inputs": {"x": {"values": [4611686018427387904]}}, "outputs": {"y": {"shape": [1]}})"));
@@ -238,7 +255,13 @@ TEST_CASE("bad types, scales and files are refused with the tensor and what woul
        "15"},
       {scaled + R"(, "zero_point": "z"}, "s": {"shape": []}, "z": {"values": 2.5})", "holds 2.5"},
       {scaled + "}", R"(there is no input "s")"},
-      {scaled + R"(}, "s": {"shape": [], "scale": "s"})", "as deep as it goes"},
+      {scaled + R"(}, "s": {"shape": [], "scale": "s"})",
+       "only an operand's scale may have a scale"},
+      {scaled + R"(}, "s": {"values": 0.0005, "dtype": "f8e4m3"})",
+       "s, the scale of x, holds 0.0005, which is 0 in f8e4m3"},
+      {scaled + R"(}, "s": {"values": -4, "dtype": "f8e8m0"})", "holds -4, which is"},
+      {R"("x": {"values": [1e16], "dtype": "i64"})", "an i64 must be below 2^53"},
+      {R"("x": {"file": "../bytes.npy", "dtype": "i4"})", "save one value a byte, not packed"},
       {R"("x": {"shape": [2], "scale": "x"})", "is an operand of the op"},
       {R"("x": {"shape": [2], "scale": 0.5})", "expected the name of an input"},
       {R"("x": {"shape": [2], "block": [2]})", R"(a block needs a "scale")"},

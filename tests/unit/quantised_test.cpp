@@ -53,6 +53,9 @@ TEST_CASE("sums of integers are judged exactly, beyond what f32 holds") {
   const Sample added(
       R"("op": "add", "dtypes": "i32", "inputs": {"a": {"values": [2000000001, 2000000000]}, "b": {"values": [2, 2000000000]}})");
   CHECK(verdict(added, {2000000004, 0}) == "fail");
+  const Sample wide(R"("op": "matmul", "dtypes": "i32",
+      "inputs": {"a": {"values": [1073741825, 1073741824]}, "b": {"values": [1073741825, -1073741826]}})");
+  CHECK((verdict(wide, {1}) == "pass" && verdict(wide, {0}) == "fail"));
   // The second overflows, where kernels wrap or saturate.
   CHECK(verdict(added, {2000000003, -294967296}) == "pass");
   CHECK(added.judged({2000000003, 0}).unlimited == 1);
@@ -72,7 +75,10 @@ TEST_CASE("an exact tie goes to even, and one that noise reaches may go either w
   const Sample odd = quantising("[0.5, 1.5]", R"("dtype": "u8", "zero_point": "z")",
                                 R"(, "z": {"values": 3, "dtype": "u8"})");
   CHECK(verdict(odd, {3, 5}) == "pass");
-  CHECK(verdict(odd, {4, 4}) == "fail");
+  CHECK_THAT(odd.judged({4, 4}).message, says("before a zero point is added"));
+  const Sample bytes(R"("op": "matmul", "outputs": {"y": {"dtype": "i8", "scale": "s"}},
+      "inputs": {"a": {"values": [[1]], "dtype": "i8"}, "b": {"values": [[1, 3, 5]], "dtype": "i8"}, "s": {"values": 2}})");
+  CHECK_THAT(bytes.judged({1, 2, 3}).message, says("is a tie") && !says("saturated"));
   const Sample product(R"("op": "matmul", "outputs": {"y": {"dtype": "f8e4m3"}},
       "inputs": {"a": {"values": [[4, 1], [4, 3]], "dtype": "f8e4m3"}, "b": {"values": [4, 1], "dtype": "f4e2m1"}})");
   CHECK(verdict(product, {16, 20}) == "pass");
@@ -89,6 +95,33 @@ TEST_CASE("a coarse output saturates, and what it cannot hold is unspecified") {
   CHECK(verdict(floats, {57344, INFINITY, NAN, 3}) == "pass");
   CHECK(verdict(floats, {INFINITY, INFINITY, NAN, 3}) == "fail");
   CHECK(verdict(floats, {57344, INFINITY, 0, 3}) == "fail");
+  const Sample beyond_f32(
+      R"("op": "exp", "inputs": {"x": {"values": [0, 100]}}, "outputs": {"y": {"dtype": "f8e5m2"}})");
+  CHECK(
+      (verdict(beyond_f32, {1, INFINITY}) == "pass" && verdict(beyond_f32, {1, 57344}) == "pass"));
+  CHECK(verdict(quantising(R"(["nan", "nan"])", R"("dtype": "i8")"), {0, 0}) == "inconclusive");
+}
+
+TEST_CASE("an integer's ulp is 1") {
+  for (const char* type : {"i4", "i8", "u8", "i32", "i64"}) {
+    const Sample sample(fmt::format(
+        R"("op": "relu", "dtypes": "{}", "tolerance": {{"ulps": 1}}, "inputs": {{"x": {{"values": [3, 5]}}}})",
+        type));
+    CHECK((verdict(sample, {4, 4}) == "pass" && verdict(sample, {5, 5}) == "fail"));
+  }
+}
+
+TEST_CASE("a value and its zero point may be scaled apart, and a dequantised bias may be rounded") {
+  const Sample apart(
+      R"("op": "relu", "inputs": {"x": {"values": [201, 202, 203, 255], "dtype": "u8", "scale": "s", "zero_point": "z"},
+      "s": {"values": 0.013}, "z": {"values": 200}})");
+  Values y;
+  for (const float stored : {201.F, 202.F, 203.F, 255.F})
+    y.push_back(stored * 0.013F - 200 * 0.013F);
+  CHECK(verdict(apart, y) == "pass");
+  const Sample biased(R"("op": "matmul", "arithmetic": {"may_round": {"dequantized": "bf16"}},
+      "inputs": {"a": {"values": [1]}, "b": {"values": [[0.5]]}, "bias": {"values": [77], "dtype": "i8", "scale": "s"}, "s": {"values": 0.017}})");
+  CHECK(verdict(biased, {0.5 + BFloat16(77 * 0.017)}) == "pass");
 }
 
 TEST_CASE("a scale that hides the answer is not green, and one that saturates it says so") {

@@ -42,9 +42,9 @@ struct Takes {
 };
 
 // The type of each tensor. "b.scale" and "b.zero_point" stand for the inputs that b names.
-using Signature = std::map<std::string, Type>;
+using TensorTypes = std::map<std::string, Type>;
 
-inline void add_to_signature(Signature& signature, const Call& call, const std::string& role,
+inline void add_to_signature(TensorTypes& signature, const Call& call, const std::string& role,
                              const TensorView& tensor) {
   signature[role] = tensor.type();
   if (!tensor.scale().empty())
@@ -53,8 +53,8 @@ inline void add_to_signature(Signature& signature, const Call& call, const std::
     add_to_signature(signature, call, role + ".zero_point", call.input(tensor.zero_point()));
 }
 
-inline Signature signature_of(const Call& call) {
-  Signature signature;
+inline TensorTypes signature_of(const Call& call) {
+  TensorTypes signature;
   for (const TensorView& tensor : call.tensors()) {
     if (!call.is_parameter(tensor)) add_to_signature(signature, call, tensor.name(), tensor);
   }
@@ -83,7 +83,7 @@ struct Backend {
   }
 
   // The same for exactly these tensors and types. Other problems go to the op's earlier kernels.
-  void mixed_kernel(const std::string& op, const Signature& signature, const Kernel& run) {
+  void mixed_kernel(const std::string& op, const TensorTypes& signature, const Kernel& run) {
     const Takes earlier_takes = takes[op];
     for (const auto& [role, type] : signature) {
       takes[op].types.push_back(type);

@@ -50,18 +50,18 @@ static_assert(boolean == kDLBool && e4m3fn == kDLFloat8_e4m3fn && e4m3fnuz == kD
 #endif
 }  // namespace dlpack_code
 
-enum class Encoding {
-  integer,   // two's complement, if it has a sign
-  ieee,      // the highest exponent holds the infinities and NaN
-  top_nan,   // no infinity; the highest magnitude is NaN
-  zero_nan,  // no infinity; NaN has the place of -0
-  finite     // neither
-};
-
-// What a kernel must make of a finite result beyond the type's range.
-enum class Overflow { infinity, saturate, unspecified };
-
 struct TypeInfo {
+  enum class Encoding {
+    integer,   // two's complement, if it has a sign
+    ieee,      // the highest exponent holds the infinities and NaN
+    top_nan,   // no infinity; the highest magnitude is NaN
+    zero_nan,  // no infinity; NaN has the place of -0
+    finite     // neither
+  };
+
+  // What a kernel must make of a finite result beyond the type's range.
+  enum class Overflow { infinity, saturate, unspecified };
+
   const char* name;
   uint8_t code;  // DLPack's
   int bits;
@@ -83,8 +83,8 @@ struct TypeInfo {
 };
 
 inline constexpr auto type_table = [] {
-  using E = Encoding;
-  using O = Overflow;
+  using E = TypeInfo::Encoding;
+  using O = TypeInfo::Overflow;
   namespace dl = dlpack_code;
   // i64 ends at the last double that it holds.
   // clang-format off
@@ -119,7 +119,9 @@ inline std::vector<Type> all_types() {
 }
 
 // f64, f32, f16 and bf16: those that `with_float_type` takes, and that every plugin may be sent.
-constexpr bool is_plain_float(Type type) { return info_of(type).overflow == Overflow::infinity; }
+constexpr bool is_plain_float(Type type) {
+  return info_of(type).overflow == TypeInfo::Overflow::infinity;
+}
 
 // Calls `visit` with a value of the C++ type that stores a plain float type.
 template <class Visit>
@@ -142,8 +144,8 @@ ULPGATE_ANYWHERE inline double decode(const TypeInfo& type, uint64_t bits) {
   const int fraction_bits = type.digits - 1;
   const uint64_t one = uint64_t{1} << fraction_bits;
   const uint64_t rest = bits & (sign - 1);
-  if ((type.encoding == Encoding::top_nan && rest == sign - 1) ||
-      (type.encoding == Encoding::zero_nan && bits == sign) ||
+  if ((type.encoding == TypeInfo::Encoding::top_nan && rest == sign - 1) ||
+      (type.encoding == TypeInfo::Encoding::zero_nan && bits == sign) ||
       (type.has_infinity() && rest > sign - one))
     return NAN;
   const uint64_t first_normal = type.has_zero() ? one : 0;
@@ -168,12 +170,12 @@ ULPGATE_ANYWHERE inline uint64_t encode(const TypeInfo& type, double value) {
   if (type.bits == 64) return std::bit_cast<uint64_t>(value);
   const uint64_t sign = uint64_t{1} << (type.has_sign() ? type.bits - 1 : type.bits);
   const uint64_t one = uint64_t{1} << (type.digits - 1);
-  const uint64_t nan = type.has_infinity()                  ? sign - one / 2
-                       : type.encoding == Encoding::top_nan ? sign - 1
-                       : type.has_nan()                     ? sign
-                                                            : 0;
+  const uint64_t nan = type.has_infinity()                            ? sign - one / 2
+                       : type.encoding == TypeInfo::Encoding::top_nan ? sign - 1
+                       : type.has_nan()                               ? sign
+                                                                      : 0;
   const bool overflows =
-      type.overflow == Overflow::infinity || (type.has_infinity() && std::isinf(value));
+      type.overflow == TypeInfo::Overflow::infinity || (type.has_infinity() && std::isinf(value));
   const double kept = overflows ? value : within;
   const double magnitude = round_to_digits(std::abs(kept), type.digits, type.smallest_normal);
   // Beside the smallest normal, a subnormal has its fraction in the same place as the others.
@@ -184,8 +186,8 @@ ULPGATE_ANYWHERE inline uint64_t encode(const TypeInfo& type, double value) {
   const uint64_t rest = magnitude > type.largest ? sign - one
                                                  : (above >> (53 - type.digits)) +
                                                        (type.has_zero() && !subnormal ? one : 0);
-  const bool negative =
-      std::bit_cast<int64_t>(kept) < 0 && (rest != 0 || type.encoding != Encoding::zero_nan);
+  const bool negative = std::bit_cast<int64_t>(kept) < 0 &&
+                        (rest != 0 || type.encoding != TypeInfo::Encoding::zero_nan);
   return std::isnan(value) ? nan : negative ? sign | rest : rest;
 }
 
