@@ -60,7 +60,7 @@ double largest_factor(const Problem& problem) {
     // Under a scale of 2, they must be large enough for some to saturate.
     if (has_scaled_steps(output) && is_integer(output.dtype)) {
       double factor = 1;
-      while (factor < most && typical_sum(problem, factor) < room_in(output.dtype)) ++factor;
+      while (factor < 2 * most && typical_sum(problem, factor) < room_in(output.dtype)) ++factor;
       return factor;
     }
     // In bf16 itself nearly all must, for the projection clears only rows that are exact.
@@ -78,7 +78,7 @@ double largest_factor(const Problem& problem) {
 double output_scale(const Problem& problem, const Operand& output) {
   if (!has_scaled_steps(output)) return 2;
   const int exponent =
-      std::ilogb(2.6 * typical_sum(problem, largest_factor(problem)) / room_in(output.dtype));
+      std::ilogb(2.2 * typical_sum(problem, largest_factor(problem)) / room_in(output.dtype));
   return std::ldexp(Scaling(problem).common,
                     is_integer(output.dtype) ? std::max(exponent, 1) : exponent);
 }
