@@ -17,14 +17,11 @@ bool may_saturate(const Case& source) {
          (!weights.fill || (conv && activations == DType::i8));
 }
 
-// Its matmul misreads some scales, and rounds sums of u8 by u8: see cases/onednn-hunted.json.
+// These show in cases/onednn-hunted.json.
 bool has_hunted_bug(const Problem& problem) {
   if (problem.op != "matmul") return false;
-  if (problem.inputs.at("b").dtype == DType::u8 && problem.outputs.at("y").dtype == DType::i32)
-    return true;
-  const auto varies = [&](const Operand& tensor) {
-    return !tensor.quantisation.scale.empty() &&
-           element_count(problem.shape(tensor.quantisation.scale)) > 1;
+  const auto scales_of = [&](const Operand& tensor) {
+    return tensor.quantisation.scale.empty() ? Shape() : problem.shape(tensor.quantisation.scale);
   };
   const auto varies_with_each_term = [&](const std::string& name) {
     const Operand& operand = problem.inputs.at(name);
@@ -32,10 +29,17 @@ bool has_hunted_bug(const Problem& problem) {
     const bool inner_is_last =
         rank == 1 || (name == "a") != problem.attributes.flag("transpose_" + name);
     const size_t inner = rank - (inner_is_last ? 1 : 2);
-    return varies(operand) && operand.quantisation.block[inner] == 1 && operand.shape[inner] > 1;
+    return element_count(scales_of(operand)) > 1 && operand.quantisation.block[inner] == 1 &&
+           operand.shape[inner] > 1;
   };
-  return varies(problem.outputs.at("y")) || varies_with_each_term("a") ||
-         varies_with_each_term("b");
+  const Operand& b = problem.inputs.at("b");
+  const Operand& y = problem.outputs.at("y");
+  const Shape scales = scales_of(b);
+  const bool on_one_batch_axis = scales.size() == 4 && (scales[0] > 1) != (scales[1] > 1);
+  return element_count(scales_of(y)) > 1 || varies_with_each_term("a") ||
+         varies_with_each_term("b") || on_one_batch_axis ||
+         (b.dtype == DType::u8 && y.dtype == DType::i32) ||
+         (info_of(b.dtype).bits == 4 && b.shape.back() % 2 != 0);
 }
 
 }  // namespace

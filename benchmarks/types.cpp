@@ -62,7 +62,7 @@ class Workload {
       const Tensors inputs = make_inputs(instance_, problem_);
       judge(context_for(problem_, inputs), outputs_, {}, as_in_a_run, require_pass);
       fill_probe(problem_, inputs, 1);
-      judge_probe(context_for(problem_, inputs), probe_outputs_, as_in_a_run, require_pass);
+      judge_probe(context_for(problem_, inputs), probe_outputs_, {}, as_in_a_run, require_pass);
     });
   }
 

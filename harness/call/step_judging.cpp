@@ -130,8 +130,8 @@ void StepRun::judge_exact_probe(const Call& call) {
   if (call.wrong) {
     found({Check::probe, Verdict::fail});
   } else {
-    judge_probe(context_of(call), call.outputs, {shared_.options.explain, shared_.options.sampling},
-                found);
+    judge_probe(context_of(call), call.outputs, tolerance(),
+                {shared_.options.explain, shared_.options.sampling}, found);
   }
   record_.probe = name_of(outcomes.verdict());
 }

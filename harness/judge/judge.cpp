@@ -177,8 +177,8 @@ void judge(const Context& context, const Tensors& outputs, const Tolerance& tole
   }
 }
 
-void judge_probe(Context context, const Tensors& outputs, const JudgeOptions& options,
-                 const FindingSink& found) {
+void judge_probe(Context context, const Tensors& outputs, const Tolerance& tolerance,
+                 const JudgeOptions& options, const FindingSink& found) {
   context.model.exact_sums = true;
   References references = references_for(context, outputs);
   for (auto& [name, reference] : references) {
@@ -194,7 +194,10 @@ void judge_probe(Context context, const Tensors& outputs, const JudgeOptions& op
                          options.sampling == Sampling::if_large && reference.flop > small_flop &&
                          reference.sample;
     if (thinned) reference = reference.sample(share_of_a_quantised_probe);
-    Assessment assessment = assess(reference, output, {});
+    // Into so few bits even the probe's sums are rounded, in whatever way the case has allowed.
+    const Tolerance limit =
+        size_of(output.dtype()) == 1 && tolerance.may_loosen() ? tolerance : Tolerance();
+    Assessment assessment = assess(reference, output, limit);
     // The projection has cleared the rows that were left out.
     if (!sampled && !thinned) assessment.error.values = output.count();
     if (assessment.verdict != Verdict::fail) {
@@ -203,7 +206,7 @@ void judge_probe(Context context, const Tensors& outputs, const JudgeOptions& op
           4 * count_zeros(output) > 3 * output.count() ? Verdict::inconclusive : Verdict::pass;
     }
     found(finding_of(Check::probe, entry.first, assessment, options.explain,
-                     [&] { return diagnose(reference, output, {}); }));
+                     [&] { return diagnose(reference, output, limit); }));
   }
 }
 

@@ -27,9 +27,10 @@ using FindingSink = std::function<void(Finding)>;
 void judge(const Context& context, const Tensors& outputs, const Tolerance& tolerance,
            const JudgeOptions& options, const FindingSink& found);
 
-// For inputs from fill_probe. Inconclusive if the answer is mostly zeros.
-void judge_probe(Context context, const Tensors& outputs, const JudgeOptions& options,
-                 const FindingSink& found);
+// For inputs from fill_probe. Inconclusive if the answer is mostly zeros. The tolerance holds only
+// for an output of 8 bits or fewer.
+void judge_probe(Context context, const Tensors& outputs, const Tolerance& tolerance,
+                 const JudgeOptions& options, const FindingSink& found);
 
 // Against stored outputs, element by element. Without a tolerance they must be equal.
 void judge_against(const Tensors& golden, const Tensors& outputs, const Tolerance& tolerance,

@@ -11,7 +11,8 @@ namespace {
 using Kind = Fill::Kind;
 
 double terms_of(const Problem& problem) {
-  return static_cast<double>(find_op(problem.op)->longest_sum(problem));
+  const Op& op = *find_op(problem.op);
+  return op.longest_sum ? static_cast<double>(op.longest_sum(problem)) : 1;
 }
 
 bool has_one_sign(const Operand& input) {
@@ -110,7 +111,10 @@ Fill fill_for(const Problem& problem, const std::string& name) {
 bool has_probe(const Problem& problem, const Arithmetic& arithmetic) {
   const Op* op = find_op(problem.op);
   // Winograd's transforms divide, so their results are inexact even on integers.
-  if (op == nullptr || !op->longest_sum || arithmetic.winograd_tile > 0) return false;
+  if (op == nullptr || arithmetic.winograd_tile > 0) return false;
+  const auto is_quantised = [](const auto& output) { return has_scaled_steps(output.second); };
+  const bool makes_ties = op->keeps_integers && std::ranges::any_of(problem.outputs, is_quantised);
+  if (!op->longest_sum && !makes_ties) return false;
   // Terms of one sign add up, and may each be 2 * 2 times four scales of 2.
   const bool adds_up = std::ranges::any_of(
       problem.inputs, [](const auto& input) { return has_one_sign(input.second); });

@@ -7,7 +7,7 @@
 
 namespace ulpgate {
 
-// Only a sum of products has one.
+// A sum of products has one. So has any exact op with a quantised output, for the sake of its ties.
 bool has_probe(const Problem& problem, const Arithmetic& arithmetic);
 
 // Scales become powers of two, and each quantised value lies beside its zero point.

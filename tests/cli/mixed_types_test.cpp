@@ -167,6 +167,14 @@ TEST_CASE("the probe finds wrapping and wrong ties where the case's own data sho
       "b": {"shape": ["K", 16], "dtype": "i8", "scale": "r"}})";
   const Project project(faulty("wrapping", mild) + "," + faulty("ties_away", mild));
   CHECK(project.run("ulpgate run --backend faulty").count(Verdict::fail) == 12);
+  const std::string relu = R"("op": "relu", "outputs": {"y": {"dtype": "u8", "scale": "t"}},
+      "inputs": {"x": {"shape": [99]}, "t": {"values": 0.013}})";
+  project.write_cases(
+      faulty("ties_away", relu) + "," +
+      named("allowed", relu + R"(, "tolerance": {"ulps": 1}, )" + planted("ties_away")));
+  const Ran ran = project.run("ulpgate run --backend faulty");
+  CHECK_THAT(ran.message("ties_away"), says("every wrong value is a tie"));
+  CHECK(ran.verdict("allowed") == "pass");
 }
 
 TEST_CASE("a golden i64 keeps the bits that a double lacks") {

@@ -23,6 +23,8 @@ const std::vector<KnownBug> known_bugs = {
     {"matmul/output-scale-by-channel", ">=3.11.1,<=3.13.4", "y[0,1] = 80, expected 40"},
     {"matmul/weight-scale-by-term", ">=3.11.1,<=3.13.4", "expected 3"},
     {"matmul/i32-sums-through-f32", ">=3.11.1,<=3.13.4", "expected 16841475"},
+    {"matmul/odd-int4-vector", ">=3.11.1,<=3.13.4", "y[0,0] = 0, expected 3"},
+    {"matmul/scale-on-one-batch-axis", "==3.13.4", ""},
     {"conv/i8-weights-halved", "<=3.13.4", "expected 15"},
     {"log/inaccurate", "<=3.13.4", "of precision lost"},
     {"log_softmax/inaccurate", "<=3.13.4", "outside the rounding budget"},

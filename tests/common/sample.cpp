@@ -62,7 +62,8 @@ Judged Sample::judged_outputs(const Tensors& outputs, const JudgeOptions& option
 }
 
 Judged Sample::probed(const Tensors& outputs, const JudgeOptions& options) const {
-  return collect([&](const FindingSink& sink) { judge_probe(context(), outputs, options, sink); });
+  return collect(
+      [&](const FindingSink& sink) { judge_probe(context(), outputs, {}, options, sink); });
 }
 
 Judged Sample::judged(const std::vector<double>& values) const {
