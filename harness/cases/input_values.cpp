@@ -25,12 +25,8 @@ Fill any_integer(DType dtype) {
 Fill any_scale(const Problem& problem, const Parameter& use) {
   const TypeInfo& type = info_of(use.owner.dtype);
   double middle = type.is_integer() ? 2 / any_integer(use.owner.dtype).second : 1;
-  if (use.of_output) {
-    const Op* op = find_op(problem.op);
-    const int64_t terms = op != nullptr && op->longest_sum ? op->longest_sum(problem) : 1;
-    middle =
-        6 * std::sqrt(std::max(static_cast<double>(terms), 1.0)) / std::min(type.largest, 448.0);
-  }
+  if (use.of_output)
+    middle = 6 * std::sqrt(std::max(terms_of(problem), 1.0)) / std::min(type.largest, 448.0);
   return {Kind::uniform, middle / 2, 2 * middle};
 }
 

@@ -57,8 +57,7 @@ void convert(Context& context, const std::string& name) {
 
 // Whether a term or a partial sum of these whole numbers may be beyond those that a double holds.
 bool may_outgrow_doubles(const Context& context, const Operands& inputs) {
-  const Op& op = *find_op(context.problem.op);
-  double reach = op.longest_sum ? static_cast<double>(op.longest_sum(context.problem)) + 1 : 2;
+  double reach = terms_of(context.problem) + 1;
   double bias = 0;
   for (const auto& [name, input] : inputs) {
     const Tensor& values = context.inputs.at(name);

@@ -97,6 +97,11 @@ RegisterOps::RegisterOps(const std::vector<Op>& ops) {
   for (const Op& op : ops) registry().emplace(op.name, op);
 }
 
+double terms_of(const Problem& problem) {
+  const Op* op = find_op(problem.op);
+  return op != nullptr && op->longest_sum ? static_cast<double>(op->longest_sum(problem)) : 1;
+}
+
 int64_t normalised_axis(int64_t axis, const Shape& shape) {
   const int64_t rank = std::ssize(shape);
   if (axis < -rank || axis >= rank) reject("there is no axis {} at rank {}", axis, rank);

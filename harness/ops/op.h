@@ -95,6 +95,9 @@ struct RegisterOps {
 const Op* find_op(const std::string& name);
 Words op_names();
 
+// The most terms in any sum of products, or 1 for an op that has none.
+double terms_of(const Problem& problem);
+
 // Counts a negative axis from the end. Throws InputError if it is outside the shape.
 int64_t normalised_axis(int64_t axis, const Shape& shape);
 

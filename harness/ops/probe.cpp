@@ -10,11 +10,6 @@ namespace {
 
 using Kind = Fill::Kind;
 
-double terms_of(const Problem& problem) {
-  const Op& op = *find_op(problem.op);
-  return op.longest_sum ? static_cast<double>(op.longest_sum(problem)) : 1;
-}
-
 bool has_one_sign(const Operand& input) {
   return !info_of(input.dtype).has_sign() && input.quantisation.zero_point.empty();
 }
