@@ -95,10 +95,9 @@ void check_scale(const TensorSpec& spec, const Fill& fill, const std::string& na
   }
 }
 
-// References compute in doubles.
 void check_i64(const Tensor& values, const std::string& name) {
   for (int64_t i = 0; i < values.count(); ++i) {
-    if (std::abs(values.at(i)) >= 0x1p53)
+    if (std::abs(values.at(i)) >= first_inexact)
       reject("{} holds {:g}; for a built-in op, an i64 must be below 2^53", name, values.at(i));
   }
 }

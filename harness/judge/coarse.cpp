@@ -6,9 +6,6 @@
 namespace ulpgate {
 namespace {
 
-// From here on a double, and so the reference, lacks some whole numbers.
-constexpr double first_inexact = 0x1p53;
-
 // Beyond f32's range, a kernel has an infinity to store. ONNX saturates that too, but its earlier
 // versions gave NaN in the types without -0.
 bool keeps_infinity(double actual, double expected, const TypeInfo& type) {

@@ -140,7 +140,7 @@ Tensor halves_of(const Tensor& of_i64) {
 Finding against_stored(const std::string& name, const Tensor& stored, const Tensor& output,
                        const Tolerance& limit) {
   if (output.dtype() == DType::i64 && !limit.may_loosen() &&
-      max_over(stored.count(), [&](size_t i) { return std::abs(stored.at(i)); }) >= 0x1p53)
+      largest_magnitude(stored) >= first_inexact)
     return against_stored(name, halves_of(stored), halves_of(output), limit);
   const Reference reference = blockwise_reference(output.count(), [&](const Indices& at) {
     return Noisy::input(stored.dtype() == DType::f64 ? DType::f64 : DType::f32, stored.gather(at));

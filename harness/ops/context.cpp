@@ -3,7 +3,6 @@
 #include "noise/quantise.h"
 #include "ops/op.h"
 #include "problem/quantisation.h"
-#include "support/loops.h"
 #include "support/parallel.h"
 
 namespace ulpgate {
@@ -60,17 +59,15 @@ bool may_outgrow_doubles(const Context& context, const Operands& inputs) {
   double reach = terms_of(context.problem) + 1;
   double bias = 0;
   for (const auto& [name, input] : inputs) {
-    const Tensor& values = context.inputs.at(name);
-    const auto magnitude = [&](size_t i) { return std::abs(values.at(static_cast<int64_t>(i))); };
     const double largest =
-        info_of(input.dtype).bits <= 8 ? 256 : 1 + max_over(values.count(), magnitude);
+        info_of(input.dtype).bits <= 8 ? 256 : 1 + largest_magnitude(context.inputs.at(name));
     if (name == "bias") {
       bias = largest;
     } else {
       reach *= largest;
     }
   }
-  return reach + bias >= 0x1p53;
+  return reach + bias >= first_inexact;
 }
 
 Reference with_epilogue(Reference reference, const Context& context, const Shape& shape) {

@@ -37,6 +37,9 @@ constexpr bool is_integer(DType dtype) { return info_of(dtype).is_integer(); }
 // In a Tensor, where a four-bit value has a byte to itself.
 constexpr int64_t size_of(DType dtype) { return (info_of(dtype).bits + 7) / 8; }
 
+// From here on a double, and so the reference, lacks some whole numbers.
+constexpr double first_inexact = 0x1p53;
+
 // In magnitude.
 inline bool is_power_of_two(double value) {
   return std::isnormal(value) && std::bit_cast<uint64_t>(value) << 12 == 0;

@@ -55,6 +55,11 @@ Tensor Tensor::viewed_as(DType dtype) const {
   return view;
 }
 
+double largest_magnitude(const Tensor& tensor) {
+  return max_over(tensor.count(),
+                  [&](size_t i) { return std::abs(tensor.at(static_cast<int64_t>(i))); });
+}
+
 Tensors copy_of(const Tensors& tensors) {
   Tensors copies;
   for (const auto& [name, tensor] : tensors) copies.emplace(name, tensor.copy());

@@ -52,6 +52,8 @@ class Tensor {
   std::byte* data_;
 };
 
+double largest_magnitude(const Tensor& tensor);
+
 using Tensors = std::map<std::string, Tensor>;
 
 Tensors copy_of(const Tensors& tensors);
