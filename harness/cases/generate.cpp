@@ -91,7 +91,7 @@ void draw_forms(CaseRng& rng, const Operands& outputs, Case& result) {
   }
   const auto& [name, output] = *outputs.begin();
   for (const auto& [input, spec] : result.inputs) {
-    const bool elementwise = find_op(result.op)->formula || input.starts_with("fused");
+    const bool elementwise = find_op(result.op)->elementwise || input.starts_with("fused");
     if (elementwise && spec.shape == output.shape && rng.one_in(8))
       result.outputs[name] = {.shape = {}, .strides = {}, .fill = {}, .data = {}, .alias = input};
   }

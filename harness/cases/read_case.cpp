@@ -32,7 +32,7 @@ auto read_distinct(const JsonNode& node, Read read) {
 Step read_step(const JsonNode& node) {
   node.allow_keys({"op", "attrs", "input"});
   const Op& op = read_op(node.at("op"));
-  if (!op.formula || op.inputs.size() > 2) node.at("op").reject(op.name + " cannot be fused");
+  if (!op.elementwise || op.inputs.size() > 2) node.at("op").reject(op.name + " cannot be fused");
   if (op.inputs.size() == 1 && node.find("input")) node.reject(op.name + " takes no further input");
   return {op.name, read_attributes(node, op), op.inputs.size() == 2 ? node.at("input").text() : ""};
 }

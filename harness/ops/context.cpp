@@ -72,12 +72,12 @@ bool may_outgrow_doubles(const Context& context, const Operands& inputs) {
 
 Reference with_epilogue(Reference reference, const Context& context, const Shape& shape) {
   for (const Step& step : context.problem.epilogue) {
-    const Formula& formula = find_op(step.op)->formula;
+    const Elementwise& rule = find_op(step.op)->elementwise;
     reference = followed_by(std::move(reference), [&](const Indices& indices, const Noisy& so_far) {
       Block block = {{context.intermediate(within_range(so_far))}, step.attributes, context};
       if (!step.input.empty())
         block.operands.push_back(context.load_broadcast(step.input, indices, shape));
-      return formula(block);
+      return rule(block);
     });
   }
   return reference;

@@ -4,7 +4,7 @@
 
 namespace ulpgate {
 
-MakeReference elementwise_reference(const Words& inputs, const Formula& formula) {
+MakeReference elementwise_reference(const Words& inputs, const Elementwise& rule) {
   return [=](const Context& context, const std::string& output) {
     const Shape& shape = context.problem.outputs.at(output).shape;
     return blockwise_reference(element_count(shape), [=, &context](const Indices& indices) {
@@ -13,21 +13,21 @@ MakeReference elementwise_reference(const Words& inputs, const Formula& formula)
         if (context.problem.has(input))
           block.operands.push_back(context.load_broadcast(input, indices, shape));
       }
-      return formula(block);
+      return rule(block);
     });
   };
 }
 
 Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSpec> attributes,
-                  Formula formula) {
+                  Elementwise rule) {
   Op op = {.name = std::move(name),
            .inputs = {},
            .attributes = std::move(attributes),
            .shape_rule = {},
-           .reference = elementwise_reference(inputs, formula),
+           .reference = elementwise_reference(inputs, rule),
            .draw = {},
-           .formula = {}};
-  op.formula = std::move(formula);
+           .elementwise = {}};
+  op.elementwise = std::move(rule);
   for (const std::string& input : inputs) op.inputs.push_back({input});
   op.shape_rule = [inputs](const Problem& problem) {
     Shape shape;
@@ -47,7 +47,7 @@ Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSp
   return op;
 }
 
-Op unary_gradient_op(const Op& forward, const Formula& slope) {
+Op unary_gradient_op(const Op& forward, const Elementwise& slope) {
   return gradient_op(forward, {"x"}, elementwise_reference({"x", "dy"}, [slope](const Block& in) {
                        return in[1] * slope(in);
                      }));

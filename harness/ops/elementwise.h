@@ -5,14 +5,14 @@
 
 namespace ulpgate {
 
-// The formula over those of the inputs that the problem has, broadcast to the output.
-MakeReference elementwise_reference(const Words& inputs, const Formula& formula);
+// The rule over those of the inputs that the problem has, broadcast to the output.
+MakeReference elementwise_reference(const Words& inputs, const Elementwise& rule);
 
 // Its inputs broadcast to the output `y`.
 Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSpec> attributes,
-                  Formula formula);
+                  Elementwise rule);
 
 // Of an op with the one input x. `slope` is its derivative at x.
-Op unary_gradient_op(const Op& forward, const Formula& slope);
+Op unary_gradient_op(const Op& forward, const Elementwise& slope);
 
 }  // namespace ulpgate

@@ -57,7 +57,7 @@ struct Block {
   const Noisy& operator[](size_t i) const { return operands[i]; }
 };
 
-using Formula = std::function<Noisy(const Block&)>;
+using Elementwise = std::function<Noisy(const Block&)>;
 
 struct Op {
   std::string name;
@@ -76,7 +76,7 @@ struct Op {
   // For any other op whose flop grow faster than its tensors.
   bool multiplies_matrices = false;
   // For elementwise ops, which may also be steps of an epilogue.
-  Formula formula = {};
+  Elementwise elementwise = {};
 
   // An epilogue's inputs are real.
   InputSpec::Kind kind_of(const std::string& input) const;
