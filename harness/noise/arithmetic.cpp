@@ -23,6 +23,12 @@ FloatFormat narrow_format(const std::string& name) {
   return format_of(type_named(name));
 }
 
+std::string inner_type(const Arithmetic& arithmetic, const std::string& name) {
+  const auto named = arithmetic.may_round.find(name);
+  return named == arithmetic.may_round.end() ? arithmetic.intermediates
+                                             : narrower(arithmetic.intermediates, named->second);
+}
+
 std::string rounding_type(const Arithmetic& single) {
   return single.may_round.empty() ? single.inputs + single.intermediates
                                   : single.may_round.begin()->second;
@@ -42,7 +48,7 @@ Arithmetic loosest(const Arithmetic& a, const Arithmetic& b) {
           std::move(may_round)};
 }
 
-Arithmetic read_arithmetic(const JsonNode& node) {
+Arithmetic read_arithmetic(const JsonNode& node, const Words* roundable) {
   node.allow_keys({"inputs", "intermediates", "truncating_block", "winograd_tile", "may_round"});
   const Words rounding_types(narrow_types.begin() + 1, narrow_types.end());
   Arithmetic arithmetic;
@@ -58,7 +64,7 @@ Arithmetic read_arithmetic(const JsonNode& node) {
     if (arithmetic.winograd_tile % 2 != 0) tile->reject("expected 2, 4 or 6");
   }
   if (const auto values = node.find("may_round")) {
-    values->allow_keys({dequantised_values}, "value");
+    if (roundable != nullptr) values->allow_keys(*roundable, "value");
     for (const auto& [name, type] : values->members())
       arithmetic.may_round[name] = read_type(type, rounding_types);
   }

@@ -23,6 +23,11 @@ struct Arithmetic {
 
 // The name in `may_round` of a quantised input's values, once they are scaled.
 inline const std::string dequantised_values = "dequantized";
+// And of the parts of a product's sums, as in split-K.
+inline const std::string partial_sums = "partial_sums";
+
+// The type that a value of this name may be rounded to, by either declaration, or "".
+std::string inner_type(const Arithmetic& arithmetic, const std::string& name);
 
 // The format of a type that a declaration names.
 FloatFormat narrow_format(const std::string& name);
@@ -35,7 +40,8 @@ bool looser(const Arithmetic& now, const Arithmetic& before);
 // Allows whatever either does.
 Arithmetic loosest(const Arithmetic& a, const Arithmetic& b);
 
-Arithmetic read_arithmetic(const JsonNode& node);
+// `roundable` are the names that `may_round` takes; without them, it takes any.
+Arithmetic read_arithmetic(const JsonNode& node, const Words* roundable = nullptr);
 nlohmann::ordered_json to_json(const Arithmetic& arithmetic);
 // As a case file would hold it.
 std::string describe(const Arithmetic& arithmetic);

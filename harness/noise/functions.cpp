@@ -34,15 +34,21 @@ using Lanes = double;
 #endif
 
 Lanes sleef_exp(Lanes) ULPGATE_SLEEF("exp");
+Lanes sleef_exp2(Lanes) ULPGATE_SLEEF("exp2");
+Lanes sleef_expm1(Lanes) ULPGATE_SLEEF("expm1");
 Lanes sleef_log(Lanes) ULPGATE_SLEEF("log");
+Lanes sleef_log2(Lanes) ULPGATE_SLEEF("log2");
+Lanes sleef_log1p(Lanes) ULPGATE_SLEEF("log1p");
+Lanes sleef_sin(Lanes) ULPGATE_SLEEF("sin");
+Lanes sleef_cos(Lanes) ULPGATE_SLEEF("cos");
 Lanes sleef_erf(Lanes) ULPGATE_SLEEF("erf");
 Lanes sleef_tanh(Lanes) ULPGATE_SLEEF("tanh");
 
 void evaluate_in_place(Function function, double* values, size_t count) {
-  const auto apply = function == Function::exp   ? sleef_exp
-                     : function == Function::log ? sleef_log
-                     : function == Function::erf ? sleef_erf
-                                                 : sleef_tanh;
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): a template argument loses the vector's attributes.
+  Lanes (*const all[])(Lanes) = {sleef_exp,   sleef_exp2, sleef_expm1, sleef_log, sleef_log2,
+                                 sleef_log1p, sleef_sin,  sleef_cos,   sleef_erf, sleef_tanh};
+  const auto apply = all[static_cast<size_t>(function)];
   constexpr size_t width = sizeof(Lanes) / sizeof(uint64_t);
   for (size_t i = 0; i < count; i += width) {
     Lanes lanes;
@@ -60,14 +66,26 @@ namespace ulpgate {
 
 // The C library's, for Debian's SLEEF has no quad functions. Its header hides them from clang.
 Quad quad_exp(Quad) __asm__("expf128");
+Quad quad_exp2(Quad) __asm__("exp2f128");
+Quad quad_expm1(Quad) __asm__("expm1f128");
 Quad quad_log(Quad) __asm__("logf128");
+Quad quad_log2(Quad) __asm__("log2f128");
+Quad quad_log1p(Quad) __asm__("log1pf128");
+Quad quad_sin(Quad) __asm__("sinf128");
+Quad quad_cos(Quad) __asm__("cosf128");
 Quad quad_erf(Quad) __asm__("erff128");
 Quad quad_tanh(Quad) __asm__("tanhf128");
 Quad quad_sqrt(Quad) __asm__("sqrtf128");
+Quad quad_pow(Quad, Quad) __asm__("powf128");
+
+double sleef_pow(double, double) __asm__("Sleef_cinz_powd1_u10purec");
 
 HWY_EXPORT(evaluate_in_place);
 
 Quad square_root(Quad x) { return quad_sqrt(x); }
+
+double power(double base, double exponent) { return sleef_pow(base, exponent); }
+Quad power(Quad base, Quad exponent) { return quad_pow(base, exponent); }
 
 std::vector<double> evaluate(Function function, std::vector<double> values) {
   constexpr size_t widest = 8;
@@ -79,8 +97,9 @@ std::vector<double> evaluate(Function function, std::vector<double> values) {
 }
 
 std::vector<Quad> evaluate(Function function, std::vector<Quad> values) {
-  const auto apply =
-      std::array{quad_exp, quad_log, quad_erf, quad_tanh}.at(static_cast<size_t>(function));
+  const auto apply = std::array{quad_exp,   quad_exp2, quad_expm1, quad_log, quad_log2,
+                                quad_log1p, quad_sin,  quad_cos,   quad_erf, quad_tanh}
+                         .at(static_cast<size_t>(function));
   for (Quad& value : values) value = apply(value);
   return values;
 }

@@ -8,10 +8,13 @@
 
 namespace ulpgate {
 
-enum class Function { exp, log, erf, tanh };
+enum class Function { exp, exp2, expm1, log, log2, log1p, sin, cos, erf, tanh };
 
 std::vector<double> evaluate(Function function, std::vector<double> values);
 std::vector<Quad> evaluate(Function function, std::vector<Quad> values);
+
+double power(double base, double exponent);
+Quad power(Quad base, Quad exponent);
 
 // The value is within 1e-15, absolutely, which is how erf's noise is counted. The slope only
 // scales noise, and is less precise.

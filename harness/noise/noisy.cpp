@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "noise/functions.h"
+#include "noise/propagation.h"
 #include "support/loops.h"
 
 namespace ulpgate {
@@ -16,33 +16,6 @@ struct Slopes {
   Real by_b;
   Real by_both;  // the mixed second derivative, which matters where both others vanish
 };
-
-// An exact operand passes on no noise, however steep the function, and a flat function none at all.
-template <class Real>
-Real scaled(Real factor, Real noise) {
-  return factor == 0 || noise == 0 ? 0 : factor * noise;
-}
-
-// Infinities and NaN have no noise. Nor has a value whose variance is beyond the reference's
-// range: it is infinite to any kernel.
-template <class Real>
-Triple<Real> settled(Triple<Real> result, bool unspecified) {
-  if (unspecified) return {result.value, 0, INFINITY};
-  if (!finite(square(result.value))) return {result.value * Real(INFINITY), 0, 0};
-  return finite(result.variance + result.error_bound) ? result
-                                                      : Triple<Real>{result.value, 0, INFINITY};
-}
-
-template <class Real>
-bool has_finite_noise(const Triples<Real>& x) {
-  return count_where(x.size(),
-                     [&](size_t i) { return !finite(x.variance[i] + x.error_bound[i]); }) == 0;
-}
-
-template <class Real>
-bool may_be_flushed(const Triple<Real>& x) {
-  return subnormal(x.value) && x.error_bound > 0;
-}
 
 template <class Real, class Rule>
 Triple<Real> combine_carefully(const Triple<Real>& a, const Triple<Real>& b, Rule rule) {
@@ -112,51 +85,6 @@ Noisy combine(const Noisy& a, const Noisy& b, Rule rule) {
   return a.visit([&]<class Real>(const Triples<Real>& left) {
     return Noisy(combine(left, b.as<Real>(), rule));
   });
-}
-
-// `own` is the function's own error in unit roundoffs: relative to its value, or absolute.
-struct OwnError {
-  double relative;
-  double absolute;
-  double flushed = 1;  // results below so many times the smallest normal may be zero
-};
-
-template <class Real>
-Triples<Real> propagate(const Triples<Real>& x, std::vector<Real> values,
-                        const std::vector<Real>& slopes, OwnError own) {
-  using Kernel = Accumulator<Real>;
-  Triples<Real> result(0);
-  result.value = std::move(values);
-  result.variance.resize(x.size());
-  result.error_bound.resize(x.size());
-  const auto own_variance = [&result, own](size_t i) {
-    return square(Kernel::roundoff * (own.relative * result.value[i] + own.absolute));
-  };
-  // Kernels scale a function's argument first, which rounds it once more.
-  const auto argument_variance = [&](size_t i) {
-    return x.variance[i] + rounding_variance(x.value[i]);
-  };
-  for_each_index(x.size(), [&, own_variance, flushed = own.flushed * Kernel::tiny](size_t i) {
-    result.variance[i] = square(slopes[i]) * argument_variance(i) + own_variance(i);
-    result.error_bound[i] = magnitude(slopes[i]) * x.error_bound[i] + flushed;
-  });
-  if (has_finite_noise(result)) return result;
-  for (size_t i = 0; i < x.size(); ++i) {
-    if (finite(result.variance[i] + result.error_bound[i])) continue;
-    const Triple<Real> careful = {result.value[i],
-                                  scaled(square(slopes[i]), argument_variance(i)) + own_variance(i),
-                                  scaled(magnitude(slopes[i]), x.error_bound[i]) + Kernel::tiny};
-    const bool unspecified =
-        !finite(x.error_bound[i]) || (!finite(result.value[i]) && may_be_flushed(x.get(i)));
-    result.set(i, settled(careful, unspecified));
-  }
-  return result;
-}
-
-template <class Real, class Map>
-std::vector<Real> mapped(std::vector<Real> values, Map map) {
-  for_each_index(values.size(), [&](size_t i) { values[i] = map(values[i]); });
-  return values;
 }
 
 }  // namespace
@@ -247,6 +175,15 @@ void Noisy::assign(size_t first, const Noisy& part) {
       triples_);
 }
 
+void Noisy::assign(const std::vector<int64_t>& indices, const Noisy& part) {
+  std::visit(
+      [&]<class Real>(Triples<Real>& whole) {
+        const Triples<Real>& values = part.as<Real>();
+        for (size_t i = 0; i < indices.size(); ++i) whole.set(indices[i], values.get(i));
+      },
+      triples_);
+}
+
 Noisy operator-(const Noisy& x) {
   return x.visit([](auto result) {
     for (auto& value : result.value) value = -value;
@@ -274,51 +211,13 @@ Noisy squared(const Noisy& x) {
   });
 }
 
-Noisy sqrt(const Noisy& x) {
-  return x.visit([]<class Real>(const Triples<Real>& in) {
-    const auto roots = mapped(in.value, [](Real value) { return square_root(value); });
-    const auto slopes = mapped(roots, [](Real root) { return Real(0.5) / root; });
-    return Noisy(propagate(in, roots, slopes, {1, 0}));
-  });
-}
-
-Noisy exp(const Noisy& x) {
-  return x.visit([](const auto& in) {
-    const auto values = evaluate(Function::exp, in.value);
-    // Vector code builds the power of two first, which underflows a binade before the result.
-    return Noisy(propagate(in, values, values, {2, 0, 2}));
-  });
-}
-
-Noisy log(const Noisy& x) {
-  return x.visit([]<class Real>(const Triples<Real>& in) {
-    const auto slopes = mapped(in.value, [](Real value) { return 1 / value; });
-    return Noisy(propagate(in, evaluate(Function::log, in.value), slopes, {2, 0}));
-  });
-}
-
-Noisy erf(const Noisy& x) {
-  return x.visit([]<class Real>(const Triples<Real>& in) {
-    auto [values, slopes] = erf_and_slope(in.value);
-    return Noisy(propagate(in, std::move(values), slopes, {0, 2}));
-  });
-}
-
-Noisy tanh(const Noisy& x) {
-  return x.visit([]<class Real>(const Triples<Real>& in) {
-    const auto values = evaluate(Function::tanh, in.value);
-    const auto slopes = mapped(values, [](Real value) { return 1 - square(value); });
-    return Noisy(propagate(in, values, slopes, {0, 2}));
-  });
-}
-
 Noisy rectified(const Noisy& x) {
   return x.visit([]<class Real>(Triples<Real> result) {
     for (size_t i = 0; i < result.size(); ++i) {
       if (!(result.value[i] < 0)) continue;
       const Real margin = -result.value[i] - result.error_bound[i];
-      // No error that passes is twelve deviations wide.
-      const bool surely_negative = margin > 0 && square(margin) > 144 * result.variance[i];
+      const bool surely_negative =
+          margin > 0 && square(margin) > square(deviations_in_reach) * result.variance[i];
       result.set(i, surely_negative ? Triple<Real>{0, 0, 0}
                                     : Triple<Real>{0, result.variance[i], result.error_bound[i]});
     }
@@ -338,6 +237,14 @@ Noisy maxima(const Noisy& x, size_t runs) {
       result.set(run, largest);
     }
     return Noisy(std::move(result));
+  });
+}
+
+bool may_overflow(const Noisy& x) {
+  return x.visit([]<class Real>(const Triples<Real>& all) {
+    return count_where(all.size(), [values = all.value.data()](size_t i) {
+             return magnitude(values[i]) > Accumulator<Real>::largest && finite(values[i]);
+           }) > 0;
   });
 }
 
@@ -371,11 +278,10 @@ Noisy unspecified_if_flushed(const Noisy& x) {
 
 Noisy exact_if_it_fits(const Noisy& result, const Noisy& a, const Noisy& b) {
   return result.visit([&]<class Real>(Triples<Real> all) {
-    const auto is_exact = [](const Triple<Real>& x) { return x.variance + x.error_bound == 0; };
     for (size_t i = 0; i < all.size(); ++i) {
       const Real value = all.value[i];
-      if (is_exact(a.as<Real>().get(i)) && is_exact(b.as<Real>().get(i)) && is_held(value) &&
-          !subnormal(value))
+      if (is_exact(a.as<Real>().broadcast(i)) && is_exact(b.as<Real>().broadcast(i)) &&
+          is_held(value) && !subnormal(value))
         all.set(i, {value, 0, 0});
     }
     return Noisy(std::move(all));

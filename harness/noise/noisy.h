@@ -49,6 +49,7 @@ class Noisy {
   Noisy gather(const std::vector<int64_t>& indices) const;
   // Overwrites the elements from `first` on.
   void assign(size_t first, const Noisy& part);
+  void assign(const std::vector<int64_t>& indices, const Noisy& part);
 
   template <class Visit>
   decltype(auto) visit(Visit&& visit) const {
@@ -84,16 +85,25 @@ inline Noisy operator/(long double a, const Noisy& b) { return b.constant(a) / b
 // Unlike x * x, it knows that both factors have the same error.
 Noisy squared(const Noisy& x);
 Noisy sqrt(const Noisy& x);
+Noisy rsqrt(const Noisy& x);
 Noisy exp(const Noisy& x);
+Noisy exp2(const Noisy& x);
+Noisy expm1(const Noisy& x);
 Noisy log(const Noisy& x);
+Noisy log2(const Noisy& x);
+Noisy log1p(const Noisy& x);
+Noisy sin(const Noisy& x);
+Noisy cos(const Noisy& x);
 Noisy erf(const Noisy& x);
 Noisy tanh(const Noisy& x);
+Noisy pow(const Noisy& base, const Noisy& exponent);
 
 // max(x, 0), or NaN. Noise passes wherever it could lift x above zero.
 Noisy rectified(const Noisy& x);
 // The largest of each of `runs` equal runs: NaN if it holds one, and -inf if it is empty.
 Noisy maxima(const Noisy& x, size_t runs);
 
+bool may_overflow(const Noisy& x);
 // For an inner result: unspecified where it is finite, but overflows in the kernel.
 Noisy within_range(const Noisy& x);
 // `x`, but unspecified wherever `other` is: another way to compute it, of the same size.
@@ -118,7 +128,7 @@ Noisy where(const Noisy& subject, Test test, const Noisy& chosen, const Noisy& o
     for (size_t i = 0; i < result.size(); ++i) {
       const Triples<Real>& source =
           (test(static_cast<double>(tested.value[i])) ? chosen : otherwise).template as<Real>();
-      result.set(i, source.get(source.size() == 1 ? 0 : i));
+      result.set(i, source.broadcast(i));
     }
     return Noisy(std::move(result));
   });

@@ -23,6 +23,8 @@ class LaneSum {
     add_to(sums_[next_++ % Lanes], term);
   }
 
+  double largest_error_so_far() const { return largest_; }
+
   double largest_error() {
     for (size_t lane = 1; lane < Lanes; ++lane) add_to(sums_[0], sums_[lane]);
     return largest_;
@@ -299,6 +301,45 @@ Noisy sums(const Noisy& terms, size_t runs, const NoiseModel& model) {
       result.set(run, add_run(all, run * length, length, model));
     }
     return Noisy(std::move(result));
+  });
+}
+
+Noisy running_sums(const Noisy& terms, size_t runs, const NoiseModel& model) {
+  return terms.visit([&]<class Real>(Triples<Real> all) {
+    using Float = typename Accumulator<Real>::Type;
+    for (size_t run = 0, i = 0; run < runs; ++run) {
+      Triple<Real> passed_on = {0, 0, 0};
+      Real squares = 0;
+      Real absolute = 0;
+      Real count = 0;
+      Real in_order = 0;
+      LaneSum<Float, 1> witness;
+      for (const size_t end = i + all.size() / runs; i < end; ++i) {
+        const Real term = all.value[i];
+        passed_on = {passed_on.value + term, passed_on.variance + all.variance[i],
+                     passed_on.error_bound + all.error_bound[i]};
+        Triple<Real> sum = passed_on;
+        if (term != 0 && finite(term)) {
+          squares += square(term);
+          absolute += magnitude(term);
+          count += 1;
+          in_order += rounding_variance(sum.value);
+          witness.add(static_cast<Float>(term),
+                      static_cast<double>(term - static_cast<Float>(term)));
+        }
+        if (!finite(sum.value)) {
+          sum.variance = 0;
+        } else if (!model.exact_sums) {
+          const Triple<Real> own = addition_noise(sum.value, squares, count, model);
+          const Real real = std::min<Real>(witness.largest_error_so_far(), witness_cap * absolute);
+          sum.variance += std::max({own.variance, in_order, square(real)});
+          sum.error_bound += own.error_bound;
+        }
+        if (absolute > Accumulator<Real>::largest) sum = {sum.value, 0, INFINITY};
+        all.set(i, sum);
+      }
+    }
+    return Noisy(std::move(all));
   });
 }
 

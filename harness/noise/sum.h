@@ -14,6 +14,8 @@ namespace ulpgate {
 struct Conversion {
   bool rounds = false;  // as a scale does, unless it is a power of two
   bool dequantises = false;
+
+  bool operator==(const Conversion&) const = default;
 };
 
 // The reference rounds such a value once, and a kernel that scales its sums instead does so apart.
@@ -71,7 +73,10 @@ Noisy sum_of_products(std::span<const double> a, std::span<const double> b, doub
 // The sum of each of `runs` equal runs of noisy terms, with the witness.
 Noisy sums(const Noisy& terms, size_t runs, const NoiseModel& model);
 
-// The same for the products of each run with `weights`. It is far quicker without the witness.
+// The running sums along each run.
+Noisy running_sums(const Noisy& terms, size_t runs, const NoiseModel& model);
+
+// The sums of the products of each run with `weights`. It is far quicker without the witness.
 Noisy weighted_sums(const Noisy& terms, const Noisy& weights, size_t runs, const NoiseModel& model,
                     Witness witness);
 

@@ -47,6 +47,8 @@ struct Triples {
 
   size_t size() const { return value.size(); }
   Triple<Real> get(size_t i) const { return {value[i], variance[i], error_bound[i]}; }
+  // A single element stands for every position.
+  Triple<Real> broadcast(size_t i) const { return get(size() == 1 ? 0 : i); }
   void set(size_t i, const Triple<Real>& triple) {
     value[i] = triple.value;
     variance[i] = triple.variance;

@@ -1,0 +1,29 @@
+// The roundings of a formula's values: allowed for, left out where they cannot happen, or made.
+#pragma once
+
+#include "noise/noisy.h"
+
+namespace ulpgate {
+
+// A number that the kernel holds rounded. All that use it share its error, so where the true error
+// is above the typical one, it is the deviation.
+Noisy literal(DType accumulator, double value);
+
+// Allows for a rounding to this format, unless the value is exact and needs none. Among subnormals
+// it adds a variance, where `rounded` adds a bound that a long sum would make useless.
+Noisy maybe_rounded(const Noisy& x, const FloatFormat& format);
+
+// `result`, of an operation on whole numbers, without noise where they have none.
+Noisy whole_result(const Noisy& result, const Noisy& a, const Noisy& b);
+// a / b without noise where it is exact even through a reciprocal.
+Noisy exact_if_a_shift(const Noisy& quotient, const Noisy& a, const Noisy& b);
+// `result`, a function of x, without noise where x has none and the test holds for both values.
+Noisy exact_where(const Noisy& result, const Noisy& x, bool (*test)(double x, double result));
+
+// For a simulation. Each value is moved by its deviation, and loses its noise. The sign follows
+// from the seed and the value, since equal values round alike.
+Noisy perturbed(const Noisy& x, uint64_t seed);
+// The same by a real rounding of each value that has noise.
+Noisy really_rounded(const Noisy& x, const FloatFormat& format);
+
+}  // namespace ulpgate
