@@ -114,9 +114,9 @@ class Head {
     const auto hidden = std::ranges::count(added, -INFINITY);
     if (hidden == length_)
       return unless_spoilt(Noisy::zeros(context_.model.accumulator, y_.shape[3]), query);
-    const Noisy scores = context_.intermediate(scores_of(query, witness)) + mask;
+    const Noisy scores = context_.intermediate(scores_of(query, witness), "scores") + mask;
     const Noisy powers = exp(scores - maxima(scores, 1).without_noise());
-    const Noisy weights = context_.operand(context_.intermediate(powers));
+    const Noisy weights = context_.operand(context_.intermediate(powers, "probabilities"));
     const Noisy y = weighted_sums(values_, weights, y_.shape[3], context_.model, witness) /
                     sums(powers, 1, context_.model);
     // Kernels skip hidden keys or multiply them by zero, which differ where they are not finite.
@@ -226,6 +226,19 @@ Reference reference(const Context& context, const std::string& output) {
   return whole;
 }
 
+// The batch, and the heads unless they are grouped or packed.
+Axes parallel_axes(const Problem& problem, const std::string& input) {
+  const Shape& q = problem.shape("q");
+  const bool packed = problem.attributes.contains("q_num_heads");
+  const int64_t rank = input == "mask" && packed ? 4 : std::ssize(q);
+  int64_t apart = packed ? 1 : rank - 2;
+  if (!packed && apart > 0 && q[apart - 1] != problem.shape("k")[apart - 1]) --apart;
+  Axes axes = broadcast_along(problem.shape(input), rank);
+  std::ranges::replace_if(
+      axes, [&](int64_t axis) { return axis < 0 || axis >= apart; }, mixed_axis);
+  return axes;
+}
+
 void draw(CaseRng& rng, Problem& problem) {
   const int64_t batch = rng.size(2);
   const int64_t groups = rng.between(1, 2);
@@ -253,6 +266,8 @@ const RegisterOps registered({{
     .reference = reference,
     .draw = draw,
     .multiplies_matrices = true,
+    .inner_results = {"scores", "probabilities"},
+    .parallel_axes = parallel_axes,
 }});
 
 }  // namespace

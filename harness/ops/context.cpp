@@ -8,13 +8,14 @@
 namespace ulpgate {
 namespace {
 
-// Those that the op computes with: no labels, scales or zero points.
+// Those that the op computes with: no labels, scales or zero points, and no integers of a formula.
 Operands real_inputs(const Problem& problem) {
-  const Op* op = find_op(problem.op);
+  const Op* op = op_of(problem);
   Operands inputs = problem.inputs;
   std::erase_if(inputs, [&](const auto& input) {
     return (op != nullptr && op->kind_of(input.first) == InputSpec::Kind::labels) ||
-           !uses_as_parameter(problem, input.first).empty();
+           !uses_as_parameter(problem, input.first).empty() ||
+           (problem.formula && is_integer(input.second.dtype) && !input.second.is_quantised());
   });
   return inputs;
 }
@@ -103,7 +104,7 @@ DType accumulator_of(const Problem& problem) {
   const auto is_whole = [](const auto& input) {
     return is_integer(input.second.dtype) && input.second.quantisation.scale.empty();
   };
-  if (keeps_integers(problem.op) && std::ranges::all_of(inputs, is_whole) &&
+  if (!problem.formula && keeps_integers(problem.op) && std::ranges::all_of(inputs, is_whole) &&
       std::ranges::all_of(problem.epilogue, keeps_integers, &Step::op))
     return DType::i64;
   const auto is_f64 = [](const auto& operand) { return operand.second.dtype == DType::f64; };
@@ -114,9 +115,9 @@ DType accumulator_of(const Problem& problem) {
   return wide ? DType::f64 : DType::f32;
 }
 
-int64_t converted_bytes(const Problem& problem) {
+int64_t judging_bytes(const Problem& problem) {
   const DType accumulator = accumulator_of(problem);
-  int64_t bytes = 0;
+  int64_t bytes = op_of(problem)->cost ? op_of(problem)->cost(problem).bytes : 0;
   for (const auto& [name, input] : real_inputs(problem)) {
     if (const auto dtype = seen_as(input, accumulator))
       bytes += element_count(input.shape) * size_of(*dtype);
@@ -131,7 +132,7 @@ Context context_for(const Problem& problem, const Tensors& inputs, const Arithme
   model.exact_sums = accumulator == DType::i64;
   model.input_digits = 0;
   for (const auto& [name, input] : real_inputs(problem)) {
-    if (find_op(problem.op)->kind_of(name) == InputSpec::Kind::mask && is_integer(input.dtype)) {
+    if (op_of(problem)->kind_of(name) == InputSpec::Kind::mask && is_integer(input.dtype)) {
       context.inputs.at(name) = additive_mask(inputs.at(name));
       continue;
     }
@@ -152,8 +153,8 @@ Context context_for(const Problem& problem, const Tensors& inputs, const Arithme
 
 Reference reference_for(const Context& context, const std::string& output) {
   const Operand& operand = context.problem.outputs.at(output);
-  Reference reference = with_epilogue(find_op(context.problem.op)->reference(context, output),
-                                      context, operand.shape);
+  Reference reference =
+      with_epilogue(op_of(context.problem)->reference(context, output), context, operand.shape);
   // A bare sum of products, which alone has suspects, is exact already.
   if (accumulator_of(context.problem) == DType::i64 && !reference.suspects) {
     reference = followed_by(std::move(reference), [](const Indices&, const Noisy& whole) {

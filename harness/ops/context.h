@@ -8,8 +8,8 @@ namespace ulpgate {
 // What the problem's inner results are held in: f32, f64, or i64 where all is whole numbers.
 DType accumulator_of(const Problem& problem);
 
-// The inputs that the judge must convert, and so hold a second time, in bytes.
-int64_t converted_bytes(const Problem& problem);
+// What the judge holds beside the tensors: converted inputs, and a formula's values.
+int64_t judging_bytes(const Problem& problem);
 
 // For a problem of a known op, which must outlive the result.
 Context context_for(const Problem& problem, const Tensors& inputs,

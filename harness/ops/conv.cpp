@@ -227,7 +227,14 @@ std::vector<Op> with_gradient(bool transposed) {
                },
            .draw = [=](CaseRng& rng, Problem& problem) { draw(rng, problem, transposed); },
            .longest_sum = terms_per_output,
-           .keeps_integers = true};
+           .keeps_integers = true,
+           .inner_results = {partial_sums},
+           .parallel_axes =
+               [](const Problem& problem, const std::string& input) {
+                 Axes axes(problem.shape(input).size(), mixed_axis);
+                 if (input == "x") axes.front() = 0;
+                 return axes;
+               }};
   op.attributes.push_back(integer_attribute("group", 1));
   if (transposed) {
     op.attributes.push_back(integers_attribute("output_padding"));

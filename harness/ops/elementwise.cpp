@@ -48,9 +48,13 @@ Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSp
 }
 
 Op unary_gradient_op(const Op& forward, const Elementwise& slope) {
-  return gradient_op(forward, {"x"}, elementwise_reference({"x", "dy"}, [slope](const Block& in) {
-                       return in[1] * slope(in);
-                     }));
+  Op op = gradient_op(forward, {"x"}, elementwise_reference({"x", "dy"}, [slope](const Block& in) {
+                        return in[1] * slope(in);
+                      }));
+  op.parallel_axes = [](const Problem& problem, const std::string& input) {
+    return index_range(0, std::ssize(problem.shape(input)));
+  };
+  return op;
 }
 
 }  // namespace ulpgate

@@ -111,6 +111,20 @@ int64_t terms_per_gradient(const Problem& problem) {
   return longest;
 }
 
+Axes parallel_axes(const Problem& problem, const std::string& input) {
+  const Shape& shape = problem.shape(input);
+  const int64_t rank = std::ssize(problem.outputs.at("y").shape);
+  if (input == "bias") return broadcast_along(shape, rank);
+  if (shape.size() == 1) return {mixed_axis};
+  const int64_t batch_rank =
+      std::ssize(broadcast(stack_of(problem, "a").batch, stack_of(problem, "b").batch));
+  Axes axes = broadcast_along(stack_of(problem, input).batch, batch_rank);
+  axes.insert(axes.end(), {input == "a" ? batch_rank : rank - 1, mixed_axis});
+  if ((input == "a") == problem.attributes.flag("transpose_" + input))
+    std::swap(axes.back(), axes[axes.size() - 2]);
+  return axes;
+}
+
 void draw(CaseRng& rng, Problem& problem) {
   const Shape batch = rng.shape(rng.pick<int64_t>({0, 0, 1, 2, 2}), 12);
   const bool deep = batch.empty() && rng.one_in(3);
@@ -140,6 +154,8 @@ const Op matmul = {
     .draw = draw,
     .longest_sum = [](const Problem& problem) { return stack_of(problem, "a").inner; },
     .keeps_integers = true,
+    .inner_results = {partial_sums},
+    .parallel_axes = parallel_axes,
 };
 
 const RegisterOps registered({matmul, gradient_op(matmul, {"a", "b", "bias"}, gradient,

@@ -10,6 +10,8 @@
 namespace ulpgate {
 namespace {
 
+const std::string normalized_values = "normalized";
+
 enum class Statistics { measured, uncentred, given };
 
 // (x - mean) * scale is the normalised x.
@@ -103,8 +105,9 @@ class Norm {
 
   Noisy normalised(const Rows& rows) const {
     const Moments moments(rows, statistics_);
-    const Noisy y = context_.intermediate(within_range(moments.centred * moments.scale)) *
-                    parameter(rows, "scale");
+    const Noisy y =
+        context_.intermediate(within_range(moments.centred * moments.scale), normalized_values) *
+        parameter(rows, "scale");
     return context_.problem.has("bias") ? y + prescaled(parameter(rows, "bias")) : y;
   }
 
@@ -208,13 +211,22 @@ Op layer_op(std::string name) {
                          {"stash_type", AttributeSpec::Kind::integer}},
           .shape_rule = layer_shape,
           .reference = reference,
-          .draw = [](CaseRng& rng, Problem& problem) {
-            const Shape x = rng.shape(rng.between(2, 3), 4000);
-            const int64_t axis = rng.one_in(4) ? -2 : -1;
-            problem.add_input("x", x);
-            problem.attributes["axis"] = axis;
-            draw_parameters(rng, problem, {x.end() + axis, x.end()});
-          }};
+          .draw =
+              [](CaseRng& rng, Problem& problem) {
+                const Shape x = rng.shape(rng.between(2, 3), 4000);
+                const int64_t axis = rng.one_in(4) ? -2 : -1;
+                problem.add_input("x", x);
+                problem.attributes["axis"] = axis;
+                draw_parameters(rng, problem, {x.end() + axis, x.end()});
+              },
+          .inner_results = {normalized_values},
+          .parallel_axes =
+              [](const Problem& problem, const std::string& input) {
+                const int64_t rank = std::ssize(problem.shape("x"));
+                const int64_t first = problem.attributes.integer("axis");
+                return broadcast_along(problem.shape(input), rank,
+                                       index_range(first, rank - first));
+              }};
 }
 
 const Op layer_norm = layer_op("layer_norm");
@@ -230,15 +242,17 @@ const Op batch_norm = {.name = "batch_norm",
                                       {"momentum", AttributeSpec::Kind::real}},
                        .shape_rule = batch_shape,
                        .reference = reference,
-                       .draw = [](CaseRng& rng, Problem& problem) {
-                         Shape x = rng.shape(rng.between(1, 4), 200);
-                         x.insert(x.begin() + 1, rng.size(33));
-                         problem.add_input("x", x);
-                         draw_parameters(rng, problem, {x[1]});
-                         if (rng.one_in(2)) return;
-                         problem.add_input("mean", {x[1]});
-                         problem.add_input("variance", {x[1]});
-                       }};
+                       .draw =
+                           [](CaseRng& rng, Problem& problem) {
+                             Shape x = rng.shape(rng.between(1, 4), 200);
+                             x.insert(x.begin() + 1, rng.size(33));
+                             problem.add_input("x", x);
+                             draw_parameters(rng, problem, {x[1]});
+                             if (rng.one_in(2)) return;
+                             problem.add_input("mean", {x[1]});
+                             problem.add_input("variance", {x[1]});
+                           },
+                       .inner_results = {normalized_values}};
 
 const Words learned = {"x", "scale", "bias"};
 

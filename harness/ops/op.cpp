@@ -12,12 +12,6 @@ std::map<std::string, Op>& registry() {
   return ops;
 }
 
-void add_defaults(const Op& op, Attributes& attributes) {
-  for (const AttributeSpec& spec : op.attributes) {
-    if (spec.fallback) attributes.emplace(spec.name, *spec.fallback);
-  }
-}
-
 void complete_epilogue(Problem& problem) {
   if (problem.epilogue.empty()) return;
   if (problem.outputs.size() != 1 || !problem.outputs.contains("y")) {
@@ -70,6 +64,7 @@ Op gradient_op(const Op& forward, const Words& inputs, MakeReference reference,
            .draw = {},
            .longest_sum = std::move(longest_sum),
            .keeps_integers = forward.keeps_integers};
+  if (op.longest_sum) op.inner_results = forward.inner_results;
   op.inputs.push_back({"dy"});
   op.shape_rule = [inputs, rule = forward.shape_rule](Problem& problem) {
     problem.require_shape("dy", rule(problem).at("y"));
@@ -93,12 +88,18 @@ Op keeping_integers(Op op) {
   return op;
 }
 
+Axes broadcast_along(const Shape& input, size_t rank, const Axes& mixed) {
+  Axes axes = index_range(static_cast<int64_t>(rank) - std::ssize(input), std::ssize(input));
+  for (const int64_t axis : mixed) std::ranges::replace(axes, axis, mixed_axis);
+  return axes;
+}
+
 RegisterOps::RegisterOps(const std::vector<Op>& ops) {
   for (const Op& op : ops) registry().emplace(op.name, op);
 }
 
 double terms_of(const Problem& problem) {
-  const Op* op = find_op(problem.op);
+  const Op* op = op_of(problem);
   return op != nullptr && op->longest_sum ? static_cast<double>(op->longest_sum(problem)) : 1;
 }
 
@@ -119,8 +120,14 @@ Words op_names() {
   return names;
 }
 
+void add_defaults(const Op& op, Attributes& attributes) {
+  for (const AttributeSpec& spec : op.attributes) {
+    if (spec.fallback) attributes.emplace(spec.name, *spec.fallback);
+  }
+}
+
 void complete(Problem& problem) {
-  const Op& op = registry().at(problem.op);
+  const Op& op = *op_of(problem);
   add_defaults(op, problem.attributes);
   for (auto& [name, shape] : op.shape_rule(problem)) {
     element_count(shape);
@@ -139,7 +146,7 @@ Attributes without_later_defaults(const Op& op, Attributes attributes) {
 }
 
 Problem without_later_defaults(Problem problem) {
-  if (const Op* op = find_op(problem.op))
+  if (const Op* op = signature_of(problem))
     problem.attributes = without_later_defaults(*op, problem.attributes);
   for (Step& step : problem.epilogue)
     step.attributes = without_later_defaults(registry().at(step.op), step.attributes);

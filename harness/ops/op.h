@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "reference/reference.h"
+#include "problem/formula.h"
+#include "reference/rows.h"
 
 namespace ulpgate {
 
@@ -59,6 +60,17 @@ struct Block {
 
 using Elementwise = std::function<Noisy(const Block&)>;
 
+// What it takes to judge a problem, beyond its tensors.
+struct Cost {
+  double flop = 0;
+  int64_t bytes = 0;
+};
+
+// For each axis of an input, the output's axis that it runs along. It is `mixed_axis` if an output
+// value may need any of its positions.
+using ParallelAxes = std::function<Axes(const Problem&, const std::string& input)>;
+constexpr int64_t mixed_axis = -1;
+
 struct Op {
   std::string name;
   std::vector<InputSpec> inputs;
@@ -77,6 +89,12 @@ struct Op {
   bool multiplies_matrices = false;
   // For elementwise ops, which may also be steps of an epilogue.
   Elementwise elementwise = {};
+  // The names that `may_round` takes for it.
+  Words inner_results = {};
+  // Lets a formula call it on a part of its operands. Without this, the call is made whole.
+  ParallelAxes parallel_axes = {};
+  // For a formula, whose cost its tensors do not tell.
+  std::function<Cost(const Problem&)> cost = {};
 
   // An epilogue's inputs are real.
   InputSpec::Kind kind_of(const std::string& input) const;
@@ -88,11 +106,24 @@ Op gradient_op(const Op& forward, const Words& inputs, MakeReference reference,
 
 Op keeping_integers(Op op);
 
+// For an input that broadcasts to an output of this rank, and is mixed along some of its axes.
+Axes broadcast_along(const Shape& input, size_t rank, const Axes& mixed = {});
+
 struct RegisterOps {
   explicit RegisterOps(const std::vector<Op>& ops);
 };
 
 const Op* find_op(const std::string& name);
+// Of a problem or a case: its formula's, or else the built-in one. Null for a plugin's own op.
+template <class Named>
+const Op* op_of(const Named& named) {
+  return named.formula ? named.formula->op : find_op(named.op);
+}
+// The built-in op whose inputs and attributes it has, if any.
+template <class Named>
+const Op* signature_of(const Named& named) {
+  return named.formula ? named.formula->namesake : find_op(named.op);
+}
 Words op_names();
 
 // The most terms in any sum of products, or 1 for an op that has none.
@@ -101,6 +132,7 @@ double terms_of(const Problem& problem);
 // Counts a negative axis from the end. Throws InputError if it is outside the shape.
 int64_t normalised_axis(int64_t axis, const Shape& shape);
 
+void add_defaults(const Op& op, Attributes& attributes);
 // Adds the default attributes and the outputs to a problem of a known op. Throws InputError.
 void complete(Problem& problem);
 

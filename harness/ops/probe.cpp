@@ -104,7 +104,7 @@ Fill fill_for(const Problem& problem, const std::string& name) {
 }  // namespace
 
 bool has_probe(const Problem& problem, const Arithmetic& arithmetic) {
-  const Op* op = find_op(problem.op);
+  const Op* op = op_of(problem);
   // Winograd's transforms divide, so their results are inexact even on integers.
   if (op == nullptr || arithmetic.winograd_tile > 0) return false;
   const auto is_quantised = [](const auto& output) { return has_scaled_steps(output.second); };

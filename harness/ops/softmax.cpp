@@ -59,6 +59,11 @@ Op softmax_op(std::string name, const RowFormula& formula) {
                 const int64_t rank = rng.between(1, 4);
                 problem.add_input("x", rng.shape(rank, 4000));
                 problem.attributes["axis"] = rng.one_in(2) ? -1 : rng.between(0, rank - 1);
+              },
+          .parallel_axes =
+              [](const Problem& problem, const std::string& input) {
+                const Shape& shape = problem.shape(input);
+                return broadcast_along(shape, shape.size(), {problem.attributes.integer("axis")});
               }};
 }
 

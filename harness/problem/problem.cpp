@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "problem/formula.h"
 #include "support/error.h"
 
 namespace ulpgate {
@@ -42,6 +43,7 @@ std::string canonical_key(const Problem& problem) {
   for (const Step& step : problem.epilogue) {
     text += fmt::format(" | {}({}){}", step.op, step.input, key_of(step.attributes));
   }
+  if (problem.formula) text += " formula=" + problem.formula->digest;
   return text + " ->" + key_of(problem.outputs);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -61,6 +62,8 @@ struct Step {
   std::string input = {};
 };
 
+struct Formula;
+
 struct Problem {
   std::string op;
   DType dtype = DType::f32;  // of the tensors that name none of their own
@@ -68,6 +71,7 @@ struct Problem {
   Operands inputs = {};
   Operands outputs = {};
   std::vector<Step> epilogue = {};
+  std::shared_ptr<const Formula> formula = {};  // then the reference, whatever `op` is
 
   bool has(const std::string& input) const { return inputs.contains(input); }
   const Shape& shape(const std::string& input) const { return inputs.at(input).shape; }

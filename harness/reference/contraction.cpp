@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reference/exactness.h"
+#include "reference/operand_noise.h"
 #include "reference/projection.h"
 #include "reference/saturated_pairs.h"
 #include "reference/tile.h"
@@ -147,7 +148,9 @@ LoopNest::Shifts zero_shifts_of(const Tensor& factor, const Context& context) {
 
 NoiseModel model_for(const LoopNest& nest, const Context& context, bool in_parts) {
   NoiseModel model = context.model;
-  model.summed_in_parts = in_parts && !model.arithmetic.intermediates.empty();
+  model.arithmetic.intermediates = inner_type(model.arithmetic, partial_sums);
+  model.summed_in_parts = (in_parts || model.arithmetic.may_round.contains(partial_sums)) &&
+                          !model.arithmetic.intermediates.empty();
   const auto conversion = [&](const Tensor& operand) {
     const auto* found = context.conversion_of(operand);
     return found == nullptr ? Conversion() : found->conversion;
@@ -165,6 +168,7 @@ NoiseModel model_for(const LoopNest& nest, const Context& context, bool in_parts
 Reference contraction_reference(Contraction contraction, const Context& context, bool in_parts) {
   const auto nest = std::make_shared<LoopNest>(std::move(contraction));
   nest->zero_shifts = {zero_shifts_of(nest->a, context), zero_shifts_of(nest->b, context)};
+  nest->operand_noise = OperandNoise::of(*nest, context);
   const NoiseModel model = model_for(*nest, context, in_parts);
   Reference whole = reference_over(
       nest, model,

@@ -35,6 +35,8 @@ Positions positions_of(const std::vector<Loop>& loops, int64_t first, int64_t li
 void pack(const Tensor& tensor, int64_t Position::*offset, const Positions& lines,
           const Positions& depth, Panels& panels);
 
+class OperandNoise;
+
 // The rows' positions carry the batch's offsets in a, y and the bias, and the columns' its offset
 // in b.
 class LoopNest : public Contraction {
@@ -44,6 +46,7 @@ class LoopNest : public Contraction {
   // Of a and of b, if it has a zero point: that times the scale, at some of its elements.
   using Shifts = std::function<std::vector<double>(const Indices&)>;
   std::array<Shifts, 2> zero_shifts;
+  std::shared_ptr<const OperandNoise> operand_noise;  // null if the operands are exact
 
   // Of the loops over batch, rows and columns, at this element of the output.
   Position position_of(int64_t output_index) const;

@@ -3,6 +3,18 @@
 #include "tensor/digest.h"
 
 namespace ulpgate {
+namespace {
+
+template <class Entry>
+const Entry* entry_for(const Tensor& input, const Tensors& inputs,
+                       const std::map<std::string, Entry>& entries) {
+  const auto found = std::ranges::find_if(entries, [&](const auto& entry) {
+    return inputs.at(entry.first).bytes().data() == input.bytes().data();
+  });
+  return found == entries.end() ? nullptr : &found->second;
+}
+
+}  // namespace
 
 std::vector<double> Converted::shifts(const Indices& indices) const {
   std::vector<double> values = zero_points->at(indices);
@@ -11,13 +23,16 @@ std::vector<double> Converted::shifts(const Indices& indices) const {
 }
 
 const Converted* Context::conversion_of(const Tensor& input) const {
-  const auto found = std::ranges::find_if(converted, [&](const auto& entry) {
-    return inputs.at(entry.first).bytes().data() == input.bytes().data();
-  });
-  return found == converted.end() ? nullptr : &found->second;
+  return entry_for(input, inputs, converted);
+}
+
+const Noisy* Context::noise_of(const Tensor& input) const {
+  const auto* found = entry_for(input, inputs, computed);
+  return found == nullptr ? nullptr : found->get();
 }
 
 Noisy Context::load(const std::string& input, const Indices& indices) const {
+  if (computed.contains(input)) return operand(computed.at(input)->gather(indices));
   Noisy values = Noisy::input(model.accumulator, inputs.at(input).gather(indices));
   if (!converted.contains(input)) return operand(std::move(values));
   const Converted& from = converted.at(input);
@@ -41,8 +56,8 @@ Noisy Context::load_broadcast(const std::string& input, const Indices& indices,
               own == shape ? indices : offsets(indices, shape, broadcast_strides(own, shape)));
 }
 
-Noisy Context::intermediate(const Noisy& value) const {
-  const std::string& type = model.arithmetic.intermediates;
+Noisy Context::intermediate(const Noisy& value, const std::string& name) const {
+  const std::string type = inner_type(model.arithmetic, name);
   return type.empty() ? value : rounded(value, narrow_format(type));
 }
 
@@ -58,6 +73,14 @@ Indices sampled_lines(int64_t count, double share) {
     lines.push_back(at_each_end + i * spacing + static_cast<int64_t>(hash("", i) % spacing));
   std::ranges::copy(index_range(count - at_each_end, at_each_end), std::back_inserter(lines));
   return lines;
+}
+
+Reference sampled_tiles(Reference whole, double share) {
+  Indices tiles = sampled_lines(whole.tile_count, share);
+  whole.tile_count = std::ssize(tiles);
+  whole.evaluate = [tiles = std::move(tiles), each = std::move(whole.evaluate)](
+                       int64_t tile, const Sink& sink) { each(tiles[tile], sink); };
+  return whole;
 }
 
 Reference blockwise_reference(int64_t count, std::function<Noisy(const Indices&)> compute,

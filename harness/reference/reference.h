@@ -29,16 +29,22 @@ struct Context {
   NoiseModel model;
   std::map<std::string, Converted> converted = {};  // those that the kernel gets in another form
   Saturation saturation = Saturation::none;
+  // Where a formula calls an op: the inputs that have noise, whose values are in `inputs` too.
+  std::map<std::string, std::shared_ptr<const Noisy>> computed = {};
+  // For a diagnosis: the named values of a formula that are taken to be rounded.
+  std::map<std::string, DType> rounded_values = {};
 
   // Its entry in `converted`, if this is one of those inputs.
   const Converted* conversion_of(const Tensor& input) const;
+  // And in `computed`.
+  const Noisy* noise_of(const Tensor& input) const;
   Noisy load(const std::string& input, const Indices& indices) const;
   // The elements that broadcast to these positions of `shape`.
   Noisy load_broadcast(const std::string& input, const Indices& indices, const Shape& shape) const;
   // Marks a factor that a kernel with narrow inputs rounds.
   Noisy operand(Noisy value, Conversion conversion = {}) const;
-  // Marks the value that a kernel with narrow intermediates rounds.
-  Noisy intermediate(const Noisy& value) const;
+  // Marks the value that a kernel with narrow intermediates rounds. `may_round` knows it by `name`.
+  Noisy intermediate(const Noisy& value, const std::string& name = "") const;
 };
 
 // Receives reference values and their positions in the output.
@@ -63,6 +69,9 @@ struct Reference {
 
 // About this share of [0, count), in order: some at each end, and others scattered between them.
 Indices sampled_lines(int64_t count, double share);
+
+// About this share of its tiles, the first and the last among them.
+Reference sampled_tiles(Reference whole, double share);
 
 // For an output of which any block of elements can be computed alone, each from so many `terms`.
 Reference blockwise_reference(int64_t count, std::function<Noisy(const Indices&)> compute,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reference/operand_noise.h"
 #include "support/loops.h"
 
 namespace ulpgate {
@@ -113,7 +114,7 @@ void evaluate_tile(const LoopNest& nest, const NoiseModel& model, const Position
                    const Positions& columns, const Sink& sink) {
   Tile tile(nest, model, rows, columns);
   tile.accumulate();
-  tile.emit(sink);
+  tile.emit(nest.operand_noise ? nest.operand_noise->added_to(sink, rows, columns) : sink);
 }
 
 Noisy term_by_term(const LoopNest& nest, const NoiseModel& model, int64_t output_index,

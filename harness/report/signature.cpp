@@ -34,6 +34,8 @@ std::string signature(const Op& op) {
     text += fmt::format("\n    {:20} {}", spec.name, type_of(spec));
     if (spec.fallback) text += ", default " + default_of(spec);
   }
+  if (!op.inner_results.empty())
+    text += fmt::format("\n    {:20} {}", "(may_round)", join(op.inner_results, ", "));
   return text;
 }
 

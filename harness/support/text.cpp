@@ -97,6 +97,7 @@ std::string shell_line(Words words) {
 }
 
 std::string unknown_word(std::string_view kind, std::string_view word, const Words& valid) {
+  constexpr size_t most_listed = 100;
   const std::string cause = fmt::format("unknown {} {}", kind, in_quotes(word));
   if (valid.empty()) return cause + "; there are none here";
   const auto distance = [&](const std::string& to) {
@@ -108,6 +109,7 @@ std::string unknown_word(std::string_view kind, std::string_view word, const Wor
   if (distance(nearest) < longer && distance(nearest) <= std::max<size_t>(2, longer / 2)) {
     return fmt::format("{}; did you mean \"{}\"?", cause, nearest);
   }
+  if (valid.size() > most_listed) return fmt::format("{}; the nearest is \"{}\"", cause, nearest);
   return fmt::format("{}; expected one of {}", cause, join(valid, ", "));
 }
 

@@ -84,7 +84,7 @@ std::vector<WireAttribute> wire_attributes(const Attributes& attributes) {
 }  // namespace
 
 int64_t memory_needed(const Problem& problem) {
-  int64_t bytes = find_op(problem.op) != nullptr ? converted_bytes(problem) : 0;
+  int64_t bytes = op_of(problem) != nullptr ? judging_bytes(problem) : 0;
   const auto add = [&](const Operand& operand, bool overwritten) {
     if (operand.alias.empty()) bytes += storage_bytes(operand);
     if (needs_copy(operand, overwritten))
