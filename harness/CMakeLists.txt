@@ -16,7 +16,7 @@ function(ulpgate_layer name)
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 endfunction()
 
-ulpgate_layer(judge support tensor noise problem reference ops judge platform cases)
+ulpgate_layer(judge support tensor noise problem reference ops formula judge platform cases)
 target_link_libraries(ulpgate_judge_layer PUBLIC ulpgate_sdk fmt::fmt nlohmann_json::nlohmann_json
   Threads::Threads PkgConfig::highway PkgConfig::sleef PkgConfig::xxhash)
 target_compile_options(ulpgate_judge_layer PUBLIC -fopenmp-simd
@@ -51,7 +51,7 @@ endif()
 
 file(GLOB hot_sources CONFIGURE_DEPENDS tensor/*.cpp noise/*.cpp)
 set_source_files_properties(${hot_sources} reference/loop_nest.cpp reference/projection.cpp reference/tile.cpp
-  reference/dequantise.cpp  judge/coarse.cpp judge/score.cpp judge/assess.cpp worker/padding.cpp
+  reference/dequantise.cpp reference/operand_noise.cpp judge/coarse.cpp judge/score.cpp judge/assess.cpp worker/padding.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -1,0 +1,144 @@
+#include "formula/evaluate.h"
+
+#include "noise/decisions.h"
+#include "noise/roundings.h"
+#include "support/parallel.h"
+#include "tensor/digest.h"
+
+namespace ulpgate {
+namespace {
+
+using Role = Node::Role;
+
+bool rounds(const Node& node) {
+  return node.number == Number::real && node.role != Role::input && node.role != Role::move &&
+         node.role != Role::choice;
+}
+
+// Whether each node reaches the result by moves alone. Its rounding to the output's type is then
+// the output's own, which stays out of the budget.
+std::vector<bool> only_moved(const Program& program, const std::vector<NodeId>& sources) {
+  std::vector<bool> moved(sources.back() + 1, true);
+  for (auto id = sources.rbegin(); id != sources.rend(); ++id) {
+    const Node& node = program.nodes[*id];
+    for (const Use& use : node.uses) {
+      if (!moved[*id] || node.role != Role::move || use.steers) moved[use.node] = false;
+    }
+  }
+  return moved;
+}
+
+std::string allowed_type(const Node& node, const Arithmetic& arithmetic, const Formula& formula) {
+  if (node.number != Number::real) return "";
+  if (node.is_written && rounds(node) && !node.known && node.role != Role::jump)
+    return inner_type(arithmetic, node.name);
+  // If the formula assigns to an input's name, the name means the new value.
+  const bool is_named = node.role != Role::input || !formula.assigned_names.contains(node.name);
+  const auto found = arithmetic.may_round.find(node.name);
+  return is_named && found != arithmetic.may_round.end() ? found->second : "";
+}
+
+Values input_values(const Node& node, const Context& context) {
+  const Tensor& tensor = context.inputs.at(node.name);
+  const auto found = context.converted.find(node.name);
+  return {tensor, found == context.converted.end() ? Conversion() : found->second.conversion};
+}
+
+}  // namespace
+
+Task::Task(std::shared_ptr<const Program> of, NodeId result, const Context& in,
+           std::optional<DType> stored_as)
+    : program(std::move(of)), plan(*program, result), context(in), roundings(result + 1) {
+  const std::vector<bool> moved = only_moved(*program, plan.sources());
+  for (const NodeId id : plan.sources()) {
+    const Node& node = program->nodes[id];
+    const std::string type = allowed_type(node, context.model.arithmetic, *context.problem.formula);
+    const auto is_the_store = [&](DType dtype) { return moved[id] && stored_as == dtype; };
+    Rounding& rounding = roundings[id];
+    if (!type.empty() && (type == "tf32" || !is_the_store(type_named(type))))
+      rounding.allowed = narrow_format(type);
+    const auto assumed = context.rounded_values.find(node.name);
+    if (assumed != context.rounded_values.end() && node.number == Number::real)
+      rounding.assumed = assumed->second;
+    rounding.is_the_store = node.cast_to && is_the_store(*node.cast_to);
+  }
+}
+
+Evaluation::Evaluation(const Task& task, std::optional<uint64_t> simulation)
+    : task_(task), simulation_(simulation) {
+  for (const NodeId id : task.plan.sources()) {
+    const Node& node = task.program->nodes[id];
+    if (node.role != Role::input) continue;
+    Values values = input_values(node, task.context);
+    if (task.roundings[id].allowed || task.roundings[id].assumed)
+      values = with_roundings(id, *values.noisy(task.context, true));
+    held_.emplace(id, Part{Box::whole(node.shape), values});
+  }
+  for (const Stage& stage : task.plan.stages()) {
+    if (&stage == &task.plan.stages().back()) break;
+    const Node& node = task.program->nodes[stage.node];
+    Assembly whole(Box::whole(node.shape), task.context, node.number == Number::real);
+    parallel_for(stage.tiling.count(), [&](int64_t number) { whole.add(compute(stage, number)); });
+    held_.emplace(stage.node, Part{Box::whole(node.shape), whole.finish()});
+    for (const NodeId done : stage.last_reads) held_.erase(done);
+  }
+}
+
+SharedNoisy Evaluation::tile(int64_t number) const {
+  const Stage& last = task_.plan.stages().back();
+  return compute(last, number)
+      .values.noisy(task_.context, task_.program->nodes[last.node].number == Number::real);
+}
+
+Part Evaluation::compute(const Stage& stage, int64_t number) const {
+  const Box tile = stage.tiling.box(number);
+  const Demands demands = task_.plan.demands(stage.node, tile);
+  std::map<NodeId, Part> parts;
+  const auto part_of = [&](NodeId id) {
+    return held_.contains(id) ? &held_.at(id) : &parts.at(id);
+  };
+  for (auto entry = demands.rbegin(); entry != demands.rend(); ++entry) {
+    const auto& [id, demand] = *entry;
+    if (held_.contains(id)) continue;
+    const Node& node = task_.program->nodes[id];
+    std::vector<const Part*> operands;
+    for (size_t i = 0; i < node.uses.size(); ++i) {
+      const bool needed = needed_box(*task_.program, node, i, demand.box).count() > 0;
+      operands.push_back(needed ? part_of(node.uses[i].node) : nullptr);
+    }
+    const Site site(*task_.program, node, demand.box, task_.context, std::move(operands),
+                    simulation_.has_value());
+    parts.emplace(id, Part{demand.box, compute(id, site)});
+    for (const Use& use : node.uses) {
+      if (demands.contains(use.node) && demands.at(use.node).last_reader == id)
+        parts.erase(use.node);
+    }
+  }
+  return {tile, part_of(stage.node)->cropped(tile)};
+}
+
+Values Evaluation::compute(NodeId id, const Site& site) const {
+  const Task::Rounding& rounding = task_.roundings[id];
+  if (rounding.is_the_store) return site.aligned(0);
+  Values values = site.node.compute(site);
+  const bool overflows = rounds(site.node) && may_overflow(*values.noisy(site.context, true));
+  const bool is_simulated = simulation_ && values.stored() == nullptr;
+  if (!overflows && !is_simulated && !rounding.allowed && !rounding.assumed) return values;
+  return with_roundings(id, within_range(*values.noisy(site.context, true)));
+}
+
+Noisy Evaluation::with_roundings(NodeId id, Noisy values) const {
+  const Task::Rounding& rounding = task_.roundings[id];
+  const bool really = simulation_ == 0;
+  if (really) values = really_rounded(values, accumulator_format(task_.context.model.accumulator));
+  if (rounding.assumed) {
+    values = cast(values, *rounding.assumed);
+  } else if (rounding.allowed) {
+    values = maybe_rounded(values, *rounding.allowed);
+    if (really) values = really_rounded(values, *rounding.allowed);
+  }
+  return simulation_ && !really ? perturbed(values, hash("", *simulation_ << 32 | id))
+                                : std::move(values);
+}
+
+}  // namespace ulpgate

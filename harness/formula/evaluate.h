@@ -1,0 +1,46 @@
+// Computes one value of a program, with its noise or with simulated roundings.
+#pragma once
+
+#include "formula/plan.h"
+
+namespace ulpgate {
+
+// What every evaluation of one value shares.
+struct Task {
+  // `stored_as` is the output's type, if the value is stored with no scale.
+  Task(std::shared_ptr<const Program> of, NodeId result, const Context& in,
+       std::optional<DType> stored_as = {});
+
+  // How a node's result may be rounded, or must be, beyond the accumulator.
+  struct Rounding {
+    std::optional<FloatFormat> allowed;
+    std::optional<DType> assumed;  // for a diagnosis
+    bool is_the_store = false;     // a cast that the output's own rounding does again
+  };
+
+  std::shared_ptr<const Program> program;
+  Plan plan;
+  const Context& context;
+  std::vector<Rounding> roundings;
+};
+
+class Evaluation {
+ public:
+  // Without a number, the values carry their noise. Simulation 0 really rounds each result, and
+  // the others move it by its deviation, up or down. It computes the stages before the last.
+  explicit Evaluation(const Task& task, std::optional<uint64_t> simulation = {});
+
+  // Of the result.
+  SharedNoisy tile(int64_t number) const;
+
+ private:
+  Part compute(const Stage& stage, int64_t number) const;
+  Values compute(NodeId id, const Site& site) const;
+  Noisy with_roundings(NodeId id, Noisy values) const;
+
+  const Task& task_;
+  std::optional<uint64_t> simulation_;
+  std::map<NodeId, Part> held_;
+};
+
+}  // namespace ulpgate

@@ -1,0 +1,154 @@
+#include "formula/formula_op.h"
+
+#include "formula/compile.h"
+#include "formula/simulate.h"
+#include "ops/context.h"
+#include "support/error.h"
+#include "support/parallel.h"
+
+namespace ulpgate {
+namespace {
+
+using Role = Node::Role;
+
+// A single rounding is below twice its deviation, which is the rms limit for so many errors.
+constexpr int64_t errors_of_a_single_rounding = 64;
+
+// All that is computed from one inexact value shares its error.
+int64_t independent_errors(const Program& program, const Plan& plan) {
+  int64_t fewest = std::numeric_limits<int64_t>::max();
+  for (const NodeId id : plan.sources()) {
+    const Node& node = program.nodes[id];
+    if (node.number != Number::real || node.known || element_count(node.shape) == 0) continue;
+    if (node.role == Role::reduction || node.role == Role::call || node.role == Role::product)
+      fewest = std::min(fewest, element_count(node.shape) / node.run);
+    if (node.role == Role::arithmetic || node.role == Role::function)
+      fewest = std::min(fewest, std::max(element_count(node.shape), errors_of_a_single_rounding));
+  }
+  return fewest;
+}
+
+struct OutputInHand {
+  OutputInHand(const std::shared_ptr<const Program>& program, const Context& context,
+               const std::string& name, const Operand& output)
+      : task(program, program->outputs.at(name), context,
+             output.is_quantised() ? std::nullopt : std::optional(output.dtype)) {}
+
+  Task task;
+  Evaluation propagated{task};
+  Simulation simulation{task, propagated};
+};
+
+Reference reference(const Context& context, const std::string& name) {
+  const Operand& output = context.problem.outputs.at(name);
+  if (element_count(output.shape) == 0) return {};
+  const auto program = std::make_shared<const Program>(compile(context.problem));
+  const auto state = std::make_shared<OutputInHand>(program, context, name, output);
+  const Plan& plan = state->task.plan;
+  const Tiling& tiling = plan.stages().back().tiling;
+  return {.tile_count = tiling.count(),
+          .evaluate =
+              [state, tiling](int64_t tile, const Sink& sink) {
+                sink(tiling.box(tile).places_in(Box::whole(tiling.whole)),
+                     *state->propagated.tile(tile));
+              },
+          .with_witness = [state](const Indices& at) { return state->simulation.at(at); },
+          .independent_errors = independent_errors(*program, plan),
+          .flop = plan.flop()};
+}
+
+Cost cost_of(const Program& program, DType accumulator) {
+  // A tile holds about this many values of its largest size at once.
+  const int64_t bytes_per_element = 3 * 2 * size_of(accumulator);
+  Cost cost;
+  for (const auto& [name, id] : program.outputs) {
+    const Plan plan(program, id);
+    if (plan.most_held() > most_elements_held) {
+      reject("the output {} needs {} inner values at once, which is over the limit of 2^31", name,
+             with_commas(plan.most_held()));
+    }
+    cost.flop += plan.flop();
+    cost.bytes += plan.most_held() * bytes_per_element;
+  }
+  return cost;
+}
+
+OutputShapes output_shapes(Problem& problem) {
+  if (const Op* namesake = problem.formula->namesake) {
+    add_defaults(*namesake, problem.attributes);
+    namesake->shape_rule(problem);
+  }
+  const Program program = compile(problem);
+  cost_of(program, DType::f32);
+  OutputShapes shapes;
+  for (const auto& [name, id] : program.outputs) shapes[name] = program.nodes[id].shape;
+  return shapes;
+}
+
+}  // namespace
+
+const Op& formula_op() {
+  static const Op op = {.name = "formula",
+                        .inputs = {},
+                        .shape_rule = output_shapes,
+                        .reference = reference,
+                        .draw = {},
+                        .cost = [](const Problem& problem) {
+                          return cost_of(compile(problem), accumulator_of(problem));
+                        }};
+  return op;
+}
+
+std::map<std::string, IndexInput> index_inputs(const Problem& problem) {
+  const Program program = compile(problem);
+  // Of each node that an index depends on.
+  std::map<NodeId, std::optional<int64_t>, std::greater<>> sizes;
+  const auto note = [&](NodeId id, std::optional<int64_t> size) {
+    std::optional<int64_t>& known = sizes.try_emplace(id, size).first->second;
+    known = std::min(known, size);
+  };
+  for (const IndexUse& use : program.indices) note(use.node, use.size);
+  std::map<std::string, IndexInput> inputs;
+  for (const auto& [id, size] : sizes) {
+    const Node& node = program.nodes[id];
+    if (node.role == Role::input) inputs[node.name] = {size};
+    for (const Use& use : node.uses) {
+      // An index of an index has an entry of its own.
+      if (!use.steers || program.nodes[use.node].number != Number::integer)
+        note(use.node, node.role == Role::move && !use.steers ? size : std::nullopt);
+    }
+  }
+  return inputs;
+}
+
+void require_valid_indices(const Problem& problem, const Tensors& inputs) {
+  const auto program = std::make_shared<const Program>(compile(problem));
+  if (program->indices.empty()) return;
+  Problem given = problem;
+  std::erase_if(given.inputs, [&](const auto& input) { return !inputs.contains(input.first); });
+  const Context context = context_for(given, inputs);
+  for (const IndexUse& use : program->indices) {
+    const Task task(program, use.checked, context);
+    const Evaluation evaluation(task);
+    parallel_for(task.plan.stages().back().tiling.count(),
+                 [&](int64_t tile) { evaluation.tile(tile); });
+  }
+}
+
+Words roundable_values(const Problem& problem, const std::string& output) {
+  const Program program = compile(problem);
+  const Plan plan(program, program.outputs.at(output));
+  Words names;
+  std::set<std::string> seen = {""};
+  for (const NodeId id : plan.sources()) {
+    const Node& node = program.nodes[id];
+    if (node.number != Number::real) continue;
+    Words own = node.inner_results;
+    own.push_back(node.name);
+    std::ranges::copy_if(own, std::back_inserter(names),
+                         [&](auto& name) { return seen.insert(name).second; });
+  }
+  return names;
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,26 @@
+// A user's formula as an op. docs/formulas.md has the language, and program.h the design.
+#pragma once
+
+#include "ops/op.h"
+
+namespace ulpgate {
+
+// It reads all that it needs from the problem's formula.
+const Op& formula_op();
+
+// The inputs that a formula's indices are made from.
+struct IndexInput {
+  // The size of the shortest axis that it indexes as it is. Without one, indices are computed from
+  // it.
+  std::optional<int64_t> size;
+};
+std::map<std::string, IndexInput> index_inputs(const Problem& problem);
+
+// Throws InputError for an index out of range. It needs only those inputs, and all scales and zero
+// points.
+void require_valid_indices(const Problem& problem, const Tensors& inputs);
+
+// The names in `may_round` that bear on an output, in the order of computing them.
+Words roundable_values(const Problem& problem, const std::string& output);
+
+}  // namespace ulpgate
