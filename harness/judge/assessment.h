@@ -82,6 +82,7 @@ struct Diagnosis {
   struct Declaration {
     Arithmetic added;
     Arithmetic whole;
+    bool reproduces = false;  // rounding those values of the formula gives this very output
   };
 
   DType dtype;

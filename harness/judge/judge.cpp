@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "judge/declarations.h"
 #include "judge/diagnosis.h"
 #include "judge/misreadings.h"
 #include "ops/context.h"
@@ -34,15 +35,6 @@ double flop_of(const References& references) {
   return flop;
 }
 
-// Some of the tiles, the first and the last among them.
-Reference sampled_tiles(Reference whole, double share) {
-  Indices tiles = sampled_lines(whole.tile_count, share);
-  whole.tile_count = std::ssize(tiles);
-  whole.evaluate = [tiles = std::move(tiles), each = std::move(whole.evaluate)](
-                       int64_t tile, const Sink& sink) { each(tiles[tile], sink); };
-  return whole;
-}
-
 // The part of one output's reference that is judged, in a problem of so many flop.
 Reference part_of(const Reference& whole, const Tensor& output, double flop, Sampling sampling) {
   if (sampling == Sampling::if_large && flop > largest_unsampled_flop && whole.sample)
@@ -58,44 +50,6 @@ int64_t count_zeros(const Tensor& tensor) {
     return count_where(tensor.count(), [codec, values = tensor.data<typename Codec::Stored>()](
                                            size_t i) { return codec.read(values[i]) == 0; });
   });
-}
-
-const std::vector<Arithmetic> declarations = {{.truncating_block = 8},
-                                              {.inputs = "tf32"},
-                                              {.inputs = "bf16"},
-                                              {.intermediates = "f32"},
-                                              {.intermediates = "f16"},
-                                              {.intermediates = "bf16"},
-                                              {.winograd_tile = 2},
-                                              {.winograd_tile = 4},
-                                              {.winograd_tile = 6},
-                                              {.may_round = {{dequantised_values, "f16"}}},
-                                              {.may_round = {{dequantised_values, "bf16"}}}};
-
-// A 16-bit kernel does not round to the other 16-bit type.
-bool is_plausible(const Arithmetic& arithmetic, const Context& context) {
-  if (!arithmetic.may_round.empty() && context.converted.empty()) return false;
-  const std::string type = rounding_type(arithmetic);
-  const DType dtype = context.problem.dtype;
-  return type.empty() || size_of(dtype) != 2 || type == name_of(dtype);
-}
-
-// Of the declarations under which the output passes, the one that allows the least.
-std::optional<Diagnosis::Declaration> passing_declaration(
-    const Context& context, const std::function<Assessment(const Context&)>& assess_under) {
-  std::optional<Diagnosis::Declaration> found;
-  double least = INFINITY;
-  for (const Arithmetic& added : declarations) {
-    if (!is_plausible(added, context)) continue;
-    Context trial = context;
-    trial.model.arithmetic = loosest(context.model.arithmetic, added);
-    if (trial.model.arithmetic == context.model.arithmetic) continue;
-    const Assessment assessment = assess_under(trial);
-    if (assessment.verdict != Verdict::pass || assessment.allowance >= least) continue;
-    least = assessment.allowance;
-    found = {added, trial.model.arithmetic};
-  }
-  return found;
 }
 
 std::optional<Slip> find_slip(const Context& context, const std::string& name, const Tensor& output,
@@ -168,9 +122,8 @@ void judge(const Context& context, const Tensors& outputs, const Tolerance& tole
       if (diagnosis.slip || !assessment.lost_precision() ||
           accumulator_of(context.problem) == DType::i64)
         return diagnosis;
-      diagnosis.declaration = passing_declaration(context, [&](const Context& trial) {
-        return assess(part_of(reference_for(trial, name), output, flop, options.sampling), output,
-                      {});
+      diagnosis.declaration = passing_declaration(context, name, output, [&](const Context& trial) {
+        return part_of(reference_for(trial, name), output, flop, options.sampling);
       });
       return diagnosis;
     }));
@@ -233,7 +186,8 @@ bool is_small(const Problem& problem, const Tensors& inputs) {
     }
   }
   // Other references take time to set up, and their flop are few beside their elements.
-  const Op* op = find_op(problem.op);
+  const Op* op = op_of(problem);
+  if (op != nullptr && op->cost) return op->cost(problem).flop < small_flop;
   if (op == nullptr || !(op->longest_sum || op->multiplies_matrices)) return true;
   const Context context = context_for(problem, inputs);
   return flop_of(references_for(context, problem.outputs)) < small_flop;

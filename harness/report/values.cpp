@@ -56,14 +56,22 @@ std::string describe(const Diagnosis::Range& range, const Shape& shape) {
 std::string describe(const Diagnosis::Declaration& declaration) {
   const Arithmetic& added = declaration.added;
   const std::string type = rounding_type(added);
-  const std::string symptom = added.truncating_block > 0 ? "an accumulator that truncates"
-                              : added.winograd_tile > 0
-                                  ? fmt::format("Winograd F({},3)", added.winograd_tile)
-                                  : fmt::format("{} rounded to {} bits",
-                                                !added.may_round.empty() ? "dequantised values"
-                                                : added.inputs.empty()   ? "an intermediate result"
-                                                                         : "inputs",
-                                                narrow_format(type).digits);
+  if (declaration.reproduces) {
+    Words values;
+    for (const auto& [name, to] : added.may_round) values.push_back(name + " rounded to " + to);
+    return fmt::format(
+        "the formula gives these values with {}; if that is intended, set \"arithmetic\": {}",
+        join(values, " and "), describe(declaration.whole));
+  }
+  const std::string rounded = added.may_round.contains(dequantised_values) ? "dequantised values"
+                              : !added.may_round.empty() ? added.may_round.begin()->first
+                              : added.inputs.empty()     ? "an intermediate result"
+                                                         : "inputs";
+  const std::string symptom =
+      added.truncating_block > 0 ? "an accumulator that truncates"
+      : added.winograd_tile > 0
+          ? fmt::format("Winograd F({},3)", added.winograd_tile)
+          : fmt::format("{} rounded to {} bits", rounded, narrow_format(type).digits);
   return fmt::format("looks like {}; if {} is intended, set \"arithmetic\": {}", symptom,
                      type.empty()     ? "that"
                      : type == "tf32" ? "TF32"
