@@ -73,7 +73,7 @@ class RowComparison {
   RowComparison(Batch own, Findings& findings, const RunSized& run)
       : own_(std::move(own)),
         size_(*own_.instance.batch),
-        has_reference_(own_.instance.source->graph || find_op(own_.instance.source->op) != nullptr),
+        has_reference_(own_.instance.source->graph || op_of(*own_.instance.source) != nullptr),
         findings_(findings),
         run_(run) {}
 

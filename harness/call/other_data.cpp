@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/op.h"
+#include "formula/formula_op.h"
 #include "problem/quantisation.h"
 #include "tensor/codec.h"
 #include "tensor/digest.h"
@@ -87,17 +87,22 @@ std::optional<Fill> random_fill(const Instance& instance, const Problem& problem
 
 OtherData make_other_data(const Instance& instance, const Problem& step, const Tensors& inputs) {
   using Kind = InputSpec::Kind;
-  const Op* op = find_op(step.op);
+  const Op* op = step.formula && signature_of(step) == nullptr ? op_of(step) : signature_of(step);
+  const auto indices = step.formula ? index_inputs(step) : std::map<std::string, IndexInput>();
   OtherData made = OtherData::none;
   for (const auto& [name, input] : inputs) {
     const Kind kind = op != nullptr ? op->kind_of(name) : Kind::real;
-    if (kind == Kind::mask) continue;
-    if (op != nullptr && kind != Kind::labels && reverse_and_mirror(input)) {
+    const std::optional<Fill> fill = random_fill(instance, step, name);
+    // A formula's whole numbers may be offsets or masks, and other values may spoil an index.
+    const bool has_structure = step.formula && kind != Kind::labels && !has_fractions(input);
+    if (kind == Kind::mask || (has_structure && !fill) ||
+        (indices.contains(name) && !indices.at(name).size))
+      continue;
+    if (op != nullptr && kind != Kind::labels && !has_structure && reverse_and_mirror(input)) {
       made = OtherData::valid;
       continue;
     }
     const uint64_t before = hash(input.bytes());
-    const std::optional<Fill> fill = random_fill(instance, step, name);
     if (kind == Kind::labels) {
       change_labels(input, step.shape("x")[1]);
     } else if (fill) {

@@ -62,7 +62,7 @@ void StepRun::judge_calls() {
 void StepRun::judge_own_data(Call& call) {
   const AttemptOptions& options = shared_.options;
   if (!call.returned || !call.inputs_intact || !options.judge) return;
-  if (find_op(problem_.op) == nullptr) return judge_without_reference(call);
+  if (op_of(problem_) == nullptr) return judge_without_reference(call);
   std::vector<Finding> findings;
   judge(context_of(call), call.outputs, tolerance(), {options.explain, options.sampling},
         [&](Finding finding) {
@@ -149,7 +149,7 @@ void StepRun::judge_other_data(const Call& call) {
     if (suspect) return suspects.push_back(name);
     add({Check::other_data, Verdict::pass, name}, Data::other);
   };
-  if (find_op(problem_.op) == nullptr) {
+  if (op_of(problem_) == nullptr) {
     for (const auto& [name, output] : call.outputs) {
       const Pattern huge = tensor_padding(output.dtype(), 0, false, Padding::numbers);
       clear_or_suspect(name,

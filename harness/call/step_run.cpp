@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "call/other_data.h"
+#include "formula/formula_op.h"
 #include "ops/probe.h"
 #include "worker/worker.h"
 
@@ -102,6 +103,7 @@ void StepRun::call_first(Keep keep) {
   do {
     if (!prepare()) return;
     load_own_data();
+    if (problem_.formula) require_valid_indices(problem_, *loaded_own_data_);
     if (!place_) record_.input_digest = digest(*loaded_own_data_);
     small_ = first_run_ && shared_.options.other_data && is_small(problem_, *loaded_own_data_);
     if (keep == Keep::if_small) keep = small_ ? Keep::yes : Keep::no;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "cases/read_formula.h"
 #include "judge/findings.h"
 
 namespace ulpgate {
@@ -131,8 +132,11 @@ class WorkerKernel final : public Kernel {
     if (std::string chosen = reply.fact("implementation"); !chosen.empty())
       implementation = std::move(chosen);
     try {
-      for (const std::string& declared : reply.all("arithmetic"))
-        arithmetic = loosest(arithmetic, read_arithmetic(JsonNode::parse(declared, "arithmetic")));
+      for (const std::string& declared : reply.all("arithmetic")) {
+        const Words names = roundable_names(problem_.op, problem_.formula.get());
+        arithmetic =
+            loosest(arithmetic, read_arithmetic(JsonNode::parse(declared, "arithmetic"), &names));
+      }
     } catch (const InputError& error) {
       return call_failure({Kind::bad_declaration, error.what()});
     }

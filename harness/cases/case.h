@@ -62,7 +62,8 @@ struct Case {
   std::string baseline_file;  // below each platform's folder
 
   SweepPoint sweep;
-  std::string op;  // with `golden`, it may be a plugin's own
+  std::string op;  // with `golden` or a formula, it may be a plugin's own
+  std::shared_ptr<const Formula> formula;
   Attributes attributes;
   std::map<std::string, TensorSpec> inputs;
   std::map<std::string, TensorSpec> outputs;

@@ -37,7 +37,7 @@ GraphSteps backward_steps(const Graph& graph) {
     if (std::ranges::none_of(forward->outputs, matters)) continue;
     GraphStep step = {"the gradient of " + forward->label, forward->op + "_grad",
                       forward->attributes, forward->inputs};
-    if (find_op(step.op) == nullptr || !forward->outputs.contains("y"))
+    if (forward->formula || find_op(step.op) == nullptr || !forward->outputs.contains("y"))
       reject("{}: {} has no gradient, so it cannot be trained through", forward->label,
              forward->op);
     step.inputs["dy"] = gradient_name(forward->outputs.at("y"));
@@ -74,7 +74,8 @@ GraphStep::Bindings with_parameters(GraphStep::Bindings inputs, const FindTensor
 }
 
 Problem step_problem(const GraphStep& step, DType dtype, const FindTensor& tensor) {
-  Problem problem = {step.op, dtype, step.attributes};
+  Problem problem = {
+      .op = step.op, .dtype = dtype, .attributes = step.attributes, .formula = step.formula};
   for (const auto& [role, name] : with_parameters(step.inputs, tensor)) {
     Quantisation& named = (problem.inputs[role] = tensor(name)).quantisation;
     if (!named.scale.empty()) named.scale = role + "_scale";
@@ -82,7 +83,7 @@ Problem step_problem(const GraphStep& step, DType dtype, const FindTensor& tenso
   }
   try {
     for (const auto& [role, input] : problem.inputs) {
-      if (find_op(step.op)->kind_of(role) == InputSpec::Kind::labels && !is_integer(input.dtype))
+      if (op_of(step)->kind_of(role) == InputSpec::Kind::labels && !is_integer(input.dtype))
         reject("{} must be an input of labels", role);
     }
     complete(problem);
@@ -103,7 +104,8 @@ Problem step_problem(const GraphStep& step, DType dtype, const FindTensor& tenso
 std::string canonical_key(const Graph& graph) {
   std::string text = graph.fallback;
   for (const GraphStep& step : graph.steps) {
-    text += ";" + canonical_key(Problem{.op = step.op, .attributes = step.attributes});
+    text += ";" + canonical_key(Problem{
+                      .op = step.op, .attributes = step.attributes, .formula = step.formula});
     for (const auto* bindings : {&step.inputs, &step.outputs}) {
       for (const auto& [role, name] : *bindings) text += fmt::format(" {}={}", role, name);
     }

@@ -17,6 +17,7 @@ struct GraphStep {
   Attributes attributes = {};
   Bindings inputs = {};
   Bindings outputs = {};
+  std::shared_ptr<const Formula> formula = {};
 };
 
 using GraphSteps = std::vector<GraphStep>;

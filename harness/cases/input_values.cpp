@@ -1,6 +1,6 @@
 #include "cases/input_values.h"
 
-#include "ops/op.h"
+#include "formula/formula_op.h"
 #include "problem/quantisation.h"
 #include "support/error.h"
 
@@ -10,7 +10,7 @@ namespace {
 using Kind = Fill::Kind;
 
 InputSpec::Kind kind_of(const Problem& problem, const std::string& input) {
-  const Op* op = find_op(problem.op);
+  const Op* op = signature_of(problem);
   return op != nullptr ? op->kind_of(input) : InputSpec::Kind::real;
 }
 
@@ -98,7 +98,8 @@ void check_scale(const TensorSpec& spec, const Fill& fill, const std::string& na
 void check_i64(const Tensor& values, const std::string& name) {
   for (int64_t i = 0; i < values.count(); ++i) {
     if (std::abs(values.at(i)) >= first_inexact)
-      reject("{} holds {:g}; for a built-in op, an i64 must be below 2^53", name, values.at(i));
+      reject("{} holds {:g}; for an op with a reference, an i64 must be below 2^53", name,
+             values.at(i));
   }
 }
 
@@ -132,6 +133,11 @@ Fill default_fill(const Problem& problem, const std::string& input) {
     if (!is_integer(dtype)) return any_scale(problem, use);
     return {Kind::integers, 1, any_integer(dtype).second};
   }
+  if (problem.formula && is_integer(dtype)) {
+    if (const std::optional<int64_t> size = index_inputs(problem)[input].size)
+      return {Kind::integers, 0,
+              std::clamp(static_cast<double>(*size - 1), 0.0, info_of(dtype).largest)};
+  }
   if (is_integer(dtype)) return any_integer(kind == InputSpec::Kind::mask ? DType::boolean : dtype);
   return info_of(dtype).has_sign() ? Fill() : Fill{Kind::lognormal, 0, 1};
 }
@@ -162,7 +168,7 @@ void check_values(const TensorSpec& spec, const Problem& problem, const std::str
     if (!use.is_scale && is_integer(use.owner.dtype)) check_zero_point(values(), name, use);
   }
   check_fit(spec, name, operand.dtype);
-  if (operand.dtype == DType::i64 && spec.data && find_op(problem.op) != nullptr)
+  if (operand.dtype == DType::i64 && spec.data && op_of(problem) != nullptr)
     check_i64(*spec.data, name);
 }
 

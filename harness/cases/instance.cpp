@@ -5,13 +5,15 @@
 
 #include "cases/input_values.h"
 #include "cases/sweep.h"
-#include "ops/op.h"
+#include "formula/formula_op.h"
 #include "problem/quantisation.h"
 #include "support/error.h"
 #include "tensor/digest.h"
 
 namespace ulpgate {
 namespace {
+
+constexpr int64_t most_checked_at_once = 1 << 20;
 
 using List = std::optional<std::vector<int64_t>>;
 
@@ -123,7 +125,7 @@ std::vector<Problem> step_problems(const Instance& instance, const Operands& inp
   return problems;
 }
 
-// The first step that reads this input as labels or as a mask.
+// The first step that reads this input as labels, as a mask or in a formula.
 struct Reader {
   size_t step;
   std::string role;
@@ -134,8 +136,9 @@ std::optional<Reader> special_reader(const Graph& graph, const std::string& inpu
   for (size_t i = 0; i < graph.steps.size(); ++i) {
     for (const auto& [role, name] : graph.steps[i].inputs) {
       if (name != input) continue;
-      const InputSpec::Kind kind = find_op(graph.steps[i].op)->kind_of(role);
-      if (kind == InputSpec::Kind::labels || kind == InputSpec::Kind::mask)
+      const InputSpec::Kind kind = op_of(graph.steps[i])->kind_of(role);
+      if (kind == InputSpec::Kind::labels || kind == InputSpec::Kind::mask ||
+          graph.steps[i].formula)
         return Reader{i, role, kind};
     }
   }
@@ -243,10 +246,12 @@ Problem problem_of(const Instance& instance) {
   Problem problem = {.op = source.op,
                      .dtype = instance.dtype,
                      .attributes = source.attributes,
-                     .epilogue = source.epilogue};
-  const Op* op = find_op(source.op);
+                     .epilogue = source.epilogue,
+                     .formula = source.formula};
+  const Op* op = op_of(source);
   for (const auto& [name, spec] : source.inputs) {
-    const bool labels = op != nullptr && op->kind_of(name) == InputSpec::Kind::labels;
+    const Op* signature = signature_of(source);
+    const bool labels = signature != nullptr && signature->kind_of(name) == InputSpec::Kind::labels;
     problem.inputs[name] = input_operand(instance, spec, labels);
     check_layout(name, problem.inputs[name]);
   }
@@ -262,12 +267,31 @@ Problem problem_of(const Instance& instance) {
   return problem;
 }
 
+void check_indices(const Case& source) {
+  if (!source.formula) return;
+  for (const std::optional<int64_t> batch : possible_batches(source)) {
+    const Instance instance = {&source, source.dtypes.front(), batch,
+                               possible_seeds(source).front()};
+    const Problem problem = problem_of(instance);
+    const auto indices = index_inputs(problem);
+    Tensors inputs;
+    for (const auto& [name, input] : problem.inputs) {
+      if (!indices.contains(name) && uses_as_parameter(problem, name).empty()) continue;
+      if (element_count(input.shape) > most_checked_at_once) return;
+      inputs.emplace(name, Tensor(input.dtype, input.shape));
+    }
+    fill_inputs(instance, problem, inputs);
+    require_valid_indices(problem, inputs);
+  }
+}
+
 void require_valid_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs) {
   for (const auto& [name, input] : inputs) {
     TensorSpec given;
     given.data = input;
     check_input(instance, problem, name, given);
   }
+  if (problem.formula) require_valid_indices(problem, inputs);
 }
 
 std::string problem_digest(const Instance& instance, const Problem& problem,

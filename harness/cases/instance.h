@@ -55,6 +55,10 @@ int64_t possible_instance_count(const Case& source);
 // Throws InputError if the shapes do not fit the op. A case of steps gives one with its inputs
 // alone.
 Problem problem_of(const Instance& instance);
+// Throws InputError if a formula's index is out of range at the first seed, so that the case is
+// refused before anything runs. Other seeds, and large tensors of indices, are checked before a
+// call.
+void check_indices(const Case& source);
 // For inputs that are not the case's own. Throws InputError.
 void require_valid_inputs(const Instance& instance, const Problem& problem, const Tensors& inputs);
 // Changes when the case is edited so that its outputs could.

@@ -39,7 +39,9 @@ Attribute read_free_attribute(const JsonNode& node) {
 
 const Op& read_op(const JsonNode& name) {
   static const Words names = op_names();
-  return *find_op(names[name.choice("op", names)]);
+  if (!contains(names, name.text()))
+    name.reject(unknown_word("op", name.text(), names) + R"( (any other op needs a "formula"))");
+  return *find_op(name.text());
 }
 
 Attributes read_attributes(const JsonNode& parent, const Op& op) {

@@ -5,6 +5,7 @@
 
 #include "cases/instance.h"
 #include "cases/read_attributes.h"
+#include "cases/read_formula.h"
 #include "cases/read_graph.h"
 #include "cases/read_tensor.h"
 #include "support/error.h"
@@ -38,27 +39,29 @@ Step read_step(const JsonNode& node) {
 }
 
 // No signature says what a plugin's own op takes and gives, so the case does.
-void check_own_operands(const JsonNode& node) {
+void check_own_operands(const JsonNode& node, const Case& source) {
   if (const auto epilogue = node.find("epilogue"))
     epilogue->reject("a plugin's own op takes no epilogue");
-  if (!node.find("outputs") || node.at("outputs").members().empty()) {
+  const auto outputs = node.find("outputs");
+  const size_t output_count = outputs ? outputs->members().size() : 0;
+  if (node.at("inputs").members().size() + output_count > most_tensors)
+    node.reject(fmt::format("it has more than the limit of {} tensors", most_tensors));
+  if (source.formula) return;
+  if (output_count == 0) {
     node.at("op").reject(unknown_word("op", node.at("op").text(), op_names()) +
                          R"( (a plugin's own op needs "outputs" with shapes))");
   }
-  for (const auto& [name, output] : node.at("outputs").members()) {
+  for (const auto& [name, output] : outputs->members()) {
     if (!is_plain_name(name)) output.reject("use letters, digits and ._+- in an output's name");
     output.at("shape");
   }
-  if (node.at("inputs").members().size() + node.at("outputs").members().size() > most_tensors) {
-    node.reject(fmt::format("it has more than the limit of {} tensors", most_tensors));
-  }
 }
 
-// `op` is null for a plugin's own.
+// `op` is null for a plugin's own, and under a formula that has no namesake.
 void read_operands(const JsonNode& node, const Op* op, Case& result) {
   const JsonNode inputs = node.at("inputs");
   const Words parameters = parameter_names(node);
-  if (op == nullptr) check_own_operands(node);
+  if (op == nullptr) check_own_operands(node, result);
   const Words operands =
       op != nullptr ? check_input_names(inputs, *op, result.epilogue, parameters) : Words();
   Words names;
@@ -81,7 +84,17 @@ void read_operands(const JsonNode& node, const Op* op, Case& result) {
   }
 }
 
-Settings read_settings(const JsonNode& node, bool batched) {
+// Of every step.
+Words names_to_round(const Case& source) {
+  Words names = roundable_names(source.op, source.formula.get());
+  for (const GraphStep& step : source.graph ? source.graph->steps : GraphSteps())
+    std::ranges::move(roundable_names(step.op, step.formula.get()), std::back_inserter(names));
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+Settings read_settings(const JsonNode& node, bool batched, const Case& base) {
   Settings settings;
   if (const auto sizes = node.find("batch_sizes")) {
     if (!batched) sizes->reject(R"(no shape holds "batch", so this would have no effect)");
@@ -93,8 +106,10 @@ Settings read_settings(const JsonNode& node, bool batched) {
   }
   if (const auto tolerance = node.find("tolerance"))
     settings.tolerance = read_tolerance(*tolerance);
-  if (const auto arithmetic = node.find("arithmetic"))
-    settings.arithmetic = read_arithmetic(*arithmetic);
+  if (const auto arithmetic = node.find("arithmetic")) {
+    const Words names = names_to_round(base);
+    settings.arithmetic = read_arithmetic(*arithmetic, &names);
+  }
   if (const auto skip = node.find("skip")) settings.skip = skip->flag();
   if (const auto expect = node.find("expect")) {
     settings.expect.emplace();
@@ -116,8 +131,8 @@ Rule read_rule(const JsonNode& node, bool batched, const Case& base, const Sweep
   const auto reason = node.find("reason");
   Words swept;
   for (const auto& entry : base.sweep) swept.push_back(entry.first);
-  Rule rule = {when ? read_condition(*when, swept) : Condition(), read_settings(node, batched),
-               reason ? reason->text() : ""};
+  Rule rule = {when ? read_condition(*when, swept) : Condition(),
+               read_settings(node, batched, base), reason ? reason->text() : ""};
   if (when) rule.swept = sweep.read_patterns(*when);
   const Settings& set = rule.settings;
   const bool excuses = set.tolerance.value_or(Tolerance()).may_loosen() ||
@@ -144,7 +159,13 @@ void read_single_op(const JsonNode& node, Case& result) {
   }
   if (const auto flag = node.find("golden")) result.golden = flag->flag();
   result.op = node.at("op").text();
-  const Op* op = result.golden ? find_op(result.op) : &read_op(node.at("op"));
+  if (node.find("formula")) {
+    if (const auto epilogue = node.find("epilogue")) epilogue->reject("write it in the formula");
+    result.formula = read_formula(node);
+  }
+  const Op* op = result.formula  ? result.formula->namesake
+                 : result.golden ? find_op(result.op)
+                                 : &read_op(node.at("op"));
   result.attributes = op != nullptr ? read_attributes(node, *op) : read_free_attributes(node);
   for (const JsonNode& step : limited_list(node, "epilogue", longest_epilogue)) {
     result.epilogue.push_back(read_step(step));
@@ -166,7 +187,7 @@ void check_shapes(const Case& source) {
           problem_of({&source, dtype, batch, 0});
       }
     } catch (const InputError& error) {
-      if (source.graph) throw;
+      if (source.graph || source.formula) throw;
       Words shapes;
       for (const auto& [name, spec] : source.inputs) {
         Shape shape = *spec.shape;
@@ -190,7 +211,8 @@ CaseEntry::CaseEntry(const JsonNode& node, const Path& file) : node_(node) {
                    "golden",      "batch_invariant",
                    "steps",       "train",
                    "fallback",    "options",
-                   "platforms",   "sweep"});
+                   "platforms",   "sweep",
+                   "formula"});
   Case& result = base_;
   result.file = file;
   result.line = node.line();
@@ -214,7 +236,7 @@ CaseEntry::CaseEntry(const JsonNode& node, const Path& file) : node_(node) {
   const bool batched = std::ranges::any_of(result.inputs, [](const auto& input) {
     return std::ranges::count(*input.second.shape, batch_size_mark) > 0;
   });
-  result.settings = read_settings(node, batched);
+  result.settings = read_settings(node, batched, result);
   if (batched && !result.settings.batch_sizes) {
     node.reject(R"(a shape holds "batch", but "batch_sizes" is missing)");
   }
@@ -239,11 +261,12 @@ int64_t CaseEntry::instance_count() const {
   return std::min(possible_instance_count(base_), max_instances + 1) * sweep_.count();
 }
 
-void CaseEntry::append_to(std::vector<Case>& cases) && {
+void CaseEntry::append_to(std::vector<Case>& cases, void (*check)(const Case&)) && {
   const Case base = std::move(base_);
   for (const SweepPoint& point : sweep_.points()) {
     try {
       check_shapes(cases.emplace_back(at_point(base, point)));
+      if (check != nullptr) check(cases.back());
     } catch (const InputError& error) {
       node_.reject((point.empty() ? "" : "at " + describe(point) + ": ") + error.what());
     }

@@ -13,8 +13,8 @@ class CaseEntry {
   Case& base() { return base_; }
   int64_t instance_count() const;
   // One case for each combination of the sweep, checked at every batch size that it or its rules
-  // name. Throws InputError.
-  void append_to(std::vector<Case>& cases) &&;
+  // name, and by `check`. Throws InputError.
+  void append_to(std::vector<Case>& cases, void (*check)(const Case&) = nullptr) &&;
 
  private:
   JsonNode node_;

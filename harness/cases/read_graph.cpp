@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cases/read_attributes.h"
+#include "cases/read_formula.h"
 #include "cases/read_tensor.h"
 
 namespace ulpgate {
@@ -36,13 +37,15 @@ GraphStep::Bindings read_bindings(const JsonNode& node) {
 }
 
 Written read_step(const JsonNode& node, const std::string& label) {
-  node.allow_keys({"op", "attrs", "inputs", "outputs"});
-  const Op& op = read_op(node.at("op"));
-  check_input_names(node.at("inputs"), op, {});
+  node.allow_keys({"op", "attrs", "inputs", "outputs", "formula"});
   if (node.at("outputs").members().empty()) node.at("outputs").reject("name at least one output");
+  const auto formula = node.find("formula") ? read_formula(node) : nullptr;
+  const Op* op = formula ? formula->namesake : &read_op(node.at("op"));
+  if (op != nullptr) check_input_names(node.at("inputs"), *op, {});
   return {node,
-          {label, op.name, read_attributes(node, op), read_bindings(node.at("inputs")),
-           read_bindings(node.at("outputs"))}};
+          {label, node.at("op").text(),
+           op != nullptr ? read_attributes(node, *op) : read_free_attributes(node),
+           read_bindings(node.at("inputs")), read_bindings(node.at("outputs")), formula}};
 }
 
 // {i} and {i+1} count the turns from 0. A name without them that the block writes is its own.
@@ -123,8 +126,7 @@ std::map<std::string, Words> read_inputs(const JsonNode& inputs, const std::vect
         for (const auto& writer : writers) known.push_back(writer.first);
         written.node.reject(written.step.label + ": " + unknown_word("tensor", name, known));
       }
-      result.inputs[name] =
-          read_input(inputs.at(key), result, find_op(written.step.op)->kind_of(role));
+      result.inputs[name] = read_input(inputs.at(key), result, op_of(written.step)->kind_of(role));
       tensors[key].push_back(name);
     }
   }
@@ -211,7 +213,7 @@ Training read_training(const JsonNode& node, const Graph& graph,
 }  // namespace
 
 void read_graph(const JsonNode& node, Case& result) {
-  for (const char* key : {"op", "attrs", "outputs", "epilogue", "golden"}) {
+  for (const char* key : {"op", "attrs", "outputs", "epilogue", "golden", "formula"}) {
     if (const auto found = node.find(key))
       found->reject(R"(a case with "steps" cannot have this key)");
   }

@@ -61,7 +61,7 @@ class Loader {
   Suite finish() {
     for (CaseEntry& entry : entries_) {
       if (instances_ <= max_instances)
-        collecting_errors([&] { std::move(entry).append_to(suite_.cases); });
+        collecting_errors([&] { std::move(entry).append_to(suite_.cases, check_indices); });
     }
     if (!errors_.empty()) throw InputError(join(errors_, "\n"));
     return std::move(suite_);

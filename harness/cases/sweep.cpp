@@ -16,7 +16,7 @@ namespace {
 constexpr size_t most_names = 32;
 
 const AttributeSpec* attribute_named(const Case& source, const std::string& name) {
-  const Op* op = find_op(source.op);
+  const Op* op = signature_of(source);
   if (op == nullptr) return nullptr;
   const auto found = std::ranges::find(op->attributes, name, &AttributeSpec::name);
   return found == op->attributes.end() ? nullptr : &*found;
@@ -33,7 +33,7 @@ void require_effect(const JsonNode& node, const std::string& name, const Case& b
   if (base.attributes.contains(name) && is_swept_attribute(base, name))
     node.reject(R"(it is in "attrs" too; give it in one place)");
   if (is_swept_size(base, name) || is_swept_attribute(base, name)) return;
-  const Op* op = find_op(base.op);
+  const Op* op = signature_of(base);
   Words names;
   for (const AttributeSpec& spec : op != nullptr ? op->attributes : std::vector<AttributeSpec>())
     names.push_back(spec.name);
@@ -166,7 +166,9 @@ SweepPoint swept_names(const JsonNode& case_node) {
 }
 
 bool is_swept_attribute(const Case& source, const std::string& name) {
-  const bool is_own_op = !source.graph && find_op(source.op) == nullptr;
+  if (source.formula && source.formula->free_names.contains(name) && !source.inputs.contains(name))
+    return true;
+  const bool is_own_op = !source.graph && signature_of(source) == nullptr;
   return is_own_op ? !is_swept_size(source, name) : attribute_named(source, name) != nullptr;
 }
 

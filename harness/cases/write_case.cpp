@@ -4,6 +4,7 @@
 
 #include "cases/suite.h"
 #include "cases/sweep.h"
+#include "problem/formula.h"
 
 namespace ulpgate {
 namespace {
@@ -63,6 +64,7 @@ void add_graph(ordered_json& json, const Graph& graph) {
     ordered_json& written = json["steps"].emplace_back(
         ordered_json{{"op", step.op}, {"inputs", step.inputs}, {"outputs", step.outputs}});
     add_attributes(written, step.attributes);
+    if (step.formula) written["formula"] = step.formula->lines;
   }
   if (!graph.fallback.empty()) json["fallback"] = graph.fallback;
   if (const auto& training = graph.training) {
@@ -83,6 +85,7 @@ ordered_json to_json(const Instance& instance, TensorFiles files) {
     add_graph(json, *source.graph);
   } else {
     json["op"] = source.op;
+    if (source.formula) json["formula"] = source.formula->lines;
   }
   Attributes fixed = source.attributes;
   for (const auto& swept : source.sweep) {

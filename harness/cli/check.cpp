@@ -11,10 +11,12 @@ namespace ulpgate {
 namespace {
 
 int check(const Arguments& arguments) {
-  const bool from_words = !arguments.op.empty();
-  if (!from_words && arguments.paths.empty()) reject("name a case file, or give --op");
+  const bool from_words = !(arguments.op + arguments.formula).empty();
+  if (!from_words && arguments.paths.empty()) reject("name a case file, or give --op or --formula");
   if (!from_words && !(arguments.dtype + arguments.tolerance + arguments.arithmetic).empty()) {
-    reject("--dtype, --tolerance and --arithmetic go with --op; a case file sets its own");
+    reject(
+        "--dtype, --tolerance and --arithmetic go with --op or --formula; a case file sets its "
+        "own");
   }
   Console console;
   TerminalReport report(console, {arguments.verbose || from_words});
@@ -42,13 +44,16 @@ Command check_command() {
       "  ulpgate check --op matmul a=a.npy b=b.npy y=y.npy\n"
       "  ulpgate check --op conv x=x.npy w=w.npy y=y.npy strides=2,2 --dtype bf16\n"
       "  ulpgate check --op matmul a=a.npy b=b.npy b.dtype=i4 b.scale=s.npy y=y.npy\n"
+      "  ulpgate check --formula 'y = silu(g) * u' g=g.npy u=u.npy y=y.npy\n"
       "  ulpgate check dumps/cases.json",
       Flags{
           {"FILE", "",
-           "Case files whose outputs name files; with --op, NAME=FILE, NAME.KEY=VALUE and "
+           "Case files whose outputs name files; with --op or --formula, NAME=FILE, NAME.KEY=VALUE "
+           "and "
            "ATTRIBUTE=VALUE",
            &Arguments::paths},
           {"--op", "NAME", "Check one call of this op, with no case file", &Arguments::op},
+          {"--formula", "TEXT", "Or one call of a kernel that computes this", &Arguments::formula},
           {"--dtype", "TYPE", "The kernel's type (default: the output file's)", &Arguments::dtype},
           {"--tolerance", "JSON", "As in a case: {\"rtol\": 1e-5}", &Arguments::tolerance},
           {"--arithmetic", "JSON", "As in a case: {\"inputs\": \"tf32\"}", &Arguments::arithmetic},

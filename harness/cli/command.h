@@ -50,6 +50,7 @@ struct Arguments {
   std::string platform;
   std::string device;
   std::string op;
+  std::string formula;
   std::string dtype;
   std::string tolerance;
   std::string arithmetic;

@@ -11,7 +11,7 @@ namespace {
 void check_golden(Result& result, const Job& job, const BaselineLine* stored) {
   // An op that has no reference has passed nothing but the memory checks.
   const Verdict without_golden =
-      find_op(job.instance.source->op) != nullptr ? Verdict::pass : Verdict::inconclusive;
+      op_of(*job.instance.source) != nullptr ? Verdict::pass : Verdict::inconclusive;
   if (stored == nullptr || stored->record.golden.empty() || result.change == Change::stale) {
     if (result.change != Change::stale) result.change = Change::added;
     if (without_golden != Verdict::pass)

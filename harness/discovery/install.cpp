@@ -29,17 +29,21 @@ Path shipped_project() { return install_prefix() / "share/ulpgate"; }
 
 std::vector<Path> production_plugins() { return plugins_in(install_prefix() / "lib/ulpgate"); }
 
+std::vector<Path> shipped_plugins() {
+  std::vector<Path> plugins = production_plugins();
+  std::ranges::move(plugins_in(install_prefix() / "lib/ulpgate/on-request"),
+                    std::back_inserter(plugins));
+  return plugins;
+}
+
 Path find_plugin(const std::string& name_or_path) {
   if (name_or_path.find('/') != std::string::npos || name_or_path.ends_with(".so")) {
     if (!fs::is_regular_file(name_or_path))
       reject("{}: no such plugin file", printable(name_or_path));
     return fs::canonical(name_or_path);
   }
-  std::vector<Path> plugins = production_plugins();
-  std::ranges::move(plugins_in(install_prefix() / "lib/ulpgate/on-request"),
-                    std::back_inserter(plugins));
   Words names;
-  for (const Path& plugin : plugins) {
+  for (const Path& plugin : shipped_plugins()) {
     if (plugin.stem() == name_or_path) return plugin;
     names.push_back(plugin.stem());
   }

@@ -14,6 +14,8 @@ Path shipped_project();
 
 // The back ends that run when none is named.
 std::vector<Path> production_plugins();
+// Those, and the ones that run only on request.
+std::vector<Path> shipped_plugins();
 // By name, or by a path, which has a slash or ends in .so. Throws InputError.
 Path find_plugin(const std::string& name_or_path);
 

@@ -18,7 +18,8 @@ using nlohmann::ordered_json;
 // As a case, a request gets the checks and messages of a case file.
 Case case_of(const Request& request, const Buffer& output) {
   const JsonNode settings = JsonNode::parse(request.settings, "settings");
-  settings.allow_keys({"attrs", "epilogue", "tolerance", "arithmetic", "inputs", "outputs"});
+  settings.allow_keys(
+      {"attrs", "epilogue", "tolerance", "arithmetic", "inputs", "outputs", "formula"});
   for (const auto& tensors : {settings.find("inputs"), settings.find("outputs")}) {
     if (!tensors) continue;
     for (const auto& [name, tensor] : tensors->members())
@@ -28,6 +29,7 @@ Case case_of(const Request& request, const Buffer& output) {
   const bool plain = is_plain_float(type_named(output.type));
   json.update({{"name", request.op}, {"op", request.op}, {"dtypes", plain ? output.type : "f32"}});
   json.emplace("inputs", ordered_json::object());
+  if (json.contains("formula")) json["outputs"].emplace(request.output, ordered_json::object());
   if (!plain) json["outputs"][request.output].emplace("dtype", output.type);
   for (const auto& [name, input] : request.inputs) {
     // A scale of one value is a scalar.

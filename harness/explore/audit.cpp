@@ -117,7 +117,7 @@ void examine_width(const Job& job, const Arithmetic& arithmetic,
       verdict(inputs, 0, {}) == Verdict::pass) {
     problems.insert(Advice::Problem::zeros_pass);
   }
-  if (find_op(problem.op)->longest_sum) {
+  if (op_of(problem)->longest_sum) {
     const Tensors dropped = with_a_term_dropped(problem, inputs);
     if (verdict(dropped, 0, tolerance) != Verdict::fail && verdict(dropped, 0, {}) == Verdict::fail)
       problems.insert(Advice::Problem::dropped_term_passes);

@@ -130,8 +130,7 @@ class CaseHunt {
     cell.rate.trials += verdict == Verdict::skip ? 0 : 1;
     // An op with no reference has a golden output only at the seeds that were recorded.
     const Case& source = *job.instance.source;
-    const bool unjudged =
-        verdict == Verdict::pass && !source.graph && find_op(source.op) == nullptr;
+    const bool unjudged = verdict == Verdict::pass && !source.graph && op_of(source) == nullptr;
     cell.inconclusive += verdict == Verdict::inconclusive || unjudged ? 1 : 0;
     if (!is_wrong(verdict)) return;
     ++cell.rate.failures;

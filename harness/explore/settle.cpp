@@ -63,9 +63,16 @@ void settle_parameters(Case& source, const Problem& before, const Operands& outp
     fit_parameters(source, before, spec, before.outputs.at(name), outputs.at(name).shape);
 }
 
+bool is_gradient(const Case& source) { return !source.formula && source.op.ends_with("_grad"); }
+
 Problem bare_problem(const Case& source, const std::string& op) {
-  Problem problem = {op, source.dtypes.front(), source.attributes};
-  for (const auto& [name, spec] : source.inputs) problem.add_input(name, *spec.shape);
+  Problem problem = {.op = op,
+                     .dtype = source.dtypes.front(),
+                     .attributes = source.attributes,
+                     .formula = source.formula};
+  for (const auto& [name, spec] : source.inputs)
+    problem.inputs[name] = {
+        spec.dtype.value_or(problem.dtype), *spec.shape, {}, "", spec.quantisation};
   complete(problem);
   return problem;
 }
@@ -100,13 +107,13 @@ bool is_parameter(const Case& source, const std::string& input) {
 }
 
 bool is_derived(const Case& source, const std::string& input) {
-  return (input == "dy" && source.op.ends_with("_grad")) || is_parameter(source, input);
+  return (input == "dy" && is_gradient(source)) || is_parameter(source, input);
 }
 
 void settle(Case& source, const Problem& before) {
   Operands outputs = before.outputs;
-  if (find_op(source.op) != nullptr) {
-    if (source.op.ends_with("_grad")) {
+  if (op_of(source) != nullptr) {
+    if (is_gradient(source)) {
       TensorSpec& dy = source.inputs.at("dy");
       const Shape from = *dy.shape;
       reshape(

@@ -27,7 +27,7 @@ bool is_fused(const Case& source, const std::string& input) {
 
 void add_removals(const Case& source, Edits& edits) {
   const Op* op = find_op(source.op);
-  if (op == nullptr) return;
+  if (op == nullptr || source.formula) return;
   for (int64_t i = 0; i < std::ssize(source.epilogue); ++i) {
     edits.emplace_back([i, op](Case& edited) {
       const std::string input = edited.epilogue[i].input;

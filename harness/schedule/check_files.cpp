@@ -18,7 +18,8 @@ Tensors given_outputs(const Instance& instance, const Problem& problem) {
     reject("{}:{}: {}: {}", printable(source.file.string()), source.line, in_quotes(source.name),
            cause);
   };
-  if (find_op(source.op) == nullptr) refuse("only a case of one built-in op can be checked");
+  if (op_of(source) == nullptr)
+    refuse("only a case of one built-in op, or with a formula, can be checked");
   Tensors outputs;
   for (const auto& [name, spec] : source.outputs) {
     if (!spec.data) continue;

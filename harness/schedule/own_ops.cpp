@@ -6,6 +6,7 @@
 #include <set>
 
 #include "call/worker_kernel.h"
+#include "discovery/install.h"
 
 namespace ulpgate {
 namespace {
@@ -42,6 +43,16 @@ void strike_out(const Launch& launch, std::vector<Job>& unknown, Words& names) {
   std::erase_if(unknown, [&](const Job& job) { return found.contains(job.instance.source->op); });
 }
 
+void strike_out_listed(const Launch& launch, std::vector<Job>& unknown) {
+  try {
+    const Words listed = Worker(launch).handshake().all("own_op");
+    std::erase_if(unknown,
+                  [&](const Job& job) { return contains(listed, job.instance.source->op); });
+  } catch (const WorkerLost&) {
+    // It was not asked for, so its failure to load is no matter.
+  }
+}
+
 }  // namespace
 
 void require_known_ops(const std::vector<Job>& jobs) {
@@ -59,6 +70,13 @@ void require_known_ops(const std::vector<Job>& jobs) {
   Words names = op_names();
   for (const auto& [path, launch] : plugins) {
     if (!unknown.empty()) strike_out(launch, unknown, names);
+  }
+  // The shipped formulas run where a back end has their ops, and are skipped elsewhere.
+  for (const Path& plugin : shipped_plugins()) {
+    if (unknown.empty() || plugins.contains(plugin)) continue;
+    Launch launch = jobs.front().target->launch;
+    launch.plugin = plugin;
+    strike_out_listed(launch, unknown);
   }
   if (unknown.empty()) return;
   const Case& source = *unknown.front().instance.source;

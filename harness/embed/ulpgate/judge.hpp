@@ -58,7 +58,7 @@ struct Buffer {
 struct Request {
   std::string op;
   std::map<std::string, Buffer> inputs;
-  // A JSON object with any of a case's "attrs", "epilogue", "tolerance" and "arithmetic". Its
+  // A JSON object with any of a case's "formula", "attrs", "epilogue", "tolerance" and "arithmetic". Its
   // "inputs" and "outputs" give a tensor's "scale", "zero_point" and "block", and the "dtype" of
   // raw bytes.
   std::string settings = "{}";

@@ -1,0 +1,80 @@
+#include "cases/read_formula.h"
+
+#include "cases/read_tensor.h"
+#include "formula/formula_op.h"
+#include "formula/parse.h"
+
+namespace ulpgate {
+namespace {
+
+Words keys_of(const JsonNode& parent, const std::string& key) {
+  Words keys;
+  if (const auto node = parent.find(key)) {
+    for (const auto& member : node->members()) keys.push_back(member.first);
+  }
+  return keys;
+}
+
+bool has_signature(const JsonNode& parent, const Op& op) {
+  Words inputs = keys_of(parent, "inputs");
+  for (const InputSpec& input : op.inputs) {
+    if (std::erase(inputs, input.name) == 0 && !input.optional) return false;
+  }
+  Words attributes = keys_of(parent, "attrs");
+  for (const AttributeSpec& spec : op.attributes) std::erase(attributes, spec.name);
+  return attributes.empty() &&
+         std::ranges::all_of(inputs, std::bind_front(contains, parameter_names(parent)));
+}
+
+Words output_names(const JsonNode& parent, const Formula& formula) {
+  const Words assigned(formula.assigned_names.begin(), formula.assigned_names.end());
+  const Words outputs = keys_of(parent, "outputs");
+  if (!outputs.empty()) {
+    parent.at("outputs").allow_keys(assigned, "assigned name");
+    return outputs;
+  }
+  if (!contains(assigned, "y"))
+    parent.at("formula").reject(R"(it assigns no y; name its results in "outputs")");
+  return {"y"};
+}
+
+}  // namespace
+
+std::shared_ptr<const Formula> read_formula(const JsonNode& parent) {
+  const JsonNode node = parent.at("formula");
+  if (!is_plain_name(parent.at("op").text()))
+    parent.at("op").reject("use letters, digits and ._+- in an op's name");
+  Words lines;
+  for (const JsonNode& line : node.items()) lines.push_back(line.text());
+  Formula formula = node.locating_errors([&] { return parse_formula(lines); });
+  for (const std::string& input : keys_of(parent, "inputs")) {
+    if (parent.find("attrs") && parent.at("attrs").find(input))
+      parent.at("attrs").at(input).reject("an input has this name too");
+  }
+  formula.outputs = output_names(parent, formula);
+  formula.op = &formula_op();
+  const Op* built_in = find_op(parent.at("op").text());
+  if (built_in != nullptr && has_signature(parent, *built_in)) formula.namesake = built_in;
+  return std::make_shared<const Formula>(std::move(formula));
+}
+
+Words roundable_names(const std::string& op, const Formula* formula) {
+  std::set<std::string> names = {dequantised_values};
+  const auto add_inner_results = [&](const std::string& name) {
+    if (const Op* found = find_op(name))
+      names.insert(found->inner_results.begin(), found->inner_results.end());
+  };
+  if (formula == nullptr) {
+    add_inner_results(op);
+  } else {
+    names.insert(formula->assigned_names.begin(), formula->assigned_names.end());
+    names.insert(formula->free_names.begin(), formula->free_names.end());
+    for (const Term& term : formula->terms) {
+      if (term.kind == Term::Kind::call || term.text == "@")
+        add_inner_results(term.text == "@" ? "matmul" : term.text);
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+}  // namespace ulpgate

@@ -1,0 +1,14 @@
+// The "formula" of a case or a step.
+#pragma once
+
+#include "cases/case.h"
+
+namespace ulpgate {
+
+// `parent` has the key. The formula gives those of its "outputs", or else y. Throws InputError.
+std::shared_ptr<const Formula> read_formula(const JsonNode& parent);
+
+// The names that `may_round` takes for a problem or a case of this op and formula.
+Words roundable_names(const std::string& op, const Formula* formula);
+
+}  // namespace ulpgate
