@@ -12,7 +12,7 @@ using Role = Node::Role;
 // variance. On random data it is below twice that.
 constexpr double witness_threshold = 4;
 
-struct Call {
+struct OpCall {
   const Op* op;
   Problem problem;  // its inputs are the node's operands, in that order
   std::string output;
@@ -55,7 +55,7 @@ Noisy with_witness_if_needed(const Reference& reference, Noisy plain) {
   return reference.with_witness(index_range(0, count));
 }
 
-Values called(const Call& call, const Site& site) {
+Values called(const OpCall& call, const Site& site) {
   Problem problem = call.problem;
   problem.outputs.at(call.output).shape = site.box.size;
   Context context = {problem, {}, site.context.model};
@@ -111,7 +111,7 @@ double flop_of(const Op& op, const Problem& problem) {
   return 4 * static_cast<double>(keys[keys.size() - 2]);
 }
 
-Array call_for(const Call& call, const Arrays& operands, Number number) {
+Array call_for(const OpCall& call, const Arrays& operands, Number number) {
   const Op& op = *call.op;
   const Shape& shape = call.problem.outputs.at(call.output).shape;
   Node node = {op.longest_sum ? Role::product : Role::call,

@@ -48,9 +48,9 @@ Values input_values(const Node& node, const Context& context) {
 
 Task::Task(std::shared_ptr<const Program> of, NodeId result, const Context& in,
            std::optional<DType> stored_as)
-    : program(std::move(of)), plan(*program, result), context(in), roundings(result + 1) {
-  const std::vector<bool> moved = only_moved(*program, plan.sources());
-  for (const NodeId id : plan.sources()) {
+    : program(std::move(of)), staging(*program, result), context(in), roundings(result + 1) {
+  const std::vector<bool> moved = only_moved(*program, staging.sources());
+  for (const NodeId id : staging.sources()) {
     const Node& node = program->nodes[id];
     const std::string type = allowed_type(node, context.model.arithmetic, *context.problem.formula);
     const auto is_the_store = [&](DType dtype) { return moved[id] && stored_as == dtype; };
@@ -66,7 +66,7 @@ Task::Task(std::shared_ptr<const Program> of, NodeId result, const Context& in,
 
 Evaluation::Evaluation(const Task& task, std::optional<uint64_t> simulation)
     : task_(task), simulation_(simulation) {
-  for (const NodeId id : task.plan.sources()) {
+  for (const NodeId id : task.staging.sources()) {
     const Node& node = task.program->nodes[id];
     if (node.role != Role::input) continue;
     Values values = input_values(node, task.context);
@@ -74,8 +74,8 @@ Evaluation::Evaluation(const Task& task, std::optional<uint64_t> simulation)
       values = with_roundings(id, *values.noisy(task.context, true));
     held_.emplace(id, Part{Box::whole(node.shape), values});
   }
-  for (const Stage& stage : task.plan.stages()) {
-    if (&stage == &task.plan.stages().back()) break;
+  for (const Stage& stage : task.staging.stages()) {
+    if (&stage == &task.staging.stages().back()) break;
     const Node& node = task.program->nodes[stage.node];
     Assembly whole(Box::whole(node.shape), task.context, node.number == Number::real);
     parallel_for(stage.tiling.count(), [&](int64_t number) { whole.add(compute(stage, number)); });
@@ -85,14 +85,14 @@ Evaluation::Evaluation(const Task& task, std::optional<uint64_t> simulation)
 }
 
 SharedNoisy Evaluation::tile(int64_t number) const {
-  const Stage& last = task_.plan.stages().back();
+  const Stage& last = task_.staging.stages().back();
   return compute(last, number)
       .values.noisy(task_.context, task_.program->nodes[last.node].number == Number::real);
 }
 
 Part Evaluation::compute(const Stage& stage, int64_t number) const {
   const Box tile = stage.tiling.box(number);
-  const Demands demands = task_.plan.demands(stage.node, tile);
+  const Demands demands = task_.staging.demands(stage.node, tile);
   std::map<NodeId, Part> parts;
   const auto part_of = [&](NodeId id) {
     return held_.contains(id) ? &held_.at(id) : &parts.at(id);

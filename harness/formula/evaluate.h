@@ -1,7 +1,7 @@
 // Computes one value of a program, with its noise or with simulated roundings.
 #pragma once
 
-#include "formula/plan.h"
+#include "formula/staging.h"
 
 namespace ulpgate {
 
@@ -19,7 +19,7 @@ struct Task {
   };
 
   std::shared_ptr<const Program> program;
-  Plan plan;
+  Staging staging;
   const Context& context;
   std::vector<Rounding> roundings;
 };

@@ -15,9 +15,9 @@ using Role = Node::Role;
 constexpr int64_t errors_of_a_single_rounding = 64;
 
 // All that is computed from one inexact value shares its error.
-int64_t independent_errors(const Program& program, const Plan& plan) {
+int64_t independent_errors(const Program& program, const Staging& staging) {
   int64_t fewest = std::numeric_limits<int64_t>::max();
-  for (const NodeId id : plan.sources()) {
+  for (const NodeId id : staging.sources()) {
     const Node& node = program.nodes[id];
     if (node.number != Number::real || node.known || element_count(node.shape) == 0) continue;
     if (node.role == Role::reduction || node.role == Role::call || node.role == Role::product)
@@ -44,8 +44,8 @@ Reference reference(const Context& context, const std::string& name) {
   if (element_count(output.shape) == 0) return {};
   const auto program = std::make_shared<const Program>(compile(context.problem));
   const auto state = std::make_shared<OutputInHand>(program, context, name, output);
-  const Plan& plan = state->task.plan;
-  const Tiling& tiling = plan.stages().back().tiling;
+  const Staging& staging = state->task.staging;
+  const Tiling& tiling = staging.stages().back().tiling;
   return {.tile_count = tiling.count(),
           .evaluate =
               [state, tiling](int64_t tile, const Sink& sink) {
@@ -53,8 +53,8 @@ Reference reference(const Context& context, const std::string& name) {
                      *state->propagated.tile(tile));
               },
           .with_witness = [state](const Indices& at) { return state->simulation.at(at); },
-          .independent_errors = independent_errors(*program, plan),
-          .flop = plan.flop()};
+          .independent_errors = independent_errors(*program, staging),
+          .flop = staging.flop()};
 }
 
 Cost cost_of(const Program& program, DType accumulator) {
@@ -62,13 +62,13 @@ Cost cost_of(const Program& program, DType accumulator) {
   const int64_t bytes_per_element = 3 * 2 * size_of(accumulator);
   Cost cost;
   for (const auto& [name, id] : program.outputs) {
-    const Plan plan(program, id);
-    if (plan.most_held() > most_elements_held) {
+    const Staging staging(program, id);
+    if (staging.most_held() > most_elements_held) {
       reject("the output {} needs {} inner values at once, which is over the limit of 2^31", name,
-             with_commas(plan.most_held()));
+             with_commas(staging.most_held()));
     }
-    cost.flop += plan.flop();
-    cost.bytes += plan.most_held() * bytes_per_element;
+    cost.flop += staging.flop();
+    cost.bytes += staging.most_held() * bytes_per_element;
   }
   return cost;
 }
@@ -130,17 +130,17 @@ void require_valid_indices(const Problem& problem, const Tensors& inputs) {
   for (const IndexUse& use : program->indices) {
     const Task task(program, use.checked, context);
     const Evaluation evaluation(task);
-    parallel_for(task.plan.stages().back().tiling.count(),
+    parallel_for(task.staging.stages().back().tiling.count(),
                  [&](int64_t tile) { evaluation.tile(tile); });
   }
 }
 
 Words roundable_values(const Problem& problem, const std::string& output) {
   const Program program = compile(problem);
-  const Plan plan(program, program.outputs.at(output));
+  const Staging staging(program, program.outputs.at(output));
   Words names;
   std::set<std::string> seen = {""};
-  for (const NodeId id : plan.sources()) {
+  for (const NodeId id : staging.sources()) {
     const Node& node = program.nodes[id];
     if (node.number != Number::real) continue;
     Words own = node.inner_results;

@@ -55,13 +55,13 @@ void Simulation::simulate(const Indices& tiles) {
 }
 
 Noisy Simulation::at(const Indices& indices) {
-  const Tiling& tiling = task_.plan.stages().back().tiling;
+  const Tiling& tiling = task_.staging.stages().back().tiling;
   std::map<int64_t, Indices> by_tile;  // places in `indices`
   for (int64_t i = 0; i < std::ssize(indices); ++i)
     by_tile[tiling.tile_of(indices[i])].push_back(i);
   const std::scoped_lock lock(mutex_);
   // Stages are computed whole in each run, so then one set of runs serves every tile.
-  const bool has_stages = task_.plan.stages().size() > 1;
+  const bool has_stages = task_.staging.stages().size() > 1;
   if (!has_stages) std::erase_if(tiles_, [&](auto& tile) { return !by_tile.contains(tile.first); });
   Indices missing;
   for (const auto& entry : by_tile) {

@@ -33,9 +33,9 @@ struct Demand {
 // Of the nodes that a tile computes or reads, the last first.
 using Demands = std::map<NodeId, Demand, std::greater<>>;
 
-class Plan {
+class Staging {
  public:
-  Plan(const Program& program, NodeId result);
+  Staging(const Program& program, NodeId result);
 
   // In the order of computing them. The last is the result.
   const std::vector<Stage>& stages() const { return stages_; }

@@ -1,4 +1,4 @@
-#include "formula/plan.h"
+#include "formula/staging.h"
 
 #include <set>
 
@@ -81,14 +81,14 @@ int64_t Tiling::tile_of(int64_t index) const {
   return number;
 }
 
-struct Plan::Footprint {
+struct Staging::Footprint {
   int64_t largest = 0;  // of the values that a tile computes
   std::set<NodeId> new_stages;
   int64_t largest_stage = 0;
   bool is_thin = false;
 };
 
-Plan::Plan(const Program& program, NodeId result)
+Staging::Staging(const Program& program, NodeId result)
     : program_(program), is_stage_(result + 1), largest_source_(result + 1) {
   find_sources(result);
   int64_t largest_in_a_tile = 0;
@@ -114,7 +114,7 @@ Plan::Plan(const Program& program, NodeId result)
   most_held_ += largest_in_a_tile;
 }
 
-void Plan::find_sources(NodeId result) {
+void Staging::find_sources(NodeId result) {
   std::vector<bool> needed(result + 1);
   needed[result] = is_stage_[result] = true;
   largest_tensor_ = count_of(program_.nodes[result]);
@@ -138,15 +138,15 @@ void Plan::find_sources(NodeId result) {
   }
 }
 
-bool Plan::is_held(NodeId node) const {
+bool Staging::is_held(NodeId node) const {
   return is_stage_[node] || program_.nodes[node].role == Role::input;
 }
 
-Demands Plan::demands(NodeId stage, const Box& tile) const {
+Demands Staging::demands(NodeId stage, const Box& tile) const {
   return demands_of(program_, stage, tile, [&](NodeId id, const Box&) { return is_held(id); });
 }
 
-bool Plan::is_better_held(NodeId id, const Box& box, int64_t tiles) const {
+bool Staging::is_better_held(NodeId id, const Box& box, int64_t tiles) const {
   const Node& node = program_.nodes[id];
   const bool repeated = static_cast<double>(tiles) * static_cast<double>(box.count()) >=
                         1.9 * static_cast<double>(count_of(node));
@@ -156,7 +156,7 @@ bool Plan::is_better_held(NodeId id, const Box& box, int64_t tiles) const {
 }
 
 // The first and the last tile stand for all: they differ where values are joined.
-Plan::Footprint Plan::footprint(NodeId stage, const Tiling& tiling) const {
+Staging::Footprint Staging::footprint(NodeId stage, const Tiling& tiling) const {
   Footprint found;
   const int64_t tiles = tiling.count();
   const auto note = [&](NodeId id, const Box& box) {
@@ -187,7 +187,7 @@ Plan::Footprint Plan::footprint(NodeId stage, const Tiling& tiling) const {
 }
 
 // Halves the tile, on the outermost axis that serves, for as long as that pays.
-Plan::Footprint Plan::choose_tiling(NodeId stage, Tiling& tiling) const {
+Staging::Footprint Staging::choose_tiling(NodeId stage, Tiling& tiling) const {
   const Axes& whole_axes = program_.nodes[stage].whole_axes;
   Footprint current = footprint(stage, tiling);
   while (current.largest > cached_elements) {
@@ -214,7 +214,7 @@ Plan::Footprint Plan::choose_tiling(NodeId stage, Tiling& tiling) const {
   return current;
 }
 
-void Plan::find_last_reads() {
+void Staging::find_last_reads() {
   // The last stage that computes or reads each node.
   std::vector<NodeId> last(is_stage_.size());
   for (auto id = sources_.rbegin(); id != sources_.rend(); ++id) {
@@ -232,7 +232,7 @@ void Plan::find_last_reads() {
   }
 }
 
-double Plan::flop() const {
+double Staging::flop() const {
   double flop = 0;
   for (const NodeId id : sources_)
     flop += program_.nodes[id].flop_per_element * static_cast<double>(count_of(program_.nodes[id]));
