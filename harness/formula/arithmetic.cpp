@@ -79,12 +79,15 @@ Array operator-(Array a, Array b) {
 
 Array operator*(Array a, Array b) {
   if (are_truths(a, b)) return a & b;
-  return elementwise(Role::arithmetic, wider(a, b), {a, b},
-                     [same = a.id == b.id](const Site& site) {
-                       const SharedNoisy x = site.noisy(0);
-                       const SharedNoisy y = same ? x : site.noisy(1);
-                       return exact_if_it_matters(site, same ? squared(*x) : *x * *y, *x, *y);
-                     });
+  return elementwise(
+      Role::arithmetic, wider(a, b), {a, b}, [same = a.id == b.id](const Site& site) {
+        const SharedNoisy x = site.noisy(0);
+        const SharedNoisy y = same ? x : site.noisy(1);
+        Noisy product = exact_if_it_matters(site, same ? squared(*x) : *x * *y, *x, *y);
+        const auto is_zero = [](double factor, double) { return factor == 0; };
+        return site.node.decides ? exact_where(exact_where(product, *x, is_zero), *y, is_zero)
+                                 : std::move(product);
+      });
 }
 
 Array operator/(Array a, Array b) {

@@ -121,7 +121,8 @@ Noisy floor(const Noisy& x) {
 Noisy floor_quotient(const Noisy& a, const Noisy& b) {
   const auto rule = []<class Real>(const Triple<Real>& x, const Triple<Real>& y,
                                    const Triple<Real>& quotient) {
-    const bool exact = is_exact(x) && is_exact(y) && is_held(quotient.value);
+    const bool exact = is_exact(x) && (is_exact(y) || x.value == 0) && is_held(quotient.value) &&
+                       finite(quotient.error_bound);
     return round_noisy(exact ? Triple<Real>{quotient.value, 0, 0} : quotient, 1, round_down);
   };
   return map_triples(rule, a, b, a / b);

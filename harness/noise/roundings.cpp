@@ -66,9 +66,9 @@ Noisy exact_if_a_shift(const Noisy& quotient, const Noisy& a, const Noisy& b) {
 
 Noisy exact_where(const Noisy& result, const Noisy& x, bool (*test)(double, double)) {
   const auto rule = [test](const auto& value, const auto& at) {
-    return exact_if(
-        is_exact(at) && test(static_cast<double>(at.value), static_cast<double>(value.value)),
-        value);
+    return exact_if(is_exact(at) && finite(value.error_bound) &&
+                        test(static_cast<double>(at.value), static_cast<double>(value.value)),
+                    value);
   };
   return map_triples(rule, result, x);
 }
