@@ -83,7 +83,7 @@ Array operator*(Array a, Array b) {
       Role::arithmetic, wider(a, b), {a, b}, [same = a.id == b.id](const Site& site) {
         const SharedNoisy x = site.noisy(0);
         const SharedNoisy y = same ? x : site.noisy(1);
-        Noisy product = exact_if_it_matters(site, same ? squared(*x) : *x * *y, *x, *y);
+        Noisy product = exact_if_it_matters(site, same ? squared(*x) : unless_zero_meets_infinity(*x * *y, *x, *y), *x, *y);
         const auto is_zero = [](double factor, double) { return factor == 0; };
         return site.node.decides ? exact_where(exact_where(product, *x, is_zero), *y, is_zero)
                                  : std::move(product);
@@ -94,7 +94,7 @@ Array operator/(Array a, Array b) {
   return elementwise(Role::arithmetic, Number::real, {a, b}, [](const Site& site) {
     const SharedNoisy x = site.noisy(0);
     const SharedNoisy y = site.noisy(1);
-    Noisy quotient = wide_quotient(*x, *y);
+    Noisy quotient = through_reciprocal(wide_quotient(*x, *y));
     return site.node.decides ? exact_if_a_shift(quotient, *x, *y) : std::move(quotient);
   });
 }

@@ -25,7 +25,7 @@ double known_value(const Program& program, const Node& node) {
     const Noisy value = Noisy::input(DType::f32, {&*program.nodes[use.node].known, 1});
     operands.push_back(&parts.emplace_back(Part{{}, value.without_noise()}));
   }
-  const Expected result = node.compute(Site(program, node, {}, context, operands, false))
+  const Expected result = node.compute(Site(program, node, {}, context, operands, {}))
                               .noisy(context, false)
                               ->expected();
   if (node.number == Number::integer && result.error_bound[0] == INFINITY)

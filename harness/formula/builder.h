@@ -129,6 +129,6 @@ struct IndexRange {
 Array checked_indices(Array indices, const IndexRange& range);
 
 // calls.cpp. The op's outputs, in the order of the inputs whose gradients they are.
-Arrays call_op(const Op& op, const std::map<std::string, Array>& inputs, Attributes attributes);
+Arrays call_op(const Op& op, std::map<std::string, Array> inputs, Attributes attributes);
 
 }  // namespace ulpgate

@@ -59,6 +59,7 @@ Values called(const OpCall& call, const Site& site) {
   Problem problem = call.problem;
   problem.outputs.at(call.output).shape = site.box.size;
   Context context = {problem, {}, site.context.model};
+  context.simulation = site.simulation;
   NoiseModel& model = context.model;
   model.exact_sums = site.node.number == Number::integer;
   model.judges_ties = false;
@@ -76,7 +77,7 @@ Values called(const OpCall& call, const Site& site) {
     reference.evaluate(tile,
                        [&](const Indices& at, const Noisy& values) { result.assign(at, values); });
   });
-  return site.is_simulated && reference.with_witness
+  return site.simulation && reference.with_witness
              ? with_witness_if_needed(reference, std::move(result))
              : std::move(result);
 }
@@ -102,6 +103,18 @@ Array prepared(Array operand, InputSpec::Kind kind, const Problem& problem) {
   if (problem.attributes.contains("ignore_index"))
     classes.ignored = problem.attributes.integer("ignore_index");
   return checked_indices(operand, classes);
+}
+
+// What `x` is a transpose of, in its last two axes. A product reads that without a copy.
+std::optional<Array> untransposed(Array x) {
+  const Node& node = x.node();
+  if (node.role != Role::move || node.reshapes || node.uses.size() != 1 || !node.name.empty() || x.rank() < 2)
+    return std::nullopt;
+  const Array source = {x.builder, node.uses.front().node};
+  Axes swapped = index_range(0, x.rank());
+  std::swap(swapped.back(), swapped[swapped.size() - 2]);
+  const bool swaps = std::ranges::equal(node.uses.front().axes, swapped, {}, &AxisUse::axis);
+  return swaps ? std::optional(source) : std::nullopt;
 }
 
 // For each element of the output.
@@ -141,9 +154,13 @@ Array call_for(const OpCall& call, const Arrays& operands, Number number) {
 
 }  // namespace
 
-Arrays call_op(const Op& op, const std::map<std::string, Array>& inputs, Attributes attributes) {
+Arrays call_op(const Op& op, std::map<std::string, Array> inputs, Attributes attributes) {
   Problem problem = {op.name, DType::f32, std::move(attributes)};
-  for (const auto& [name, input] : inputs) problem.add_input(name, input.shape());
+  for (auto& [name, input] : inputs) {
+    const std::optional<Array> source = op.name == "matmul" && name != "bias" ? untransposed(input) : std::nullopt;
+    if (source && problem.attributes.emplace("transpose_" + name, int64_t{1}).second) input = *source;
+    problem.add_input(name, input.shape());
+  }
   complete(problem);
   Arrays operands;
   Number number = op.keeps_integers && op.longest_sum ? Number::integer : Number::real;

@@ -107,7 +107,7 @@ Part Evaluation::compute(const Stage& stage, int64_t number) const {
       operands.push_back(needed ? part_of(node.uses[i].node) : nullptr);
     }
     const Site site(*task_.program, node, demand.box, task_.context, std::move(operands),
-                    simulation_.has_value());
+                    seed_of(id));
     parts.emplace(id, Part{demand.box, compute(id, site)});
     for (const Use& use : node.uses) {
       if (demands.contains(use.node) && demands.at(use.node).last_reader == id)
@@ -127,6 +127,10 @@ Values Evaluation::compute(NodeId id, const Site& site) const {
   return with_roundings(id, within_range(*values.noisy(site.context, true)));
 }
 
+std::optional<uint64_t> Evaluation::seed_of(NodeId id) const {
+  return simulation_ ? std::optional(hash("", *simulation_ << 32 | id)) : std::nullopt;
+}
+
 Noisy Evaluation::with_roundings(NodeId id, Noisy values) const {
   const Task::Rounding& rounding = task_.roundings[id];
   const bool really = simulation_ == 0;
@@ -137,8 +141,7 @@ Noisy Evaluation::with_roundings(NodeId id, Noisy values) const {
     values = maybe_rounded(values, *rounding.allowed);
     if (really) values = really_rounded(values, *rounding.allowed);
   }
-  return simulation_ && !really ? perturbed(values, hash("", *simulation_ << 32 | id))
-                                : std::move(values);
+  return simulation_ && !really ? perturbed(values, *seed_of(id)) : std::move(values);
 }
 
 }  // namespace ulpgate

@@ -36,6 +36,7 @@ class Evaluation {
  private:
   Part compute(const Stage& stage, int64_t number) const;
   Values compute(NodeId id, const Site& site) const;
+  std::optional<uint64_t> seed_of(NodeId id) const;
   Noisy with_roundings(NodeId id, Noisy values) const;
 
   const Task& task_;

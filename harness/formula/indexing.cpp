@@ -120,7 +120,7 @@ Array checked_indices(Array indices, const IndexRange& range) {
         const Values values = site.aligned(0);
         Expected all = values.noisy(site.context, false)->expected();
         // A simulation may step over an edge that the exact values keep to.
-        if (site.is_simulated) {
+        if (site.simulation) {
           for (double& index : all.value) {
             if (!(index >= static_cast<double>(range.lowest) &&
                   index < static_cast<double>(range.size)))

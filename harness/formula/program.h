@@ -89,11 +89,11 @@ class Site {
  public:
   // `parts` has a null for an operand of which nothing is needed.
   Site(const Program& program, const Node& of, const Box& at, const Context& in,
-       std::vector<const Part*> parts, bool simulated)
+       std::vector<const Part*> parts, std::optional<uint64_t> seed)
       : node(of),
         box(at),
         context(in),
-        is_simulated(simulated),
+        simulation(seed),
         program_(program),
         parts_(std::move(parts)) {}
 
@@ -114,7 +114,7 @@ class Site {
   const Node& node;
   const Box& box;
   const Context& context;
-  bool is_simulated;
+  std::optional<uint64_t> simulation;  // the seed of its signs, in one
 
  private:
   Strides steps_in_part(size_t i) const;

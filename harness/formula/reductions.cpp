@@ -1,5 +1,6 @@
 // The operations of a formula along axes. Each moves its axes to the end, and works on runs.
 #include "formula/builder.h"
+#include "noise/roundings.h"
 
 namespace ulpgate {
 namespace {
@@ -64,10 +65,26 @@ Array scan(Array x, int64_t axis, Role role, Number number, const OfRuns& functi
   return swapaxes(x.builder->add(std::move(node)), axis, -1);
 }
 
+// The maximum in exp(s - max(s)), if `powers` has that form and s is computed.
+std::optional<Array> shift_of_powers(Array powers) {
+  const std::vector<Node>& nodes = powers.builder->program.nodes;
+  if (powers.node().role != Role::function) return std::nullopt;
+  const std::vector<Use>& terms = nodes[powers.node().uses.front().node].uses;
+  if (terms.size() != 2 || nodes[terms[1].node].largest_of != terms[0].node || nodes[terms[0].node].role == Role::input)
+    return std::nullopt;
+  return Array{powers.builder, terms[1].node};
+}
+
 }  // namespace
 
 Array sum(Array x, const Along& along) {
-  return reduce(x, along, Role::reduction, std::max(x.number(), Number::integer), sums);
+  const Array total = reduce(x, along, Role::reduction, std::max(x.number(), Number::integer), sums);
+  const std::optional<Array> shift = shift_of_powers(x);
+  if (!shift || element_count(shift->shape()) != element_count(total.shape())) return total;
+  return elementwise(Role::arithmetic, Number::real, {total, reshape(*shift, total.shape())}, [](const Site& site) -> Values {
+    if (!site.simulation) return site.aligned(0);
+    return through_logsumexp(*site.noisy(0), *site.noisy(1));
+  });
 }
 
 Array mean(Array x, const Along& along) {
@@ -94,14 +111,16 @@ Array min(Array x, const Along& along) {
 }
 
 Array logsumexp(Array x, const Along& along) {
-  // Any shift gives the same result, so it has no noise, and is 0 where it is not finite.
+  // Any shift gives the same result, so it has no noise, and is 0 where it is not finite. Kernels
+  // that shift by +inf give NaN.
   const Array shift = reduce(x, {along.axes, true}, Role::choice, Number::real,
                              [](const Noisy& all, size_t runs, auto&) {
                                const Noisy largest = maxima(all, runs).without_noise();
-                               return where(largest, is_not_finite, largest.constant(0), largest);
+                               const Noisy usable = where(largest, is_not_finite, largest.constant(0), largest);
+return unspecified_where(largest, [](double value) { return value == INFINITY; }, usable);
                              });
   shift.node().largest_of = x.id;
-  const Array rest = log(sum(exp(x - shift), along));
+  const Array rest = log(reduce(exp(x - shift), along, Role::reduction, Number::real, sums));
   return rest + reshape(shift, rest.shape());
 }
 

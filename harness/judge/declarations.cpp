@@ -47,13 +47,18 @@ struct Residual {
           squares += std::isfinite(error) ? square(error) : 0;
           outward += std::isfinite(error) ? error : 0;
         }
+        count += std::ssize(at);
       });
     }
   }
 
-  // As a wrong constant or a truncation is, and rounding to nearest is not.
-  bool is_one_signed() const { return square(outward) > square(5.0) * squares; }
+  // Their mean in standard errors, if so many are independent. It is large for a wrong constant
+  // or a truncation, and not for rounding to nearest.
+  double bias(int64_t independent = INT64_MAX) const {
+    return std::abs(outward) / std::sqrt(squares * static_cast<double>(count)) * std::sqrt(std::min(count, independent));
+  }
 
+  int64_t count = 0;
   double squares = 0;
   double outward = 0;  // away from zero
 };
@@ -99,19 +104,16 @@ class Search {
   }
 
   std::optional<Declaration> narrowest() const {
-    std::vector<Arithmetic> tried = declarations;
-    if (!of_values_.empty() && !Residual(reference_under_(context_), output_).is_one_signed())
-      tried.insert(tried.end(), of_values_.begin(), of_values_.end());
     std::optional<Declaration> found;
     double least = INFINITY;
-    for (const Arithmetic& added : tried) {
+    for (const Arithmetic& added : candidates()) {
       const Context trial = allowing(added);
       if (!is_plausible(added, context_) || trial.model.arithmetic == context_.model.arithmetic)
         continue;
       const std::optional<Assessment> assessment = passing(trial);
       if (!assessment || assessment->allowance >= least) continue;
-      // A value is named only if the errors are about as large as its rounding would make them.
-      if (std::ranges::count(of_values_, added) > 0 && assessment->error.rms < 0.1) continue;
+      // The errors must be about as large as the declaration would make them.
+      if (trial.problem.formula && assessment->error.rms < 0.1 && added.truncating_block == 0) continue;
       least = assessment->allowance;
       found = {added, trial.model.arithmetic};
     }
@@ -119,6 +121,19 @@ class Search {
   }
 
  private:
+  std::vector<Arithmetic> candidates() const {
+    if (!context_.problem.formula) return declarations;
+    const Reference reference = reference_under_(context_);
+    const Residual residual(reference, output_);
+    if (residual.bias(reference.independent_errors) > 2.5 && residual.bias() > 5) return {};
+    std::vector<Arithmetic> all = declarations;
+    // A rounded input or row statistic would have been reproduced. Other values are rounded without bias.
+    std::ranges::copy_if(of_values_, std::back_inserter(all), [&](const Arithmetic& rounding) {
+      return residual.bias() <= 5 && !context_.problem.has(rounding.may_round.begin()->first);
+    });
+    return all;
+  }
+
   static Context assuming(Context context, const Arithmetic& rounding) {
     for (const auto& [value, type] : rounding.may_round)
       context.rounded_values[value] = type_named(type);

@@ -47,6 +47,25 @@ Noisy maybe_rounded(const Noisy& x, const FloatFormat& format) {
   return map_triples(rule, x);
 }
 
+Noisy through_reciprocal(const Noisy& quotient) {
+  // It is within one ULP, which is two unit roundoffs, and a constant divisor's is the same throughout.
+  constexpr double roundoffs = 1.5;
+  return quotient.visit([]<class Real>(Triples<Real> result) {
+    for_each_index(result.size(), [values = result.value.data(), variances = result.variance.data()](size_t i) {
+      variances[i] += finite(values[i]) ? square(roundoffs * Accumulator<Real>::roundoff * values[i]) : 0;
+    });
+    return Noisy(std::move(result));
+  });
+}
+
+Noisy through_logsumexp(const Noisy& total, const Noisy& largest) {
+  const auto rule = []<class Real>(Triple<Real> sum, const Triple<Real>& logarithm) {
+    if (finite(sum.value + logarithm.value)) sum.variance += square(sum.value) * logarithm.variance;
+    return sum;
+  };
+  return map_triples(rule, total, largest.without_noise() + log(total.without_noise()));
+}
+
 Noisy whole_result(const Noisy& result, const Noisy& a, const Noisy& b) {
   const auto rule = [](const auto& whole, const auto& x, const auto& y) {
     return exact_if(is_exact(x) && is_exact(y) && magnitude(whole.value) < first_inexact, whole);

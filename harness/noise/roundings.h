@@ -13,6 +13,13 @@ Noisy literal(DType accumulator, double value);
 // it adds a variance, where `rounded` adds a bound that a long sum would make useless.
 Noisy maybe_rounded(const Noisy& x, const FloatFormat& format);
 
+// Allows for the error of an approximate reciprocal, which GPUs divide by.
+Noisy through_reciprocal(const Noisy& quotient);
+
+// A softmax's denominator, where kernels may keep it as largest + log(total), as FlashAttention does
+// for its gradient. The probabilities of a row then share that sum's error.
+Noisy through_logsumexp(const Noisy& total, const Noisy& largest);
+
 // `result`, of an operation on whole numbers, without noise where they have none.
 Noisy whole_result(const Noisy& result, const Noisy& a, const Noisy& b);
 // a / b without noise where it is exact even through a reciprocal.

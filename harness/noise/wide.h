@@ -18,7 +18,10 @@ struct Edge {
 Noisy over_interval(const std::function<Noisy(const Noisy&)>& function, const Noisy& x,
                     std::optional<Edge> edge = {});
 
-// a / b, allowing for the steeper side of b's noise. It is unspecified where that reaches zero.
+// a / b, allowing for the steeper side of b's noise. It is unspecified where that comes near zero.
 Noisy wide_quotient(const Noisy& a, const Noisy& b);
+
+// `product`, of a and b, but unspecified where an infinity meets a factor that may be zero.
+Noisy unless_zero_meets_infinity(Noisy product, const Noisy& a, const Noisy& b);
 
 }  // namespace ulpgate

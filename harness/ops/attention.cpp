@@ -118,7 +118,7 @@ class Head {
     const Noisy powers = exp(scores - maxima(scores, 1).without_noise());
     const Noisy weights = context_.operand(context_.intermediate(powers, "probabilities"));
     const Noisy y = weighted_sums(values_, weights, y_.shape[3], context_.model, witness) /
-                    sums(powers, 1, context_.model);
+                    context_.shared(sums(powers, 1, context_.model));
     // Kernels skip hidden keys or multiply them by zero, which differ where they are not finite.
     return std::ranges::any_of(scores.values(), is_minus_infinity) || hidden > 0
                ? unspecified_where(y, is_nan, y)

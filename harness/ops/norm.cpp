@@ -19,10 +19,10 @@ struct Moments {
   // Kernels often scale x and the mean apart and subtract last, so each is rounded.
   Moments(const Rows& rows, Statistics statistics)
       : x(rows.load("x")),
-        mean(rows.context.intermediate(mean_of(rows, statistics))),
+        mean(rows.context.shared(rows.context.intermediate(mean_of(rows, statistics)))),
         centred(prescaled(x) - mean),
         scale(rows.context.intermediate(1 / sqrt(variance_and_epsilon(rows, statistics)))) {
-    scale = unspecified_with(scale, within_range(mean * scale));
+    scale = unspecified_with(rows.context.shared(scale), within_range(mean * scale));
   }
 
   Noisy mean_of(const Rows& rows, Statistics statistics) const {
@@ -117,10 +117,12 @@ class Norm {
     const Noisy scaled = prescaled(within_range(dy * parameter(rows, "scale")));
     if (statistics_ == Statistics::given)
       return unspecified_with(scaled * moments.scale, within_range(dy * moments.scale));
-    const Noisy along_x =
-        moments.centred * moments.scale * (1.0L / rows.length * moments.projection(rows, scaled));
+    const Noisy along_x = moments.centred * moments.scale *
+                          context_.shared(1.0L / rows.length * moments.projection(rows, scaled));
     const Noisy rest = scaled - along_x;
-    return (statistics_ == Statistics::measured ? rest - rows.mean(scaled) : rest) * moments.scale;
+    return (statistics_ == Statistics::measured ? rest - context_.shared(rows.mean(scaled))
+                                                : rest) *
+           moments.scale;
   }
 
   Reference scale_gradient() const {

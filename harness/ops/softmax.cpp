@@ -1,6 +1,7 @@
 // ONNX's Softmax, LogSoftmax and SoftmaxCrossEntropyLoss, and their gradients.
 #include <algorithm>
 
+#include "noise/roundings.h"
 #include "ops/op.h"
 #include "problem/case_rng.h"
 #include "reference/rows.h"
@@ -11,8 +12,12 @@ namespace {
 
 Noisy probabilities(const Rows& rows) {
   const Noisy x = rows.load("x");
-  const Noisy powers = rows.context.intermediate(exp(x - rows.max(x)));
-  return powers / rows.sum(powers);
+  const Context& context = rows.context;
+  const Noisy largest = rows.max(x);
+  const Noisy powers = context.intermediate(exp(x - largest));
+  const Noisy total = rows.sum(powers);
+  const bool in_a_longer_kernel = context.simulation && context.computed.contains("x");
+  return powers / context.shared(in_a_longer_kernel ? through_logsumexp(total, largest) : total);
 }
 
 Noisy logarithms(const Rows& rows) {
@@ -21,18 +26,18 @@ Noisy logarithms(const Rows& rows) {
   const Noisy shifted = x - largest;
   const Noisy rest = log(rows.context.intermediate(rows.sum(exp(shifted))));
   // Many kernels add these two first, which rounds once more.
-  return shifted - (rest + (largest + rest.without_noise()).error());
+  return shifted - rows.context.shared(rest + (largest + rest.without_noise()).error());
 }
 
 Noisy softmax_gradient(const Rows& rows) {
   const Noisy y = rows.context.intermediate(probabilities(rows));
   const Noisy dy = rows.load("dy");
-  return y * (prescaled(dy) - rows.sum(dy * y));
+  return y * (prescaled(dy) - rows.context.shared(rows.sum(dy * y)));
 }
 
 Noisy log_softmax_gradient(const Rows& rows) {
   const Noisy dy = rows.load("dy");
-  return dy - exp(rows.context.intermediate(logarithms(rows))) * rows.sum(dy);
+  return dy - exp(rows.context.intermediate(logarithms(rows))) * rows.context.shared(rows.sum(dy));
 }
 
 MakeReference along_axis(const RowFormula& formula) {

@@ -1,5 +1,6 @@
 #include "reference/reference.h"
 
+#include "noise/roundings.h"
 #include "tensor/digest.h"
 
 namespace ulpgate {
@@ -47,6 +48,10 @@ Noisy Context::operand(Noisy value, Conversion conversion) const {
   for (int i = 0; conversion.rounds && i < roundings_of_a_conversion; ++i) value = prescaled(value);
   const std::optional<FloatFormat> format = declared_rounding(model, conversion);
   return format ? rounded(value, *format) : value;
+}
+
+Noisy Context::shared(Noisy value) const {
+  return simulation ? perturbed(value, *simulation) : std::move(value);
 }
 
 Noisy Context::load_broadcast(const std::string& input, const Indices& indices,

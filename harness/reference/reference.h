@@ -31,6 +31,7 @@ struct Context {
   Saturation saturation = Saturation::none;
   // Where a formula calls an op: the inputs that have noise, whose values are in `inputs` too.
   std::map<std::string, std::shared_ptr<const Noisy>> computed = {};
+  std::optional<uint64_t> simulation = {};  // the seed, if that is in one of its simulations
   // For a diagnosis: the named values of a formula that are taken to be rounded.
   std::map<std::string, DType> rounded_values = {};
 
@@ -41,6 +42,8 @@ struct Context {
   Noisy load(const std::string& input, const Indices& indices) const;
   // The elements that broadcast to these positions of `shape`.
   Noisy load_broadcast(const std::string& input, const Indices& indices, const Shape& shape) const;
+  // Marks a value whose error a whole row shares. A simulation moves it once for them all.
+  Noisy shared(Noisy value) const;
   // Marks a factor that a kernel with narrow inputs rounds.
   Noisy operand(Noisy value, Conversion conversion = {}) const;
   // Marks the value that a kernel with narrow intermediates rounds. `may_round` knows it by `name`.
