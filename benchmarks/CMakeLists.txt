@@ -4,16 +4,25 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_executable(ulpgate-gemm-benchmark EXCLUDE_FROM_ALL gemm.cpp)
 target_link_libraries(ulpgate-gemm-benchmark PRIVATE ulpgate_core PkgConfig::openblas)
 
-add_executable(ulpgate-types-benchmark EXCLUDE_FROM_ALL types.cpp)
-target_link_libraries(ulpgate-types-benchmark PRIVATE ulpgate_core)
+add_library(ulpgate_benchmark_parts OBJECT EXCLUDE_FROM_ALL plain_formulas.cpp workload.cpp)
+target_link_libraries(ulpgate_benchmark_parts PRIVATE ulpgate_judge_layer)
 
-add_executable(ulpgate-scoreboard EXCLUDE_FROM_ALL scoreboard.cpp onednn_bugs.cpp peers.cpp)
-target_link_libraries(ulpgate-scoreboard PRIVATE ulpgate_core)
-add_dependencies(ulpgate-scoreboard ulpgate-worker ulpgate_faulty ulpgate_onednn ulpgate_openblas)
+foreach(name types formulas)
+  add_executable(ulpgate-${name}-benchmark EXCLUDE_FROM_ALL ${name}.cpp)
+  target_link_libraries(ulpgate-${name}-benchmark PRIVATE ulpgate_benchmark_parts ulpgate_core)
+endforeach()
+
+add_subdirectory(fused EXCLUDE_FROM_ALL)
+
+add_executable(ulpgate-scoreboard EXCLUDE_FROM_ALL scoreboard.cpp fused_board.cpp generated_boards.cpp
+  onednn_bugs.cpp peers.cpp referee.cpp score.cpp)
+target_link_libraries(ulpgate-scoreboard PRIVATE ulpgate_benchmark_parts ulpgate_fused_families ulpgate_core)
+add_dependencies(ulpgate-scoreboard ulpgate-worker ulpgate_faulty ulpgate_fused ulpgate_onednn ulpgate_openblas)
 
 add_executable(ulpgate-kernel-alone EXCLUDE_FROM_ALL speed/kernel_alone.cpp)
 target_link_libraries(ulpgate-kernel-alone PRIVATE ulpgate_core)
 add_dependencies(ulpgate-kernel-alone ulpgate ulpgate_onednn)
 
-add_dependencies(tests ulpgate-gemm-benchmark ulpgate-types-benchmark ulpgate-kernel-alone ulpgate-scoreboard)
+add_dependencies(tests ulpgate-gemm-benchmark ulpgate-types-benchmark ulpgate-formulas-benchmark
+  ulpgate-kernel-alone ulpgate-scoreboard)
 add_test(NAME scoreboard COMMAND ulpgate-scoreboard 4)

@@ -2,20 +2,11 @@
 // budget and the exact probe, without any kernel. It prints Markdown.
 #include <fmt/format.h>
 
-#include <algorithm>
-
-#include "cases/instance.h"
 #include "cases/read_case.h"
-#include "cpu_seconds.h"
-#include "judge/judge.h"
-#include "ops/context.h"
-#include "ops/probe.h"
+#include "workload.h"
 
 namespace ulpgate {
 namespace {
-
-constexpr int rounds = 5;
-constexpr JudgeOptions as_in_a_run = {Explain::yes, Sampling::if_large};
 
 // Each has its tensors' keys, in the sizes M, K and N.
 const std::vector<std::pair<std::string, std::string>> forms = {
@@ -36,49 +27,11 @@ const std::vector<std::pair<std::string, std::string>> forms = {
         "a": {"shape": ["M", "K"], "dtype": "f8e4m3", "scale": "r"}, "r": {"shape": ["M", "K/128"]},
         "b": {"shape": ["K", "N"], "dtype": "f8e4m3", "scale": "s"}, "s": {"shape": ["K/128", "N/128"]}})"}};
 
-class Workload {
- public:
-  Workload(const std::string& keys, const Shape& sizes)
-      : source_(read_case(
-            JsonNode::parse(
-                fmt::format(
-                    R"({{"name": "m", "op": "matmul", "sweep": {{"M": {}, "K": {}, "N": {}}}, {}}})",
-                    sizes[0], sizes[1], sizes[2], keys),
-                "form"),
-            "form")),
-        instance_(instances_on(source_, {}).front()),
-        problem_(problem_of(instance_)) {
-    const Tensors inputs = make_inputs(instance_, problem_);
-    outputs_ = reference_outputs(context_for(problem_, inputs));
-    fill_probe(problem_, inputs, 1);
-    probe_outputs_ = reference_outputs(context_for(problem_, inputs));
-  }
-
-  double seconds_to_judge() const {
-    const auto require_pass = [](const Finding& finding) {
-      if (finding.verdict != Verdict::pass) throw std::logic_error("the reference did not pass");
-    };
-    return cpu_seconds([&] {
-      const Tensors inputs = make_inputs(instance_, problem_);
-      judge(context_for(problem_, inputs), outputs_, {}, as_in_a_run, require_pass);
-      fill_probe(problem_, inputs, 1);
-      judge_probe(context_for(problem_, inputs), probe_outputs_, {}, as_in_a_run, require_pass);
-    });
-  }
-
- private:
-  Case source_;
-  Instance instance_;
-  Problem problem_;
-  Tensors outputs_;
-  Tensors probe_outputs_;
-};
-
-double median_ratio(const Workload& workload, const Workload& f32) {
-  std::vector<double> ratios(rounds);
-  for (double& ratio : ratios) ratio = workload.seconds_to_judge() / f32.seconds_to_judge();
-  std::ranges::sort(ratios);
-  return ratios[rounds / 2];
+Workload matmul(const std::string& keys, const Shape& sizes) {
+  const std::string text =
+      fmt::format(R"({{"name": "m", "op": "matmul", "sweep": {{"M": {}, "K": {}, "N": {}}}, {}}})",
+                  sizes[0], sizes[1], sizes[2], keys);
+  return {read_case(JsonNode::parse(text, "form"), "form"), Workload::Share::all};
 }
 
 void print_table() {
@@ -87,10 +40,10 @@ void print_table() {
   fmt::print("\n|---|{}\n", join(Words(forms.size() - 1, "--:|"), ""));
   for (const Shape& sizes :
        std::vector<Shape>{{2048, 2048, 2048}, {512, 512, 512}, {64, 4096, 4096}, {1, 4096, 4096}}) {
-    const Workload f32(forms.front().second, sizes);
+    const Workload f32 = matmul(forms.front().second, sizes);
     fmt::print("| {}, {}, {} |", sizes[0], sizes[1], sizes[2]);
     for (size_t i = 1; i < forms.size(); ++i)
-      fmt::print(" {:.2f} |", median_ratio({forms[i].second, sizes}, f32));
+      fmt::print(" {:.2f} |", median_ratio(matmul(forms[i].second, sizes), f32));
     fmt::print("\n");
   }
 }
