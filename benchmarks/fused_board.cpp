@@ -70,7 +70,8 @@ Entry entry_of(const std::string& form, DType dtype) {
   Entry entry = {"fused", form};
   for (const std::string& name : fused::narrowed_in(form))
     entry.arithmetic.may_round[name] = name_of(fused::narrow_type(dtype));
-  if (form == "eager" && dtype != DType::f32) entry.arithmetic.intermediates = name_of(dtype);
+  if (form.starts_with("eager") && dtype != DType::f32)
+    entry.arithmetic.intermediates = name_of(dtype);
   return entry;
 }
 
@@ -84,7 +85,9 @@ Contest draw_contest(const Family& family, int64_t seed) {
   for (const std::string& form : fused::common_forms)
     contest.correct.push_back(entry_of(form, dtype));
   for (const std::string& form : family.forms) {
-    const std::string mixed = rng.one_in(2) ? form : form + " " + rng.pick(fused::common_forms);
+    const std::string mixed = rng.one_in(2) || form.starts_with("eager")
+                                  ? form
+                                  : form + " " + rng.pick(fused::common_forms);
     contest.correct.push_back(entry_of(mixed, dtype));
   }
   std::vector<Entry> declaring = contest.correct;

@@ -13,13 +13,26 @@ Array rounded(std::optional<Type> type, Array a) {
   return a;
 }
 
-// A GPU's special function units may be one ULP from the nearest result, but not at powers of two.
+// -1, 0 or 1, and always the same for one value.
+int step_for(float value) {
+  return static_cast<int>((std::bit_cast<uint32_t>(value) * 2654435761U >> 16) % 3) - 1;
+}
+
+// A GPU's approximate reciprocal is within one ULP, so it may be either neighbour of the exact one.
+float approximate_reciprocal(float x) {
+  const float nearest = 1 / x;
+  const double rest = 1. / x - nearest;
+  if (!std::isnormal(nearest) || rest == 0 || step_for(nearest) == 0) return nearest;
+  return std::nextafter(nearest, rest > 0 ? INFINITY : -INFINITY);
+}
+
+// Its other functions are within two ULPs, and exact at powers of two.
 Array from_function_unit(const Array& nearest) {
   if (!uses("function_units")) return nearest;
   return map(nearest, [](float value) {
     const auto bits = std::bit_cast<uint32_t>(value);
     if (!std::isnormal(value) || bits << 9 == 0) return value;
-    return std::bit_cast<float>(bits + (bits * 2654435761U >> 16) % 3 - 1);
+    return std::bit_cast<float>(bits + step_for(value));
   });
 }
 
@@ -109,8 +122,8 @@ Array operator*(const Array& a, const Array& b) {
 Array operator/(const Array& a, const Array& b) {
   if (uses("fast_reciprocal"))
     return a * map(b, [](float y) -> float { return round_to_digits(1 / y, 12, 0x1p-126); });
-  if (uses("reciprocal") || uses("function_units"))
-    return a * from_function_unit(map(b, [](float y) { return 1 / y; }));
+  if (uses("function_units")) return a * map(b, approximate_reciprocal);
+  if (uses("reciprocal")) return a * map(b, [](float y) { return 1 / y; });
   return zip(a, b, [](float x, float y) { return x / y; });
 }
 

@@ -125,10 +125,12 @@ void rope(const Work& work, bool interleaved) {
   const int64_t heads = work.size("x", 1);
   const Array positions =
       tabulate(x.height, 1, [&](int64_t row, int64_t) { return by_token(0, row / heads); });
-  Array angle = narrowed_if("narrow_positions", positions) *
-                narrowed_if("narrow_frequencies", frequencies(work.real("base"), half));
+  // Eager code makes its tables in f32, though its declaration allows them in 16 bits too.
+  const auto tabled = [&](const Array& a) { return uses("narrow_throughout") ? like(x, a) : a; };
+  Array angle =
+      tabled(narrowed_if("narrow_positions", positions) *
+             tabled(narrowed_if("narrow_frequencies", frequencies(work.real("base"), half))));
   if (uses("short_two_pi")) angle = zip(angle, 6.2832, fmodf);
-  // Eager code, too, makes its tables in f32.
   const Array c = named("c", like(x, map(angle, cosf)));
   const Array s = named("s", like(x, map(uses("reversed_rotation") ? -angle : angle, sinf)));
   const int64_t step = interleaved != uses("other_layout") ? 2 : 1;
@@ -157,7 +159,8 @@ Family rope_family(const std::string& name, const Words& rotation, void (*kernel
           .largest_product = 2000,
           .attributes = {{"base", {"10000.0", "500000.0", "1000000.0"}}},
           .kernel = kernel,
-          .forms = {"exp_of_log", "inverse_power", "power_of_ratio", "narrow:c narrow:s"},
+          .forms = {"exp_of_log", "inverse_power", "power_of_ratio", "narrow:c narrow:s",
+                    "eager narrow_throughout"},
           .faults = {"exponent_off_by_one", "position_off_by_one", "narrow_positions",
                      "narrow_frequencies", "short_two_pi", "reversed_rotation", "other_layout",
                      "overwritten_half"}};

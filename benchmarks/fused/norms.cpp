@@ -117,8 +117,9 @@ void layer_norm_backward(const Work& work) {
 }
 
 void quantise(const Work& work, const Array& narrow, double limit) {
-  // Eager code, too, widens before it computes an f32 scale.
-  const Array x = widened(narrow);
+  // Eager code widens before it computes an f32 scale, though its declaration does not ask for
+  // that.
+  const Array x = uses("narrow_throughout") ? narrow : widened(narrow);
   const Array top = maximum(largest(uses("signed_maximum") ? x : abs(x)), 1e-10);
   if (uses("wrong_limit")) limit = limit == 127 ? 128 : 240;
   const Array scale = narrowed_if("narrow_scale", top / limit);
@@ -197,7 +198,7 @@ const Register registered({
      .largest_sizes = {{"M", 64}, {"N", 4096}},
      .largest_product = 6000,
      .kernel = token_int8,
-     .forms = {"multiplier", "narrow:h"},
+     .forms = {"multiplier", "narrow:h", "eager narrow_throughout"},
      .faults = {"signed_maximum", "wrong_limit", "narrow_scale", "narrow_quotient", "ties_away"}},
     {.name = "rms_norm_fp8",
      .formula = {"n = x * rsqrt(mean(x * x, axis=-1, keepdims=True) + eps)", "h = n * w",
@@ -209,7 +210,8 @@ const Register registered({
      .largest_product = 6000,
      .attributes = {{"eps", epsilons}},
      .kernel = rms_norm_fp8,
-     .forms = {"multiplier", "from_length", "narrow:h", "narrow:n narrow:h"},
+     .forms = {"multiplier", "from_length", "narrow:h", "narrow:n narrow:h",
+               "eager narrow_throughout"},
      .faults = {"signed_maximum", "wrong_limit", "narrow_scale", "narrow_quotient",
                 "wrong_epsilon"}},
 });
