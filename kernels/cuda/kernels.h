@@ -14,6 +14,9 @@ enum class Reduction { tree, atomic };
 inline Fault fault = Fault::none;
 inline Reduction reduction = Reduction::tree;
 
+// In place, no thread may write an element that another has yet to read.
+enum class InPlace { no, yes };
+
 // By op.
 using Kernels = std::map<std::string, sdk::Kernel>;
 

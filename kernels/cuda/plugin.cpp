@@ -4,6 +4,7 @@
 #include "common/setting.h"
 #include "cuda/contraction.h"
 #include "cuda/convert.h"
+#include "cuda/fused/op.h"
 
 namespace ulpgate::kernels::cuda {
 namespace {
@@ -11,9 +12,6 @@ namespace {
 const Setting fault_setting = {
     "fault", "ULPGATE_FAULT", {"none", "zero_blocks", "missing_barrier", "overrun"}};
 const Setting reduction_setting = {"reduction", "ULPGATE_CUDA_REDUCTION", {"tree", "atomic"}};
-
-// In place, a thread must read only the element that it then writes.
-enum class InPlace { no, yes };
 
 bool has_sum(const Call& call) {
   return call.has_output("dbias") || call.op() == "add_grad" || call.op() == "mul_grad" ||
@@ -45,6 +43,7 @@ void define(sdk::Backend& backend) {
   offer(backend, reducing_kernels(), "rows", InPlace::no);
   offer(backend, matmul_kernels(), "tiles", InPlace::no);
   offer(backend, conv_kernels(), "tiles", InPlace::no);
+  offer_fused_ops(backend);
 }
 
 }  // namespace

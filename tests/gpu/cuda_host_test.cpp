@@ -86,6 +86,35 @@ TEST_CASE("a sum with atomics varies between calls and with the seed, and a tree
   CHECK_THAT(project.shell("ULPGATE_CUDA_HOST_SEED=x " + sums).output, says("a whole number"));
 }
 
+TEST_CASE("a fused kernel skips the problems that it cannot take") {
+  struct Refusal {
+    std::string op;
+    std::string inputs;
+    std::string reason;
+  };
+  const std::string x = R"("x": {"shape": [2, 1, 3]})";
+  const std::string positions = x + R"(, "positions": {"dtype": "i32", "shape": )";
+  const std::vector<Refusal> refusals = {
+      {"prefix_sum", R"("x": {"shape": []})", "for this shape of x"},
+      {"prefix_sum", R"("x": {"shape": [3], "dtype": "f64"})", "for x in f64"},
+      {"prefix_sum", R"("x": {"shape": [3], "strides": [2]})", "only dense tensors"},
+      {"prefix_sum", x + R"(, "z": {"shape": [3]})", "with further tensors"},
+      {"rope_halves", x, "without positions"},
+      {"rope_halves", positions + "[1]}", "for this shape of positions"},
+      {"rope_halves", positions + "[2]}", "only an even head size"}};
+  Words cases;
+  for (const Refusal& refusal : refusals) {
+    cases.push_back(fmt::format(
+        R"({{"name": "{}", "op": "{}", "attrs": {{"theta": 2}}, "formula": ["y = x * theta"], "inputs": {{{}}}}})",
+        cases.size(), refusal.op, refusal.inputs));
+  }
+  const Ran ran = Project(join(cases, ",")).run(run);
+  for (size_t i = 0; i < refusals.size(); ++i) {
+    CHECK(ran.verdict(std::to_string(i)) == "skip");
+    CHECK_THAT(ran.message(std::to_string(i)), says(refusals[i].reason));
+  }
+}
+
 TEST_CASE("emulated results say so, and are never stored as a GPU's") {
   const Project project(matmul_case("one"));
   CHECK_THAT(project.shell(run).output, says("emulated by cuda-host"));
