@@ -1,4 +1,4 @@
-// A CPU back end with an op that the harness can judge, and one that only this plugin knows.
+// A CPU back end with a built-in op, and one of its own, whose case has a formula.
 #include <cmath>
 #include <ulpgate/plugin.hpp>
 
