@@ -61,7 +61,7 @@ target_link_libraries(ulpgate PRIVATE ulpgate_core CLI11::CLI11)
 target_compile_definitions(ulpgate PRIVATE ULPGATE_VERSION="${PROJECT_VERSION}")
 set_target_properties(ulpgate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 ulpgate_embed(cli/init.cpp cli/starter
-  CMakeLists.txt kernels.cpp ulpgate.json cases/softmax.json .gitignore)
+  CMakeLists.txt kernels.cpp ulpgate.json cases/add_rmsnorm.json cases/softmax.json .gitignore)
 
 file(GLOB worker_sources CONFIGURE_DEPENDS worker/child/*.cpp)
 add_executable(ulpgate-worker ${worker_sources} worker/guarded.cpp worker/protocol.cpp)

@@ -38,7 +38,8 @@ TEST_CASE("an installation that was moved takes a project from init to a red JUn
     add_test(NAME judged COMMAND judged))");
   succeeding(home, inside + "cmake -B build -G Ninja && cmake --build build");
   CHECK_THAT(succeeding(home, inside + "ctest --test-dir build"),
-             says("ulpgate/softmax.json") && says("0 tests failed out of 2"));
+             says("ulpgate/softmax.json") && says("ulpgate/add_rmsnorm.json") &&
+                 says("0 tests failed out of 3"));
   succeeding(home, inside + "ulpgate run && ulpgate baseline update && ulpgate run --strict");
 
   succeeding(home, inside + "sed -i 's/ - largest//' kernels.cpp && cmake --build build");
@@ -61,7 +62,7 @@ TEST_CASE("init writes nothing if a file is in its way") {
   }
 }
 
-TEST_CASE("the example passes, and its own op has a golden output") {
+TEST_CASE("the example passes, and its own op is judged by a formula") {
   const Project project;
   succeeding(project, fmt::format("cp -r {}/{{cases,baselines,ulpgate.json}} . && ln -s {} build",
                                   shell_word((source_folder() / "kernels/example").string()),
@@ -70,6 +71,8 @@ TEST_CASE("the example passes, and its own op has a golden output") {
   CHECK(cpu.verdict("rope") == "pass");
   CHECK(cpu.count(Verdict::pass) == 4);
   CHECK(project.run("ulpgate run --backend example-emulated").count(Verdict::pass) == 3);
+  succeeding(project, "sed -i 's/(-arange/(arange/' cases/example.json");
+  CHECK(project.run("ulpgate run --backend example").verdict("rope") == "fail");
 }
 
 TEST_CASE("a plugin that cannot be loaded says why") {
