@@ -37,6 +37,7 @@ add_dependencies(tests ulpgate_released)
 # The runtime alone: the plugin calls it as compiled OpenMP code does, so clang needs no libomp.
 target_link_libraries(ulpgate_threaded PRIVATE gomp)
 
+add_subdirectory(formula)
 add_subdirectory(gpu)
 
 set(seconds_a_test 600)
