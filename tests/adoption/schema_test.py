@@ -21,6 +21,7 @@ VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 # No valid word is near it, so the loader lists them all.
 UNKNOWN = "#" * 30
 STEP = {"op": "relu", "inputs": {"x": "x"}, "outputs": {"y": "y"}}
+FORMULA = ["h = x * gain", "y = h + 1"]
 
 
 def case_file(**keys):
@@ -37,6 +38,10 @@ def with_input(**keys):
 
 def with_steps(step, **keys):
     return case_file(op=None, steps=[step], **keys)
+
+
+def with_formula(formula=FORMULA, **keys):
+    return case_file(**{"op": "own", "formula": formula, "attrs": {"gain": 0.5}} | keys)
 
 
 def load(document):
@@ -119,6 +124,12 @@ class SchemaTest(unittest.TestCase):
                 platforms={"when": {"N": 1}, "seeds": 2},
             ),
             with_input(fill={"constant": "-inf"}, strides=[0]),
+            with_formula(outputs={"h": {}, "y": {"dtype": "bf16"}}),
+            with_formula("y = x * gain"),
+            with_formula(op="matmul"),
+            with_formula(arithmetic={"may_round": {"h": "bf16"}}),
+            with_steps(STEP | {"op": "own", "formula": FORMULA, "attrs": {"gain": 2}}),
+            with_steps(STEP | {"formula": FORMULA, "attrs": {"gain": 2}}),
         ):
             with self.subTest(document):
                 self.assertEqual(load(document).stderr, "")
@@ -143,6 +154,13 @@ class SchemaTest(unittest.TestCase):
             with_input(shape=[-1]),
             with_input(scale=0.5),
             with_input(fill={"normal": [0]}),
+            with_formula(op=None),
+            with_formula(op=None, attrs=None, steps=[STEP]),
+            with_formula([]),
+            with_formula([1]),
+            with_formula(arithmetic={"may_round": {"h": "i8"}}),
+            with_formula(arithmetic={"may_round": {"x * gain": "bf16"}}),
+            with_steps(STEP | {"op": "own"}),
         ):
             with self.subTest(document):
                 self.assertEqual(load(document).returncode, 2)
