@@ -53,7 +53,7 @@ def load(document):
 
 
 def valid_words(document):
-    error = load(document).stderr.strip()
+    error = load(document).stderr.strip().split(" (")[0]
     return set() if "there are none" in error else set(error.split("one of ")[1].split(", "))
 
 
