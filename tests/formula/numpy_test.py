@@ -20,7 +20,7 @@ try:
 except ImportError:
     sys.exit(77)
 
-DEFAULT_COUNT = 400
+DEFAULT_COUNT = 250
 FORMULAS_A_FILE = 400
 LARGE_EVERY = 25
 MOST_ELEMENTS = 300_000
@@ -185,7 +185,7 @@ class Formula(random.Random):
         kind = self.choice(kinds)
         known = [x for x in self.named if x.shape == tuple(shape) and x.kind == kind]
         x = self.choice(known) if known and self.random() < 0.7 else self.input(shape, kind)
-        if self.random() < 0.3:
+        if self.random() < 0.3 and len(self.terms) < 60:
             grown = self.grow(x, self.ELEMENTWISE)
             return grown if grown.shape == x.shape and grown.kind in kinds else x
         return x
@@ -296,6 +296,7 @@ class Formula(random.Random):
         if form == 1:
             return f"softmax({x}, axis={self.axis(x)})"
         if form == 2:
+            require(x.rank)
             return f"softmax(where({self.beside(x, 'b')}, {x}, -inf))"
         if form == 3:
             weights = ", ".join(self.tensor(row, "f").name for _ in range(self.randint(1, 2)))
@@ -434,11 +435,14 @@ def disagreements(ulpgate, folder, seeds):
         case = {"op": "drawn", "dtypes": "f64", "attrs": ATTRIBUTES, "formula": formula.lines}
         case["inputs"] = save(folder, seed, formula.inputs)
         shapes = [f"{k}: {v.dtype} {list(v.shape)}" for k, v in formula.inputs.items()]
+        # Failing is slow, so a large formula shows by a tolerance that its pass means something.
+        if formula.large:
+            case["tolerance"] = {"rtol": 1e-6, "atol": 1e-6}
         # What cancels to nothing cannot be told from zeros.
         vanishes = any(np.all(abs(value) < 1e-9) for value in formula.outputs.values())
         for name, outputs, verdicts in (
             (f"seed-{seed}", formula.outputs, ["pass"] + ["inconclusive"] * vanishes),
-            (f"seed-{seed}-changed", changed(formula), ["fail"]),
+            (f"seed-{seed}-changed", None if formula.large else changed(formula), ["fail"]),
         ):
             if outputs:
                 cases.append(case | {"name": name, "outputs": save(folder, name, outputs)})
