@@ -67,10 +67,10 @@ Array operator+(Array a, Array b) {
 
 Array operator-(Array a, Array b) {
   if (are_truths(a, b)) reject("booleans cannot be subtracted; write a & ~b");
-  // A softmax's shift: its error cancels in the end. Where it does not, the simulation shows that.
+  // If this is no softmax after all, the simulation shows the error that is left out.
   const bool shifts = b.node().largest_of == a.id && a.number() == Number::real;
   return elementwise(Role::arithmetic, wider(a, b), {a, b}, [shifts](const Site& site) {
-    if (shifts && !site.node.decides) return *site.noisy(0) - site.noisy(1)->without_noise();
+    if (shifts && !site.node.decides) return below_largest(*site.noisy(0), *site.per_run(1));
     const SharedNoisy x = addend(site, 0);
     const SharedNoisy y = addend(site, 1);
     return exact_if_it_matters(site, *x - *y, *x, *y);
@@ -83,7 +83,8 @@ Array operator*(Array a, Array b) {
       Role::arithmetic, wider(a, b), {a, b}, [same = a.id == b.id](const Site& site) {
         const SharedNoisy x = site.noisy(0);
         const SharedNoisy y = same ? x : site.noisy(1);
-        Noisy product = exact_if_it_matters(site, same ? squared(*x) : unless_zero_meets_infinity(*x * *y, *x, *y), *x, *y);
+        Noisy product = exact_if_it_matters(
+            site, same ? squared(*x) : unless_zero_meets_infinity(*x * *y, *x, *y), *x, *y);
         const auto is_zero = [](double factor, double) { return factor == 0; };
         return site.node.decides ? exact_where(exact_where(product, *x, is_zero), *y, is_zero)
                                  : std::move(product);
@@ -93,7 +94,7 @@ Array operator*(Array a, Array b) {
 Array operator/(Array a, Array b) {
   return elementwise(Role::arithmetic, Number::real, {a, b}, [](const Site& site) {
     const SharedNoisy x = site.noisy(0);
-    const SharedNoisy y = site.noisy(1);
+    const SharedNoisy y = site.node.decides ? site.noisy(1) : site.per_run(1);
     Noisy quotient = through_reciprocal(wide_quotient(*x, *y));
     return site.node.decides ? exact_if_a_shift(quotient, *x, *y) : std::move(quotient);
   });

@@ -108,7 +108,8 @@ Array prepared(Array operand, InputSpec::Kind kind, const Problem& problem) {
 // What `x` is a transpose of, in its last two axes. A product reads that without a copy.
 std::optional<Array> untransposed(Array x) {
   const Node& node = x.node();
-  if (node.role != Role::move || node.reshapes || node.uses.size() != 1 || !node.name.empty() || x.rank() < 2)
+  if (node.role != Role::move || node.reshapes || node.uses.size() != 1 || !node.name.empty() ||
+      x.rank() < 2)
     return std::nullopt;
   const Array source = {x.builder, node.uses.front().node};
   Axes swapped = index_range(0, x.rank());
@@ -157,8 +158,10 @@ Array call_for(const OpCall& call, const Arrays& operands, Number number) {
 Arrays call_op(const Op& op, std::map<std::string, Array> inputs, Attributes attributes) {
   Problem problem = {op.name, DType::f32, std::move(attributes)};
   for (auto& [name, input] : inputs) {
-    const std::optional<Array> source = op.name == "matmul" && name != "bias" ? untransposed(input) : std::nullopt;
-    if (source && problem.attributes.emplace("transpose_" + name, int64_t{1}).second) input = *source;
+    const std::optional<Array> source =
+        op.name == "matmul" && name != "bias" ? untransposed(input) : std::nullopt;
+    if (source && problem.attributes.emplace("transpose_" + name, int64_t{1}).second)
+      input = *source;
     problem.add_input(name, input.shape());
   }
   complete(problem);

@@ -138,7 +138,10 @@ Noisy Evaluation::with_roundings(NodeId id, Noisy values) const {
   if (rounding.assumed) {
     values = cast(values, *rounding.assumed);
   } else if (rounding.allowed) {
-    values = maybe_rounded(values, *rounding.allowed);
+    // Kernels round a softmax's powers before or after they divide.
+    const Program& program = *task_.program;
+    values = maybe_rounded(values, *rounding.allowed,
+                           shift_of_powers(program, program.nodes[id]).has_value());
     if (really) values = really_rounded(values, *rounding.allowed);
   }
   return simulation_ && !really ? perturbed(values, *seed_of(id)) : std::move(values);

@@ -35,6 +35,13 @@ Box before_reshape(const Shape& from, const Shape& to, const Box& box) {
 
 }  // namespace
 
+std::optional<NodeId> shift_of_powers(const Program& program, const Node& node) {
+  if (node.role != Node::Role::function) return std::nullopt;
+  const std::vector<Use>& terms = program.nodes[node.uses.front().node].uses;
+  const bool shifts = terms.size() == 2 && program.nodes[terms[1].node].largest_of == terms[0].node;
+  return shifts ? std::optional(terms[1].node) : std::nullopt;
+}
+
 Box needed_box(const Program& program, const Node& node, size_t operand, const Box& box) {
   const Use& use = node.uses[operand];
   const Shape& shape = program.nodes[use.node].shape;
@@ -96,6 +103,13 @@ SharedNoisy Site::noisy(size_t i) const {
   if (needed(i).count() == 1) return cropped_noisy(i);
   return is_real_input(i) ? std::make_shared<Noisy>(context.load(operand(i).name, places(i)))
                           : as_noisy(i, aligned(i));
+}
+
+SharedNoisy Site::per_run(size_t i) const {
+  Shape leading = needed(i).size;
+  leading.insert(leading.begin(), box.size.size() - leading.size(), 1);
+  while (!leading.empty() && leading.back() == 1) leading.pop_back();
+  return std::equal(leading.begin(), leading.end(), box.size.begin()) ? cropped_noisy(i) : noisy(i);
 }
 
 Values Site::cropped(size_t i) const {

@@ -81,6 +81,9 @@ struct Program {
   std::vector<IndexUse> indices = {};
 };
 
+// The maximum in exp(s - max(s)), if the node has that form.
+std::optional<NodeId> shift_of_powers(const Program& program, const Node& node);
+
 // It is empty if this box of the node needs nothing of that operand.
 Box needed_box(const Program& program, const Node& node, size_t operand, const Box& box);
 
@@ -107,6 +110,8 @@ class Site {
   Values aligned(size_t i) const;
   // The same as Noisy, or just one value for a scalar.
   SharedNoisy noisy(size_t i) const;
+  // Or one for each run, if it is broadcast along the last axes alone.
+  SharedNoisy per_run(size_t i) const;
   // The box of it that is needed.
   Values cropped(size_t i) const;
   SharedNoisy cropped_noisy(size_t i) const;

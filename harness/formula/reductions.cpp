@@ -65,26 +65,23 @@ Array scan(Array x, int64_t axis, Role role, Number number, const OfRuns& functi
   return swapaxes(x.builder->add(std::move(node)), axis, -1);
 }
 
-// The maximum in exp(s - max(s)), if `powers` has that form and s is computed.
-std::optional<Array> shift_of_powers(Array powers) {
-  const std::vector<Node>& nodes = powers.builder->program.nodes;
-  if (powers.node().role != Role::function) return std::nullopt;
-  const std::vector<Use>& terms = nodes[powers.node().uses.front().node].uses;
-  if (terms.size() != 2 || nodes[terms[1].node].largest_of != terms[0].node || nodes[terms[0].node].role == Role::input)
-    return std::nullopt;
-  return Array{powers.builder, terms[1].node};
-}
-
 }  // namespace
 
 Array sum(Array x, const Along& along) {
-  const Array total = reduce(x, along, Role::reduction, std::max(x.number(), Number::integer), sums);
-  const std::optional<Array> shift = shift_of_powers(x);
-  if (!shift || element_count(shift->shape()) != element_count(total.shape())) return total;
-  return elementwise(Role::arithmetic, Number::real, {total, reshape(*shift, total.shape())}, [](const Site& site) -> Values {
-    if (!site.simulation) return site.aligned(0);
-    return through_logsumexp(*site.noisy(0), *site.noisy(1));
-  });
+  const Array total =
+      reduce(x, along, Role::reduction, std::max(x.number(), Number::integer), sums);
+  const Program& program = x.builder->program;
+  const std::optional<NodeId> shift = shift_of_powers(program, x.node());
+  if (!shift || element_count(program.nodes[*shift].shape) != element_count(total.shape()) ||
+      program.nodes[*program.nodes[*shift].largest_of].role == Role::input)
+    return total;
+  // The denominator of a softmax inside a longer kernel.
+  return elementwise(Role::arithmetic, Number::real,
+                     {total, reshape({x.builder, *shift}, total.shape())},
+                     [](const Site& site) -> Values {
+                       if (!site.simulation) return site.aligned(0);
+                       return through_logsumexp(*site.noisy(0), *site.noisy(1));
+                     });
 }
 
 Array mean(Array x, const Along& along) {
@@ -113,12 +110,13 @@ Array min(Array x, const Along& along) {
 Array logsumexp(Array x, const Along& along) {
   // Any shift gives the same result, so it has no noise, and is 0 where it is not finite. Kernels
   // that shift by +inf give NaN.
-  const Array shift = reduce(x, {along.axes, true}, Role::choice, Number::real,
-                             [](const Noisy& all, size_t runs, auto&) {
-                               const Noisy largest = maxima(all, runs).without_noise();
-                               const Noisy usable = where(largest, is_not_finite, largest.constant(0), largest);
-return unspecified_where(largest, [](double value) { return value == INFINITY; }, usable);
-                             });
+  const Array shift = reduce(
+      x, {along.axes, true}, Role::choice, Number::real, [](const Noisy& all, size_t runs, auto&) {
+        const Noisy largest = maxima(all, runs).without_noise();
+        const Noisy usable = where(largest, is_not_finite, largest.constant(0), largest);
+        return unspecified_where(
+            largest, [](double value) { return value == INFINITY; }, usable);
+      });
   shift.node().largest_of = x.id;
   const Array rest = log(reduce(exp(x - shift), along, Role::reduction, Number::real, sums));
   return rest + reshape(shift, rest.shape());

@@ -34,8 +34,9 @@ bool sorts_before(const Triple<Real>& a, const Triple<Real>& b) {
 
 // The value at one place of an order, where `rival` may be the kernel's.
 template <class Real>
-Triple<Real> contested(Triple<Real> value, const Triple<Real>& rival) {
-  if (!may_swap(value, rival)) return value;
+Triple<Real> contested(Triple<Real> value, const Triple<Real>& rival, bool ties_count = false) {
+  if (!may_swap(value, rival) && !(ties_count && !is_exact(value) && are_same(value, rival)))
+    return value;
   // One more rounding makes it another value than either, so that comparisons doubt both.
   const Real variance = std::max(value.variance, rival.variance);
   return {value.value, variance > 0 ? variance + rounding_variance(value.value) : 0,
@@ -155,15 +156,29 @@ Noisy largest_of_runs(const Noisy& x, size_t runs) {
     const Triples<Real>& all = x.as<Real>();
     for (size_t run = 0, i = 0; run < runs; ++run) {
       const Triple<Real> largest = result.get(run);
+      bool met = false;
       for (const size_t end = i + all.size() / runs; i < end; ++i) {
         // Nearly every element is too far below, as this shows without a square root.
         const Real gap = largest.value - all.value[i] - largest.error_bound - all.error_bound[i];
         if (gap > 0 && square(gap / deviations_in_reach) > largest.variance + all.variance[i])
           continue;
-        const Triple<Real> widened = contested(largest, all.get(i));
+        const Triple<Real> widened = contested(largest, all.get(i), met);
+        met = met || are_same(largest, all.get(i));
         result.variance[run] = std::max(result.variance[run], widened.variance);
         result.error_bound[run] = std::max(result.error_bound[run], widened.error_bound);
       }
+    }
+    return Noisy(std::move(result));
+  });
+}
+
+Noisy below_largest(const Noisy& x, const Noisy& largest) {
+  return (x - largest.without_noise()).visit([&]<class Real>(Triples<Real> result) {
+    for (size_t i = 0; i < result.size(); ++i) {
+      if (result.value[i] != 0 || !finite(result.error_bound[i])) continue;
+      if (are_same(x.as<Real>().broadcast(i),
+                   largest.as<Real>().get(i * largest.size() / result.size())))
+        result.set(i, {0, 0, 0});
     }
     return Noisy(std::move(result));
   });

@@ -34,5 +34,8 @@ Noisy cast(const Noisy& x, DType dtype);
 Noisy maximum(const Noisy& a, const Noisy& b);
 Noisy largest_of_runs(const Noisy& x, size_t runs);
 Noisy sorted_runs(const Noisy& x, size_t runs);
+// x - largest, before a softmax. The error of `largest` cancels in the end, and in the largest
+// element itself at once. `largest` has one value for each run of x, or for each element.
+Noisy below_largest(const Noisy& x, const Noisy& largest);
 
 }  // namespace ulpgate

@@ -52,8 +52,13 @@ class Noisy {
   void assign(const std::vector<int64_t>& indices, const Noisy& part);
 
   template <class Visit>
-  decltype(auto) visit(Visit&& visit) const {
+  decltype(auto) visit(Visit&& visit) const& {
     return std::visit(std::forward<Visit>(visit), triples_);
+  }
+  // A visitor that takes the storage by value then gets it without a copy.
+  template <class Visit>
+  decltype(auto) visit(Visit&& visit) && {
+    return std::visit(std::forward<Visit>(visit), std::move(triples_));
   }
 
   // The storage, for a caller that knows its precision from another array.

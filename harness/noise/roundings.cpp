@@ -31,28 +31,31 @@ Noisy literal(DType accumulator, double value) {
   return map_triples(rule, Noisy::input(accumulator, {&value, 1}));
 }
 
-Noisy maybe_rounded(const Noisy& x, const FloatFormat& format) {
-  const auto rule = [format]<class Real>(Triple<Real> result) {
+Noisy maybe_rounded(const Noisy& x, const FloatFormat& format, bool at_any_scale) {
+  const auto rule = [=]<class Real>(Triple<Real> result) {
     const Real size = magnitude(result.value);
     const Real roundoff = format.unit_roundoff();
     if (roundoff <= Accumulator<Real>::roundoff || !finite(size)) return result;
     if (size > format.largest) return Triple<Real>{result.value, 0, INFINITY};
     if (is_exact(result) && nearest_in(format, size) == size) return result;
-    // A value below half the spacing of the subnormals can lose no more than itself.
+    const Real to_an_end = at_any_scale ? size : std::min(size, magnitude(1 - size));
     result.variance +=
         std::min(rounding_variance(std::max<Real>(size, format.smallest_normal), roundoff),
-                 square(size) + result.variance);
+                 square(to_an_end + result.error_bound) + result.variance);
     return result;
   };
   return map_triples(rule, x);
 }
 
-Noisy through_reciprocal(const Noisy& quotient) {
-  // It is within one ULP, which is two unit roundoffs, and a constant divisor's is the same throughout.
+Noisy through_reciprocal(Noisy quotient) {
+  // It is within one ULP, which is two unit roundoffs, and a constant divisor's is the same
+  // throughout.
   constexpr double roundoffs = 1.5;
-  return quotient.visit([]<class Real>(Triples<Real> result) {
-    for_each_index(result.size(), [values = result.value.data(), variances = result.variance.data()](size_t i) {
-      variances[i] += finite(values[i]) ? square(roundoffs * Accumulator<Real>::roundoff * values[i]) : 0;
+  return std::move(quotient).visit([]<class Real>(Triples<Real> result) {
+    for_each_index(result.size(), [values = result.value.data(),
+                                   variances = result.variance.data()](size_t i) {
+      variances[i] +=
+          finite(values[i]) ? square(roundoffs * Accumulator<Real>::roundoff * values[i]) : 0;
     });
     return Noisy(std::move(result));
   });

@@ -11,13 +11,15 @@ Noisy literal(DType accumulator, double value);
 
 // Allows for a rounding to this format, unless the value is exact and needs none. Among subnormals
 // it adds a variance, where `rounded` adds a bound that a long sum would make useless.
-Noisy maybe_rounded(const Noisy& x, const FloatFormat& format);
+// A value loses no more than its distance from 0, nor from 1, where probabilities and gates end.
+// The latter does not hold if kernels round it `at_any_scale`.
+Noisy maybe_rounded(const Noisy& x, const FloatFormat& format, bool at_any_scale);
 
 // Allows for the error of an approximate reciprocal, which GPUs divide by.
-Noisy through_reciprocal(const Noisy& quotient);
+Noisy through_reciprocal(Noisy quotient);
 
-// A softmax's denominator, where kernels may keep it as largest + log(total), as FlashAttention does
-// for its gradient. The probabilities of a row then share that sum's error.
+// A softmax's denominator, where kernels may keep it as largest + log(total), as FlashAttention
+// does for its gradient. The probabilities of a row then share that sum's error.
 Noisy through_logsumexp(const Noisy& total, const Noisy& largest);
 
 // `result`, of an operation on whole numbers, without noise where they have none.

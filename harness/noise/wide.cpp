@@ -69,7 +69,7 @@ Noisy wide_quotient(const Noisy& a, const Noisy& b) {
   const auto steeper = []<class Real>(const Triple<Real>& x) {
     const Real left = 1 - reach_of(x, deviations_to_an_end) / magnitude(x.value);
     return left > 0.25 ? Triple<Real>{x.value, x.variance / square(left), x.error_bound / left}
-                    : Triple<Real>{x.value, 0, INFINITY};
+                       : Triple<Real>{x.value, 0, INFINITY};
   };
   Noisy divisor = b;
   divisor.assign(places, map_triples(steeper, b.gather(places)));
@@ -78,14 +78,18 @@ Noisy wide_quotient(const Noisy& a, const Noisy& b) {
 
 Noisy unless_zero_meets_infinity(Noisy product, const Noisy& a, const Noisy& b) {
   const int64_t special = product.visit([](const auto& all) {
-    return count_where(all.size(), [values = all.value.data()](size_t i) { return !finite(values[i]); });
+    return count_where(all.size(),
+                       [values = all.value.data()](size_t i) { return !finite(values[i]); });
   });
   if (special == 0) return product;
-  const auto rule = []<class Real>(const Triple<Real>& result, const Triple<Real>& x, const Triple<Real>& y) {
+  const auto rule = []<class Real>(const Triple<Real>& result, const Triple<Real>& x,
+                                   const Triple<Real>& y) {
     const auto in_doubt = [](const Triple<Real>& factor, Real other) {
-      return is_infinite(static_cast<double>(other)) && !is_exact(factor) && magnitude(factor.value) <= reach_of(factor);
+      return is_infinite(static_cast<double>(other)) && !is_exact(factor) &&
+             magnitude(factor.value) <= reach_of(factor);
     };
-    return in_doubt(x, y.value) || in_doubt(y, x.value) ? Triple<Real>{result.value, 0, INFINITY} : result;
+    return in_doubt(x, y.value) || in_doubt(y, x.value) ? Triple<Real>{result.value, 0, INFINITY}
+                                                        : result;
   };
   return map_triples(rule, product, a, b);
 }

@@ -8,7 +8,8 @@ namespace {
 // Kernels also write it as e / (1 + e), which rounds and underflows once more.
 Noisy sigmoid(const Noisy& x) { return prescaled(1 / (1 + exp(-x))); }
 
-std::vector<Op> activation(const std::string& name, const Elementwise& value, const Elementwise& slope,
+std::vector<Op> activation(const std::string& name, const Elementwise& value,
+                           const Elementwise& slope,
                            InputSpec::Kind domain = InputSpec::Kind::real) {
   Op forward = elementwise_op(name, {"x"}, {}, value);
   forward.inputs.front().kind = domain;

@@ -1,6 +1,7 @@
 // ONNX's Softmax, LogSoftmax and SoftmaxCrossEntropyLoss, and their gradients.
 #include <algorithm>
 
+#include "noise/decisions.h"
 #include "noise/roundings.h"
 #include "ops/op.h"
 #include "problem/case_rng.h"
@@ -13,11 +14,14 @@ namespace {
 Noisy probabilities(const Rows& rows) {
   const Noisy x = rows.load("x");
   const Context& context = rows.context;
-  const Noisy largest = rows.max(x);
-  const Noisy powers = context.intermediate(exp(x - largest));
+  const bool is_computed = context.computed.contains("x");
+  const Noisy largest = is_computed ? largest_of_runs(x, rows.numbers.size()) : rows.max(x);
+  const Noisy powers =
+      context.intermediate(exp(is_computed ? below_largest(x, largest) : x - largest));
   const Noisy total = rows.sum(powers);
-  const bool in_a_longer_kernel = context.simulation && context.computed.contains("x");
-  return powers / context.shared(in_a_longer_kernel ? through_logsumexp(total, largest) : total);
+  return powers / context.shared(is_computed && context.simulation
+                                     ? through_logsumexp(total, largest)
+                                     : total);
 }
 
 Noisy logarithms(const Rows& rows) {
