@@ -166,7 +166,9 @@ void read_single_op(const JsonNode& node, Case& result) {
   const Op* op = result.formula  ? result.formula->namesake
                  : result.golden ? find_op(result.op)
                                  : &read_op(node.at("op"));
-  result.attributes = op != nullptr ? read_attributes(node, *op) : read_free_attributes(node);
+  result.attributes = result.formula  ? read_formula_attributes(node, *result.formula)
+                      : op != nullptr ? read_attributes(node, *op)
+                                      : read_free_attributes(node);
   for (const JsonNode& step : limited_list(node, "epilogue", longest_epilogue)) {
     result.epilogue.push_back(read_step(step));
   }

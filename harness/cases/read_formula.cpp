@@ -1,5 +1,6 @@
 #include "cases/read_formula.h"
 
+#include "cases/read_attributes.h"
 #include "cases/read_tensor.h"
 #include "formula/formula_op.h"
 #include "formula/parse.h"
@@ -15,13 +16,15 @@ Words keys_of(const JsonNode& parent, const std::string& key) {
   return keys;
 }
 
-bool has_signature(const JsonNode& parent, const Op& op) {
+bool has_signature(const JsonNode& parent, const Op& op, const Formula& formula) {
   Words inputs = keys_of(parent, "inputs");
   for (const InputSpec& input : op.inputs) {
     if (std::erase(inputs, input.name) == 0 && !input.optional) return false;
   }
   Words attributes = keys_of(parent, "attrs");
   for (const AttributeSpec& spec : op.attributes) std::erase(attributes, spec.name);
+  std::erase_if(attributes,
+                [&](const std::string& name) { return formula.free_names.contains(name); });
   return attributes.empty() &&
          std::ranges::all_of(inputs, std::bind_front(contains, parameter_names(parent)));
 }
@@ -54,8 +57,18 @@ std::shared_ptr<const Formula> read_formula(const JsonNode& parent) {
   formula.outputs = output_names(parent, formula);
   formula.op = &formula_op();
   const Op* built_in = find_op(parent.at("op").text());
-  if (built_in != nullptr && has_signature(parent, *built_in)) formula.namesake = built_in;
+  if (built_in != nullptr && has_signature(parent, *built_in, formula)) formula.namesake = built_in;
   return std::make_shared<const Formula>(std::move(formula));
+}
+
+Attributes read_formula_attributes(const JsonNode& parent, const Formula& formula) {
+  Attributes attributes = read_free_attributes(parent);
+  if (formula.namesake == nullptr) return attributes;
+  for (const AttributeSpec& spec : formula.namesake->attributes) {
+    if (attributes.contains(spec.name))
+      attributes[spec.name] = read_attribute(parent.at("attrs").at(spec.name), spec);
+  }
+  return attributes;
 }
 
 Words roundable_names(const std::string& op, const Formula* formula) {

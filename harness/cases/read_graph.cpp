@@ -44,7 +44,7 @@ Written read_step(const JsonNode& node, const std::string& label) {
   if (op != nullptr) check_input_names(node.at("inputs"), *op, {});
   return {node,
           {label, node.at("op").text(),
-           op != nullptr ? read_attributes(node, *op) : read_free_attributes(node),
+           formula ? read_formula_attributes(node, *formula) : read_attributes(node, *op),
            read_bindings(node.at("inputs")), read_bindings(node.at("outputs")), formula}};
 }
 

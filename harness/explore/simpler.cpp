@@ -60,7 +60,9 @@ void add_plainer_inputs(const Case& source, Edits& edits) {
     if (spec.strides)
       edits.emplace_back(
           [name = input.first](Case& edited) { edited.inputs.at(name).strides.reset(); });
-    if (!spec.fill && !spec.data) continue;
+    // A formula's integers may be lengths or offsets, which the default fill would spoil.
+    if ((!spec.fill && !spec.data) || (source.formula && spec.dtype && is_integer(*spec.dtype)))
+      continue;
     edits.emplace_back([name = input.first](Case& edited) {
       edited.inputs.at(name).fill.reset();
       edited.inputs.at(name).data.reset();
@@ -116,6 +118,18 @@ void add_plainer_attributes(const Case& source, Edits& edits) {
   }
 }
 
+// A formula that divides by 768 is no longer the kernel's at another size.
+bool is_written_in_formula(const Case& source, int64_t size) {
+  if (!source.formula || size <= 2) return false;
+  return std::ranges::any_of(source.formula->terms, [&](const Term& term) {
+    const auto attribute = source.attributes.find(term.text);
+    if (term.kind != Term::Kind::name || attribute == source.attributes.end())
+      return term.number == static_cast<double>(size);
+    return !source.sweep.contains(term.text) &&
+           swept_text(attribute->second) == std::to_string(size);
+  });
+}
+
 std::set<int64_t> sizes_below(int64_t size) {
   std::set<int64_t> sizes = {1, 2, size / 2, size - size / 8, size - 1};
   std::erase_if(sizes, [&](int64_t smaller) { return smaller < 1 || smaller >= size; });
@@ -131,6 +145,7 @@ void add_smaller_sizes(const Case& source, Edits& edits) {
       by_size[(*spec.shape)[axis]].emplace_back(name, axis);
   }
   for (const auto& [size, places] : by_size) {
+    if (is_written_in_formula(source, size)) continue;
     std::set<Places> groups = {places};
     for (size_t i = 0; i < places.size(); ++i) {
       for (size_t j = i; j < places.size(); ++j) groups.insert({places[i], places[j]});
@@ -195,7 +210,8 @@ std::vector<Case> smaller_points(const Case& source) {
   };
   std::vector<Case> cases;
   for (const auto& [name, value] : source.sweep) {
-    if (!is_swept_size(source, name)) continue;
+    if (!is_swept_size(source, name) || is_written_in_formula(source, std::get<int64_t>(value)))
+      continue;
     SweepPoint point = source.sweep;
     for (const int64_t smaller : sizes_below(std::get<int64_t>(value))) {
       point[name] = smaller;
