@@ -6,6 +6,7 @@
 #include "judge/judge.h"
 #include "ops/context.h"
 #include "ops/probe.h"
+#include "support/allocator.h"
 
 namespace ulpgate {
 namespace {
@@ -26,6 +27,7 @@ Workload::Workload(Case source, Share share)
       problem_(problem_of(instance_)),
       inputs_(make_inputs(instance_, problem_)),
       outputs_(reference_outputs(context_for(problem_, inputs_))) {
+  keep_freed_memory();
   if (share == Share::budget) return;
   fill_probe(problem_, inputs_, 1);
   probe_outputs_ = reference_outputs(context_for(problem_, inputs_));

@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <malloc.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -7,6 +6,7 @@
 #include <cstdio>
 
 #include "cli/flags.h"
+#include "support/allocator.h"
 #include "support/error.h"
 #include "support/interrupt.h"
 
@@ -115,9 +115,7 @@ int main(int argc, char** argv) {
   // Both then come back as errors from write.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  // Each tile of a reference would otherwise get fresh pages.
-  mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  ulpgate::keep_freed_memory();
   try {
     return ulpgate::parse_and_run(argc, argv);
   } catch (const ulpgate::Interrupted&) {

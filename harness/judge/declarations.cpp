@@ -55,7 +55,8 @@ struct Residual {
   // Their mean in standard errors, if so many are independent. It is large for a wrong constant
   // or a truncation, and not for rounding to nearest.
   double bias(int64_t independent = INT64_MAX) const {
-    return std::abs(outward) / std::sqrt(squares * static_cast<double>(count)) * std::sqrt(std::min(count, independent));
+    return std::abs(outward) / std::sqrt(squares * static_cast<double>(count)) *
+           std::sqrt(std::min(count, independent));
   }
 
   int64_t count = 0;
@@ -113,7 +114,8 @@ class Search {
       const std::optional<Assessment> assessment = passing(trial);
       if (!assessment || assessment->allowance >= least) continue;
       // The errors must be about as large as the declaration would make them.
-      if (trial.problem.formula && assessment->error.rms < 0.1 && added.truncating_block == 0) continue;
+      if (trial.problem.formula && assessment->error.rms < 0.1 && added.truncating_block == 0)
+        continue;
       least = assessment->allowance;
       found = {added, trial.model.arithmetic};
     }
@@ -127,7 +129,8 @@ class Search {
     const Residual residual(reference, output_);
     if (residual.bias(reference.independent_errors) > 2.5 && residual.bias() > 5) return {};
     std::vector<Arithmetic> all = declarations;
-    // A rounded input or row statistic would have been reproduced. Other values are rounded without bias.
+    // A rounded input or row statistic would have been reproduced. Other values are rounded without
+    // bias.
     std::ranges::copy_if(of_values_, std::back_inserter(all), [&](const Arithmetic& rounding) {
       return residual.bias() <= 5 && !context_.problem.has(rounding.may_round.begin()->first);
     });

@@ -58,9 +58,9 @@ struct Buffer {
 struct Request {
   std::string op;
   std::map<std::string, Buffer> inputs;
-  // A JSON object with any of a case's "formula", "attrs", "epilogue", "tolerance" and "arithmetic". Its
-  // "inputs" and "outputs" give a tensor's "scale", "zero_point" and "block", and the "dtype" of
-  // raw bytes.
+  // A JSON object with any of a case's "formula", "attrs", "epilogue", "tolerance" and
+  // "arithmetic". Its "inputs" and "outputs" give a tensor's "scale", "zero_point" and "block", and
+  // the "dtype" of raw bytes.
   std::string settings = "{}";
   std::string output = "y";
 };
