@@ -53,7 +53,7 @@ foreach(source IN LISTS test_sources)
   set_tests_properties(${name} PROPERTIES TIMEOUT ${seconds_a_test})
 endforeach()
 
-# The fuzzer runs by hand; this keeps it compiling.
-add_library(ulpgate-fuzzer OBJECT EXCLUDE_FROM_ALL fuzz/npy.cpp)
+# The fuzzers run by hand; this keeps them compiling.
+add_library(ulpgate-fuzzer OBJECT EXCLUDE_FROM_ALL fuzz/formula.cpp fuzz/npy.cpp)
 target_link_libraries(ulpgate-fuzzer PRIVATE ulpgate_core)
 add_dependencies(tests ulpgate-fuzzer)

@@ -32,6 +32,15 @@ TEST_CASE("the matcher takes attributes, narrow types and other outputs") {
   CHECK_THAT(dx, computes("relu_grad", {{"x", x}, {"dy", half}}, "{}", "dx"));
 }
 
+TEST_CASE("the matcher takes a formula") {
+  const std::vector<float> x = {1, 2, 3};
+  const std::vector<int32_t> at = {2, 0};
+  const auto picked =
+      computes("pick", {{"x", x}, {"at", at}}, R"({"formula": "out = x[at] / 3"})", "out");
+  CHECK_THAT(std::vector({1.F, 1.F / 3}), picked);
+  CHECK_THAT(std::vector({1.F, 0.33334F}), !picked);
+}
+
 TEST_CASE("the matcher takes mixed types, scales and packed bytes") {
   using Fp8 = Float8<sdk::Type::f8e4m3>;
   const std::vector a = {Fp8(1.5), Fp8(-2)};
