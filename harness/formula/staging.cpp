@@ -16,8 +16,9 @@ constexpr int64_t elements_worth_anything = 1 << 20;
 constexpr int64_t fewest_product_rows = 64;
 constexpr int64_t fewest_columns = 16;
 
-// A longer chain gets a stage, or else each stage of a deep model would compute it from the start.
-constexpr int longest_chain = 64;
+// In a longer formula, a value that is read twice is a stage. Otherwise each stage of a deep model
+// would compute the layers before it again.
+constexpr size_t most_nodes_to_repeat = 256;
 
 int64_t count_of(const Node& node) { return element_count(node.shape); }
 
@@ -115,26 +116,25 @@ Staging::Staging(const Program& program, NodeId result)
 }
 
 void Staging::find_sources(NodeId result) {
-  std::vector<bool> needed(result + 1);
-  needed[result] = is_stage_[result] = true;
+  std::vector<int> readers(result + 1);
+  is_stage_[result] = true;
   largest_tensor_ = count_of(program_.nodes[result]);
   for (NodeId id = result + 1; id-- > 0;) {
-    if (!needed[id]) continue;
+    if (readers[id] == 0 && id != result) continue;
     const Node& node = program_.nodes[id];
     sources_.push_back(id);
-    for (const Use& use : node.uses) needed[use.node] = true;
+    for (const Use& use : node.uses) ++readers[use.node];
     if (node.role == Role::input) largest_tensor_ = std::max(largest_tensor_, count_of(node));
   }
   std::ranges::reverse(sources_);
-  std::vector<int> chain(result + 1);
   for (const NodeId id : sources_) {
     const Node& node = program_.nodes[id];
     largest_source_[id] = count_of(node);
-    for (const Use& use : node.uses) {
+    for (const Use& use : node.uses)
       largest_source_[id] = std::max(largest_source_[id], largest_source_[use.node]);
-      chain[id] = std::max(chain[id], is_stage_[use.node] ? 1 : chain[use.node] + 1);
-    }
-    if (chain[id] >= longest_chain && count_of(node) <= largest_tensor_) is_stage_[id] = true;
+    if (sources_.size() > most_nodes_to_repeat && readers[id] > 1 && !node.uses.empty() &&
+        count_of(node) <= largest_tensor_)
+      is_stage_[id] = true;
   }
 }
 
