@@ -83,6 +83,11 @@ std::optional<Fill> random_fill(const Instance& instance, const Problem& problem
   return spec.data || fill.kind == Fill::Kind::constant ? std::nullopt : std::optional(fill);
 }
 
+bool stays_in_range(const IndexInput& index, const std::optional<Fill>& fill) {
+  return index.size && fill && fill->kind == Fill::Kind::integers &&
+         std::max(-fill->first - 1, fill->second) < static_cast<double>(*index.size);
+}
+
 }  // namespace
 
 OtherData make_other_data(const Instance& instance, const Problem& step, const Tensors& inputs) {
@@ -96,7 +101,7 @@ OtherData make_other_data(const Instance& instance, const Problem& step, const T
     // A formula's whole numbers may be offsets or masks, and other values may spoil an index.
     const bool has_structure = step.formula && kind != Kind::labels && !has_fractions(input);
     if (kind == Kind::mask || (has_structure && !fill) ||
-        (indices.contains(name) && !indices.at(name).size))
+        (indices.contains(name) && !stays_in_range(indices.at(name), fill)))
       continue;
     if (op != nullptr && kind != Kind::labels && !has_structure && reverse_and_mirror(input)) {
       made = OtherData::valid;

@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "cases/read_formula.h"
+#include "discovery/install.h"
+#include "formula/formula_op.h"
 #include "judge/findings.h"
 
 namespace ulpgate {
@@ -25,6 +27,14 @@ class WorkerKernel final : public Kernel {
   std::vector<Finding> prepare() override {
     if (std::string part = unreadable_part(problem_, worker_->handshake()); !part.empty())
       return {call_failure({Kind::unreadable, std::move(part)})};
+    // The shipped back ends would take it for the built-in op.
+    if (only_shares_a_name(problem_) &&
+        std::ranges::count(shipped_plugins(), worker_->plugin()) > 0) {
+      return {call_failure(
+          {Kind::unsupported,
+           fmt::format("its {} is the built-in op, whose inputs, attributes or outputs differ",
+                       problem_.op)})};
+    }
     try {
       buffers_.emplace(problem_, *worker_);
     } catch (const FileSizeLimit& limit) {

@@ -281,7 +281,7 @@ void check_indices(const Case& source) {
       inputs.emplace(name, Tensor(input.dtype, input.shape));
     }
     fill_inputs(instance, problem, inputs);
-    require_valid_indices(problem, inputs);
+    require_valid_indices(problem, inputs, 16.0 * most_checked_at_once);
   }
 }
 

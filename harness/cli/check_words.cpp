@@ -38,6 +38,14 @@ struct Signature {
                     : name == "y" || (name.starts_with('d') && name != "dilations");
   }
 
+  // No kernel runs, so a word that a formula does not use is a slip.
+  void require_known(const std::string& name) const {
+    if (!assigned || contains(free, name) || contains(*assigned, name)) return;
+    Words names = free;
+    names.insert(names.end(), assigned->begin(), assigned->end());
+    throw InputError(unknown_word("name", name, names));
+  }
+
   Words inputs;
   std::optional<Words> assigned;
   Words free;
@@ -121,6 +129,7 @@ Case case_from_words(const Arguments& arguments) {
     if (equals == std::string::npos)
       reject("expected NAME=FILE or ATTRIBUTE=VALUE, found {}", in_quotes(word));
     const std::string name = word.substr(0, equals);
+    op.require_known(name.substr(0, name.find('.')));
     auto [place, value] = place_of(json, op, name, word.substr(equals + 1));
     if (!place.is_null()) reject("{} is given twice", in_quotes(name));
     place = std::move(value);

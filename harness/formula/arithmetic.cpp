@@ -96,7 +96,10 @@ Array operator/(Array a, Array b) {
     const SharedNoisy x = site.noisy(0);
     const SharedNoisy y = site.node.decides ? site.noisy(1) : site.per_run(1);
     Noisy quotient = through_reciprocal(wide_quotient(*x, *y));
-    return site.node.decides ? exact_if_a_shift(quotient, *x, *y) : std::move(quotient);
+    if (!site.node.decides) return quotient;
+    // No kernel may take 6 / 3 for less than 2.
+    const bool whole = std::max(site.operand(0).number, site.operand(1).number) != Number::real;
+    return (whole ? exact_if_it_fits : exact_if_a_shift)(quotient, *x, *y);
   });
 }
 

@@ -87,6 +87,8 @@ Array var(Array x, const Along& along, int64_t ddof);
 Array max(Array x, const Along& along);
 Array min(Array x, const Along& along);
 Array logsumexp(Array x, const Along& along);
+// Written out, so that it can be computed by columns too, as a gradient needs it.
+Array softmax(Array x, int64_t axis);
 Array cumsum(Array x, int64_t axis);
 Array sort(Array x, int64_t axis);
 

@@ -171,6 +171,7 @@ Arrays call_op(const Op& op, std::map<std::string, Array> inputs, Attributes att
     operands.push_back(prepared(input, op.kind_of(name), problem));
     number = std::max(number, input.number());
   }
+  if (op.name == "softmax") return {softmax(operands.front(), problem.attributes.integer("axis"))};
   if (op.elementwise) return {call_elementwise(op, operands, problem.attributes)};
   if (problem.outputs.contains("y")) return {call_for({&op, problem, "y"}, operands, number)};
   Arrays gradients;

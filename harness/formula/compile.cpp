@@ -49,6 +49,7 @@ class Compiler {
       }
     }
     mark_deciding_values();
+    drop_unused_indices();
     return std::move(builder_.program);
   }
 
@@ -222,6 +223,16 @@ class Compiler {
       for (const Use& use : node->uses)
         nodes[use.node].decides |= passes_on || node->role == Role::jump;
     }
+  }
+
+  void drop_unused_indices() {
+    Program& program = builder_.program;
+    std::vector<bool> used(program.nodes.size());
+    for (const auto& [name, id] : program.outputs) used[id] = true;
+    for (NodeId id = used.size(); id-- > 0;) {
+      for (const Use& use : program.nodes[id].uses) used[use.node] = used[use.node] || used[id];
+    }
+    std::erase_if(program.indices, [&](const IndexUse& use) { return !used[use.checked]; });
   }
 
   const Formula& formula_;

@@ -28,14 +28,17 @@ std::vector<bool> only_moved(const Program& program, const std::vector<NodeId>& 
   return moved;
 }
 
-std::string allowed_type(const Node& node, const Arithmetic& arithmetic, const Formula& formula) {
-  if (node.number != Number::real) return "";
+// Its name in `may_round`, if it has one. If the formula assigns to an input's name, that means the
+// new value.
+std::string name_to_round(const Node& node, const Formula& formula) {
+  const bool hidden = node.role == Role::input && formula.assigned_names.contains(node.name);
+  return node.number == Number::real && !hidden ? node.name : "";
+}
+
+std::string allowed_type(const Node& node, const std::string& name, const Arithmetic& arithmetic) {
   if (node.is_written && rounds(node) && !node.known && node.role != Role::jump)
-    return inner_type(arithmetic, node.name);
-  // If the formula assigns to an input's name, the name means the new value.
-  const bool is_named = node.role != Role::input || !formula.assigned_names.contains(node.name);
-  const auto found = arithmetic.may_round.find(node.name);
-  return is_named && found != arithmetic.may_round.end() ? found->second : "";
+    return inner_type(arithmetic, name);
+  return !name.empty() && arithmetic.may_round.contains(name) ? arithmetic.may_round.at(name) : "";
 }
 
 Values input_values(const Node& node, const Context& context) {
@@ -52,20 +55,20 @@ Task::Task(std::shared_ptr<const Program> of, NodeId result, const Context& in,
   const std::vector<bool> moved = only_moved(*program, staging.sources());
   for (const NodeId id : staging.sources()) {
     const Node& node = program->nodes[id];
-    const std::string type = allowed_type(node, context.model.arithmetic, *context.problem.formula);
+    const std::string name = name_to_round(node, *context.problem.formula);
+    const std::string type = allowed_type(node, name, context.model.arithmetic);
     const auto is_the_store = [&](DType dtype) { return moved[id] && stored_as == dtype; };
     Rounding& rounding = roundings[id];
     if (!type.empty() && (type == "tf32" || !is_the_store(type_named(type))))
       rounding.allowed = narrow_format(type);
-    const auto assumed = context.rounded_values.find(node.name);
-    if (assumed != context.rounded_values.end() && node.number == Number::real)
-      rounding.assumed = assumed->second;
+    if (context.rounded_values.contains(name)) rounding.assumed = context.rounded_values.at(name);
     rounding.is_the_store = node.cast_to && is_the_store(*node.cast_to);
   }
 }
 
 Evaluation::Evaluation(const Task& task, std::optional<uint64_t> simulation)
     : task_(task), simulation_(simulation) {
+  if (simulation) seed_ = hash("", *simulation);
   for (const NodeId id : task.staging.sources()) {
     const Node& node = task.program->nodes[id];
     if (node.role != Role::input) continue;
@@ -106,8 +109,7 @@ Part Evaluation::compute(const Stage& stage, int64_t number) const {
       const bool needed = needed_box(*task_.program, node, i, demand.box).count() > 0;
       operands.push_back(needed ? part_of(node.uses[i].node) : nullptr);
     }
-    const Site site(*task_.program, node, demand.box, task_.context, std::move(operands),
-                    seed_of(id));
+    const Site site(*task_.program, node, demand.box, task_.context, std::move(operands), seed_);
     parts.emplace(id, Part{demand.box, compute(id, site)});
     for (const Use& use : node.uses) {
       if (demands.contains(use.node) && demands.at(use.node).last_reader == id)
@@ -119,16 +121,16 @@ Part Evaluation::compute(const Stage& stage, int64_t number) const {
 
 Values Evaluation::compute(NodeId id, const Site& site) const {
   const Task::Rounding& rounding = task_.roundings[id];
-  if (rounding.is_the_store) return site.aligned(0);
+  if (rounding.is_the_store) {
+    // The judge itself rounds the exact values of a coarse type.
+    const DType dtype = *site.node.cast_to;
+    return is_plain_float(dtype) ? cast_for_storing(*site.noisy(0), dtype) : site.aligned(0);
+  }
   Values values = site.node.compute(site);
   const bool overflows = rounds(site.node) && may_overflow(*values.noisy(site.context, true));
   const bool is_simulated = simulation_ && values.stored() == nullptr;
   if (!overflows && !is_simulated && !rounding.allowed && !rounding.assumed) return values;
   return with_roundings(id, within_range(*values.noisy(site.context, true)));
-}
-
-std::optional<uint64_t> Evaluation::seed_of(NodeId id) const {
-  return simulation_ ? std::optional(hash("", *simulation_ << 32 | id)) : std::nullopt;
 }
 
 Noisy Evaluation::with_roundings(NodeId id, Noisy values) const {
@@ -144,7 +146,7 @@ Noisy Evaluation::with_roundings(NodeId id, Noisy values) const {
                            shift_of_powers(program, program.nodes[id]).has_value());
     if (really) values = really_rounded(values, *rounding.allowed);
   }
-  return simulation_ && !really ? perturbed(values, *seed_of(id)) : std::move(values);
+  return simulation_ && !really ? perturbed(values, *seed_) : std::move(values);
 }
 
 }  // namespace ulpgate

@@ -36,11 +36,12 @@ class Evaluation {
  private:
   Part compute(const Stage& stage, int64_t number) const;
   Values compute(NodeId id, const Site& site) const;
-  std::optional<uint64_t> seed_of(NodeId id) const;
   Noisy with_roundings(NodeId id, Noisy values) const;
 
   const Task& task_;
   std::optional<uint64_t> simulation_;
+  // One for all nodes, so that an expression that is written twice stays equal to itself.
+  std::optional<uint64_t> seed_;
   std::map<NodeId, Part> held_;
 };
 

@@ -54,7 +54,8 @@ Reference reference(const Context& context, const std::string& name) {
               },
           .with_witness = [state](const Indices& at) { return state->simulation.at(at); },
           .independent_errors = independent_errors(*program, staging),
-          .flop = staging.flop()};
+          .flop = staging.flop(),
+          .witness_is_uncapped = true};
 }
 
 Cost cost_of(const Program& program, DType accumulator) {
@@ -99,6 +100,15 @@ const Op& formula_op() {
   return op;
 }
 
+bool only_shares_a_name(const Problem& problem) {
+  if (!problem.formula || find_op(problem.op) == nullptr) return false;
+  if (problem.formula->namesake == nullptr) return true;
+  Problem built_in = problem;
+  OutputShapes shapes;
+  for (const auto& [name, output] : problem.outputs) shapes[name] = output.shape;
+  return shapes != problem.formula->namesake->shape_rule(built_in);
+}
+
 std::map<std::string, IndexInput> index_inputs(const Problem& problem) {
   const Program program = compile(problem);
   // Of each node that an index depends on.
@@ -121,7 +131,7 @@ std::map<std::string, IndexInput> index_inputs(const Problem& problem) {
   return inputs;
 }
 
-void require_valid_indices(const Problem& problem, const Tensors& inputs) {
+void require_valid_indices(const Problem& problem, const Tensors& inputs, double most_flop) {
   const auto program = std::make_shared<const Program>(compile(problem));
   if (program->indices.empty()) return;
   Problem given = problem;
@@ -129,6 +139,7 @@ void require_valid_indices(const Problem& problem, const Tensors& inputs) {
   const Context context = context_for(given, inputs);
   for (const IndexUse& use : program->indices) {
     const Task task(program, use.checked, context);
+    if (task.staging.flop() > most_flop) continue;
     const Evaluation evaluation(task);
     parallel_for(task.staging.stages().back().tiling.count(),
                  [&](int64_t tile) { evaluation.tile(tile); });

@@ -106,9 +106,10 @@ AxisUse Slice::on(int64_t size) const {
 Array checked_indices(Array indices, const IndexRange& range) {
   if (indices.number() != Number::integer) {
     reject("an index must be an integer, and {} is {}", called(indices.node()),
-           indices.number() == Number::boolean  ? "a boolean; choose by where(mask, a, b)"
-           : indices.node().role == Role::input ? R"(real; give it "dtype": "i32")"
-                                                : R"(real; write // for /, or cast(x, "i32"))");
+           indices.number() == Number::boolean ? "a boolean; choose by where(mask, a, b)"
+           : indices.node().role == Role::input
+               ? R"(real; give it "dtype": "i32")"
+               : R"(real; write // for /, or cast(floor(x), "i32"))");
   }
   if (indices.node().known) {
     require_within(*indices.node().known, range, "");

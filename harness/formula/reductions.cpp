@@ -122,6 +122,13 @@ Array logsumexp(Array x, const Along& along) {
   return rest + reshape(shift, rest.shape());
 }
 
+Array softmax(Array x, int64_t axis) {
+  const Along rows = {Axes{axis}, true};
+  const Array powers = exp(x - max(x, rows));
+  powers.node().is_written = true;
+  return powers / sum(powers, rows);
+}
+
 Array cumsum(Array x, int64_t axis) {
   return scan(x, axis, Role::reduction, std::max(x.number(), Number::integer), running_sums);
 }

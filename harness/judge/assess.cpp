@@ -222,13 +222,16 @@ class Assessor {
   Assessment assess() const {
     const Tally tally = first_pass();
     const int64_t count = tally.errors.count;
+    const bool within_at_once = within(tally.errors, count, count);
     const bool within_budget =
-        within(tally.errors, count, count) ||
-        (suspects_are_cleared(tally.suspects) && second_pass_succeeds(count));
+        within_at_once || (suspects_are_cleared(tally.suspects) && second_pass_succeeds(count));
     const bool replaced = tolerance_.kind != Tolerance::Kind::budget;
     const bool passes = replaced ? !tally.misses_tolerance : within_budget;
     const bool zeros_pass =
-        replaced ? !tally.zeros_miss_tolerance : within(tally.zero_errors, count, count);
+        replaced ? !tally.zeros_miss_tolerance
+                 : within(tally.zero_errors, count, count) ||
+                       (within_budget && !within_at_once && reference_.witness_is_uncapped &&
+                        zeros_pass_with_witness(count));
     const std::optional<double> only_value = tally.answers.only_value(output_.dtype());
     const bool conclusive = (!zeros_pass || tally.answer_is_zero) && !only_value;
     return {.verdict = !passes      ? Verdict::fail
@@ -280,6 +283,17 @@ class Assessor {
     return indices.empty() ||
            (reference_.with_witness &&
             std::ranges::max(scores_with_witness(indices)) <= z_limit * tolerance_.scale);
+  }
+
+  bool zeros_pass_with_witness(int64_t count) const {
+    Spread zeros;
+    for (int64_t tile = 0; tile < reference_.tile_count && within(zeros, count, count); ++tile) {
+      reference_.evaluate(tile, [&](const Indices& indices, const Noisy&) {
+        const ScoredBlock block(output_, indices, reference_.with_witness(indices));
+        zeros.add(z_scores(std::vector<double>(indices.size()), block.expected, block.dtype));
+      });
+    }
+    return within(zeros, count, count);
   }
 
   // The witness for every element that needs it, and the number of distinct values.

@@ -103,7 +103,7 @@ Noisy of_whole_numbers(const Noisy& a, const Noisy& b, double (*operation)(doubl
   const auto rule = [operation]<class Real>(const Triple<Real>& x, const Triple<Real>& y) {
     const double value = operation(static_cast<double>(x.value), static_cast<double>(y.value));
     const bool known = is_exact(x) && is_exact(y) && std::abs(value) < first_inexact;
-    return Triple<Real>{finite(value) ? value : 0, 0, known ? 0 : INFINITY};
+    return Triple<Real>{finite(value) ? value : NAN, 0, known ? 0 : INFINITY};
   };
   return map_triples(rule, a, b);
 }
@@ -142,6 +142,13 @@ Noisy cast(const Noisy& x, DType dtype) {
     return round_noisy(value, step, [&](double exact) { return round_to(dtype, exact); });
   };
   return map_triples(rule, x);
+}
+
+Noisy cast_for_storing(const Noisy& x, DType dtype) {
+  const auto rule = [](const auto& before, const auto& after) {
+    return is_exact(before) ? after : before;
+  };
+  return map_triples(rule, x, cast(x, dtype));
 }
 
 Noisy maximum(const Noisy& a, const Noisy& b) {

@@ -29,6 +29,8 @@ Noisy floor(const Noisy& x);
 Noisy floor_quotient(const Noisy& a, const Noisy& b);
 // To nearest even, saturating where the type does.
 Noisy cast(const Noisy& x, DType dtype);
+// Only the exact values, so that a tie has one answer. The judge allows for the others' rounding.
+Noisy cast_for_storing(const Noisy& x, DType dtype);
 
 // NaN wins, or sorts last. Where noise could change the order, the result allows for that.
 Noisy maximum(const Noisy& a, const Noisy& b);

@@ -1,8 +1,6 @@
 // ONNX's Softmax, LogSoftmax and SoftmaxCrossEntropyLoss, and their gradients.
 #include <algorithm>
 
-#include "noise/decisions.h"
-#include "noise/roundings.h"
 #include "ops/op.h"
 #include "problem/case_rng.h"
 #include "reference/rows.h"
@@ -13,15 +11,8 @@ namespace {
 
 Noisy probabilities(const Rows& rows) {
   const Noisy x = rows.load("x");
-  const Context& context = rows.context;
-  const bool is_computed = context.computed.contains("x");
-  const Noisy largest = is_computed ? largest_of_runs(x, rows.numbers.size()) : rows.max(x);
-  const Noisy powers =
-      context.intermediate(exp(is_computed ? below_largest(x, largest) : x - largest));
-  const Noisy total = rows.sum(powers);
-  return powers / context.shared(is_computed && context.simulation
-                                     ? through_logsumexp(total, largest)
-                                     : total);
+  const Noisy powers = rows.context.intermediate(exp(x - rows.max(x)));
+  return powers / rows.context.shared(rows.sum(powers));
 }
 
 Noisy logarithms(const Rows& rows) {

@@ -68,6 +68,8 @@ struct Reference {
   std::function<Reference(double share)> sample = {};
   // Optional, where sums are exact: a reference without the rows that `output` surely has right.
   std::function<Reference(const Tensor& output)> suspects = {};
+  // Whether `with_witness` may widen the budget until it says nothing.
+  bool witness_is_uncapped = false;
 };
 
 // About this share of [0, count), in order: some at each end, and others scattered between them.

@@ -45,6 +45,7 @@ class Worker {
 
   // The facts of the machine and the plugin, or why the plugin did not open.
   const Reply& handshake() const { return handshake_; }
+  const Path& plugin() const { return launch_.plugin; }
   GuardedSlots& memory() { return memory_; }
   // Whether a correct kernel can be trusted not to touch a guard page right after its input.
   bool can_guard_inputs() const;

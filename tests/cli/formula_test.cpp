@@ -67,6 +67,15 @@ TEST_CASE("a formula's failure is hunted, shrunk and bundled") {
              says("outside the rounding budget"));
 }
 
+TEST_CASE("the shipped back ends skip an op that only has a built-in one's name") {
+  const Project project(R"json(
+      {"name": "inputs", "op": "matmul", "formula": "y = x @ x", "inputs": {"x": {"shape": [3, 3]}}},
+      {"name": "shape", "op": "relu", "formula": "y = relu(x)[:2]", "inputs": {"x": {"shape": [900]}}})json");
+  const Ran ran = project.run("ulpgate run --backend faulty");
+  CHECK(ran.count(Verdict::skip) == 2);
+  CHECK_THAT(ran.message("shape"), says("is the built-in op"));
+}
+
 TEST_CASE("a step of a graph may be a formula") {
   const Project project(R"({"name": "g", "fallback": "faulty", "inputs": {"x": {"shape": [4, 9]}},
       "steps": [{"op": "tanh", "inputs": {"x": "x"}, "outputs": {"y": "t"}},
@@ -100,6 +109,7 @@ TEST_CASE("check takes a formula and its files as words") {
   CHECK(project.shell(command + "gain=0.5").status == 0);
   CHECK(project.shell(command + "gain=0.51").status == 1);
   CHECK_THAT(project.shell(command).output, says(R"(unknown name "gain")"));
+  CHECK_THAT(project.shell(command + "gain=0.5 outt=x.npy").output, says(R"(did you mean "out"?)"));
 }
 
 }  // namespace

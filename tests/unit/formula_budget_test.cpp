@@ -150,6 +150,35 @@ TEST_CASE("a jump has one answer, unless noise reaches its boundary") {
   CHECK_FALSE(passes("e = sin(x)\ny = 1 + (e >= sort(e)[1])", {1, 2, 1}));
 }
 
+TEST_CASE("an expression that is written twice is one value") {
+  const std::string formula = "y = where(x * r / 3 >= sort(x * r / 3)[:, -2:-1], x, 0)";
+  CHECK(rows.judged(formula, formula).verdict == Verdict::pass);
+  CHECK(rows.judged("y = where(x * r >= max(x * r, -1, keepdims=True), x, 0)", formula).verdict ==
+        Verdict::fail);
+}
+
+TEST_CASE("a budget that the simulation widens too far is inconclusive") {
+  const Kernels one = {
+      R"("inputs": {"x": {"shape": [4096], "fill": {"uniform": [1, 2]}}, "s": {"values": 1.7}})"};
+  const std::string formula = "t = s * s\ny = sum(x * t - x * 2.88)";
+  CHECK(one.judged("y = sum(x * 0.004)", formula, R"({"may_round": {"t": "bf16"}})").verdict ==
+        Verdict::inconclusive);
+}
+
+TEST_CASE("integers have one answer, or make the verdict inconclusive") {
+  const Kernels counts = {R"("inputs": {"i": {"values": [3, 6, 33554432], "dtype": "i32"}})"};
+  CHECK(counts.sample("y = floor(i[:2] / 3)").judged({0, 2}).verdict == Verdict::fail);
+  CHECK(counts.sample("y = i // 0").judged({5, 5, 5}).verdict == Verdict::inconclusive);
+  CHECK(counts.sample("y = i[2] * 2654435761 & 1023").judged({5}).verdict == Verdict::inconclusive);
+}
+
+TEST_CASE("a cast to the output's own type sends ties to even") {
+  const Kernels ties = {
+      R"("dtypes": "f16", "inputs": {"x": {"values": [2049, 2051], "dtype": "f32"}})"};
+  CHECK(ties.sample("y = cast(x, 'f16')").judged({2048, 2052}).verdict == Verdict::pass);
+  CHECK(ties.sample("y = cast(x, 'f16')").judged({2050, 2052}).verdict == Verdict::fail);
+}
+
 TEST_CASE("noise that is wide beside a bend is followed to both of its ends") {
   const Kernels small = {R"("inputs": {"g": {"shape": [4000], "fill": {"normal": [0, 3e-4]}}})"};
   const std::string allowed = R"({"may_round": {"v": "f16"}})";
@@ -172,7 +201,8 @@ TEST_CASE("large values are computed in tiles, and only small ones are held") {
   const std::string formula =
       GENERATE("y = (x - mean(x, -1, keepdims=True)) * rsqrt(var(x, -1, keepdims=True) + 1e-5)",
                "y = sum(x * rsqrt(mean(x * x, -1, keepdims=True)), axis=0)",
-               "y = x - mean(x, axis=0)", "y = mean(logsumexp(x @ swapaxes(w, 0, 1), axis=-1))",
+               "y = x - mean(x, axis=0)", "y = swapaxes(softmax(q @ swapaxes(q, 2, 3)), 2, 3) @ q",
+               "y = softmax(x @ w.T).T @ x", "y = mean(logsumexp(x @ swapaxes(w, 0, 1), axis=-1))",
                "s = q @ swapaxes(q, 2, 3)\np = exp(s - max(s, -1, keepdims=True))\ny = p / sum(p, "
                "-1, keepdims=True) @ q",
                "y = reshape(swapaxes(softmax(q @ swapaxes(q, 2, 3)) @ q, 1, 2), (16384, 4096))");
