@@ -98,7 +98,8 @@ class Search {
       if (next == nullptr) break;
       added = loosest(added, *next);
       closest.rounded_values = assuming(closest, *next).rounded_values;
-      if (passing(closest) && passing(allowing(added)))
+      if (passing(closest) &&
+          assess(reference_under_(allowing(added)), output_, {}).verdict == Verdict::pass)
         return Declaration{added, allowing(added).model.arithmetic, true};
     }
     return std::nullopt;

@@ -66,9 +66,10 @@ TEST_CASE("an error that a sum's terms share is allowed for") {
       "s": {"shape": [64, 1], "fill": {"uniform": [1, 2]}}})"};
   const std::string formula = "t = s * s\ny = sum(x * t, axis=-1)";
   const std::string allowed = R"({"may_round": {"t": "bf16"}})";
-  const Judged rounded =
-      positive.judged("y = sum(x * cast(s * s, 'bf16'), axis=-1)", formula, allowed);
+  const std::string rounds_t = "y = sum(x * cast(s * s, 'bf16'), axis=-1)";
+  const Judged rounded = positive.judged(rounds_t, formula, allowed);
   CHECK(rounded.error.rms > 10);
+  CHECK_THAT(positive.judged(rounds_t, formula).message, says("with t rounded to bf16;"));
   CHECK(rounded.verdict == Verdict::pass);
   CHECK(positive.judged("y = sum(x * s * s * 1.02, axis=-1)", formula, allowed).verdict ==
         Verdict::fail);
