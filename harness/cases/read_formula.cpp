@@ -31,7 +31,7 @@ bool has_signature(const JsonNode& parent, const Op& op, const Formula& formula)
 
 Words output_names(const JsonNode& parent, const Formula& formula) {
   const Words assigned(formula.assigned_names.begin(), formula.assigned_names.end());
-  const Words outputs = keys_of(parent, "outputs");
+  Words outputs = keys_of(parent, "outputs");
   if (!outputs.empty()) {
     parent.at("outputs").allow_keys(assigned, "assigned name");
     return outputs;

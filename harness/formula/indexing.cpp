@@ -9,11 +9,13 @@ using Role = Node::Role;
 
 std::string called(const Node& node) { return node.name.empty() ? "a value" : node.name; }
 
+bool is_within(double index, const IndexRange& range) {
+  return (range.ignored && index == static_cast<double>(*range.ignored)) ||
+         (index >= static_cast<double>(range.lowest) && index < static_cast<double>(range.size));
+}
+
 void require_within(double index, const IndexRange& range, const std::string& holder) {
-  const bool ignored = range.ignored && index == static_cast<double>(*range.ignored);
-  if (ignored ||
-      (index >= static_cast<double>(range.lowest) && index < static_cast<double>(range.size)))
-    return;
+  if (is_within(index, range)) return;
   reject("the index {}{} is out of range for {}, whose size is {}", index, holder, range.of,
          range.size);
 }
@@ -123,9 +125,7 @@ Array checked_indices(Array indices, const IndexRange& range) {
         // A simulation may step over an edge that the exact values keep to.
         if (site.simulation) {
           for (double& index : all.value) {
-            if (!(index >= static_cast<double>(range.lowest) &&
-                  index < static_cast<double>(range.size)))
-              index = static_cast<double>(range.ignored.value_or(0));
+            if (!is_within(index, range)) index = 0;
           }
           return Values(Noisy::input(site.context.model.accumulator, all.value));
         }

@@ -58,7 +58,8 @@ std::string describe(const Diagnosis::Declaration& declaration) {
   const std::string type = rounding_type(added);
   if (declaration.reproduces) {
     Words values;
-    for (const auto& [name, to] : added.may_round) values.push_back(name + " rounded to " + to);
+    for (const auto& [name, to] : added.may_round)
+      values.push_back(fmt::format("{} rounded to {}", name, to));
     return fmt::format(
         "the formula gives these values with {}; if that is intended, set \"arithmetic\": {}",
         join(values, " and "), describe(declaration.whole));
