@@ -21,7 +21,10 @@ Noisy logarithms(const Rows& rows) {
   const Noisy shifted = x - largest;
   const Noisy rest = log(rows.context.intermediate(rows.sum(exp(shifted))));
   // Many kernels add these two first, which rounds once more.
-  return shifted - rows.context.shared(rest + (largest + rest.without_noise()).error());
+  const Noisy shift = rest + (largest + rest.without_noise()).error();
+  // PyTorch rounds it too. That is within each value's own rounding, but adds up along a row.
+  return shifted -
+         rows.context.shared(rows.context.simulation ? rows.context.intermediate(shift) : shift);
 }
 
 Noisy softmax_gradient(const Rows& rows) {

@@ -75,6 +75,10 @@ TEST_CASE("an error that a sum's terms share is allowed for") {
         Verdict::fail);
   // Inside a built-in op too.
   CHECK(positive
+            .judged("y = sum(x - 2 - cast(logsumexp(x - 2, -1, keepdims=True), 'f16'), -1)",
+                    "y = sum(log_softmax(x), -1)", R"({"intermediates": "f16"})")
+            .verdict == Verdict::pass);
+  CHECK(positive
             .judged("y = sum(x * cast(rsqrt(mean(x * x, -1, keepdims=True) + 1e-5), 'bf16'), -1)",
                     "y = sum(rms_norm(x, 1), -1)", R"({"intermediates": "bf16"})")
             .verdict == Verdict::pass);
