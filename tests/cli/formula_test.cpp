@@ -46,11 +46,13 @@ TEST_CASE("a baseline goes stale when the formula changes, and not when it is on
 }
 
 TEST_CASE("a formula gets the memory checks") {
-  const auto [fault, message] = GENERATE(table<std::string, std::string>(
-      {{"overrun", "past the end"}, {"unwritten_tail", "never written"}}));
-  const Ran ran = Project(softmax(planted(fault))).run("ulpgate run --backend faulty");
-  CHECK(ran.verdict("s") == "fail");
-  CHECK_THAT(ran.message("s"), says(message));
+  const std::map<std::string, std::string> faults = {{"overrun", "past the end"},
+                                                     {"unwritten_tail", "never written"}};
+  for (const auto& [fault, message] : faults) {
+    const Ran ran = Project(softmax(planted(fault))).run("ulpgate run --backend faulty");
+    CHECK(ran.verdict("s") == "fail");
+    CHECK_THAT(ran.message("s"), says(message));
+  }
 }
 
 TEST_CASE("a formula's failure is hunted, shrunk and bundled") {

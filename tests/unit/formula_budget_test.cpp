@@ -203,20 +203,24 @@ TEST_CASE("large values are computed in tiles, and only small ones are held") {
                      .inputs = {{"x", {DType::bf16, {8192, 4096}}},
                                 {"w", {DType::bf16, {32000, 4096}}},
                                 {"q", {DType::bf16, {2, 32, 8192, 128}}}}};
-  const std::string formula =
-      GENERATE("y = (x - mean(x, -1, keepdims=True)) * rsqrt(var(x, -1, keepdims=True) + 1e-5)",
-               "y = sum(x * rsqrt(mean(x * x, -1, keepdims=True)), axis=0)",
-               "y = x - mean(x, axis=0)", "y = swapaxes(softmax(q @ swapaxes(q, 2, 3)), 2, 3) @ q",
-               "y = softmax(x @ w.T).T @ x", "y = mean(logsumexp(x @ swapaxes(w, 0, 1), axis=-1))",
-               "s = q @ swapaxes(q, 2, 3)\np = exp(s - max(s, -1, keepdims=True))\ny = p / sum(p, "
-               "-1, keepdims=True) @ q",
-               "y = reshape(swapaxes(softmax(q @ swapaxes(q, 2, 3)) @ q, 1, 2), (16384, 4096))");
-  Formula parsed = parse_formula({formula});
-  parsed.outputs = {"y"};
-  problem.formula = std::make_shared<Formula>(parsed);
-  const Program program = compile(problem);
-  CAPTURE(formula);
-  CHECK(Staging(program, program.outputs.at("y")).most_held() < 4'000'000);
+  const Words formulas = {
+      "y = (x - mean(x, -1, keepdims=True)) * rsqrt(var(x, -1, keepdims=True) + 1e-5)",
+      "y = sum(x * rsqrt(mean(x * x, -1, keepdims=True)), axis=0)",
+      "y = x - mean(x, axis=0)",
+      "y = swapaxes(softmax(q @ swapaxes(q, 2, 3)), 2, 3) @ q",
+      "y = softmax(x @ w.T).T @ x",
+      "y = mean(logsumexp(x @ swapaxes(w, 0, 1), axis=-1))",
+      "s = q @ swapaxes(q, 2, 3)\np = exp(s - max(s, -1, keepdims=True))\ny = p / sum(p, "
+      "-1, keepdims=True) @ q",
+      "y = reshape(swapaxes(softmax(q @ swapaxes(q, 2, 3)) @ q, 1, 2), (16384, 4096))"};
+  for (const std::string& formula : formulas) {
+    Formula parsed = parse_formula({formula});
+    parsed.outputs = {"y"};
+    problem.formula = std::make_shared<Formula>(parsed);
+    const Program program = compile(problem);
+    CAPTURE(formula);
+    CHECK(Staging(program, program.outputs.at("y")).most_held() < 4'000'000);
+  }
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ Sample sample_of(const std::string& formula, const std::string& keys = R"("seeds
 }
 
 TEST_CASE("an error gives the line, the column and the cause") {
-  const auto [formula, message] = GENERATE(table<std::string, std::string>({
+  const std::map<std::string, std::string> errors = {
       {"h = x\ny = h * weight",
        "line 2, column 7: * of [4,8], [5]: [4,8] and [5] do not broadcast"},
       {"y = x @ x", "column 7: @ of [4,8], [4,8]: the inner dimensions differ"},
@@ -52,8 +52,9 @@ TEST_CASE("an error gives the line, the column and the cause") {
       {"z = x", R"(it assigns no y; name its results in "outputs")"},
       {"y = mode", "the output y: expected a tensor or a number"},
       {"a, b, y = x.shape", "there are 3 names for 2 values"},
-  }));
-  CHECK_THROWS_WITH(sample_of(formula), says(message));
+  };
+  for (const auto& [formula, message] : errors)
+    CHECK_THROWS_WITH(sample_of(formula), says(message));
 }
 
 TEST_CASE("an index out of range is named, with the tensor that holds it") {
