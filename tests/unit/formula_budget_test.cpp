@@ -210,8 +210,7 @@ TEST_CASE("large values are computed in tiles, and only small ones are held") {
       "y = swapaxes(softmax(q @ swapaxes(q, 2, 3)), 2, 3) @ q",
       "y = softmax(x @ w.T).T @ x",
       "y = mean(logsumexp(x @ swapaxes(w, 0, 1), axis=-1))",
-      "s = q @ swapaxes(q, 2, 3)\np = exp(s - max(s, -1, keepdims=True))\ny = p / sum(p, "
-      "-1, keepdims=True) @ q",
+      "s = q @ swapaxes(q, 2, 3); y = exp(s - logsumexp(s, -1, keepdims=True)) @ q",
       "y = reshape(swapaxes(softmax(q @ swapaxes(q, 2, 3)) @ q, 1, 2), (16384, 4096))"};
   for (const std::string& formula : formulas) {
     Formula parsed = parse_formula({formula});
