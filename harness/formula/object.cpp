@@ -26,7 +26,7 @@ void Object::expected(const std::string& what) const {
          : as<std::string>() != nullptr ? "the text " + in_quotes(*as<std::string>())
          : items != nullptr             ? "a list of " + std::to_string(items->items->size())
          : given == nullptr             ? "a subscript"
-         : given->node().known          ? fmt::format("the number {:#}", *given->node().known)
+         : given->node().known          ? fmt::format("the number {}", *given->node().known)
                                         : "a tensor " + format_list(given->shape()));
 }
 
@@ -51,7 +51,7 @@ double Object::number() const {
 
 int64_t Object::integer() const {
   if (as<Array>() == nullptr || !as<Array>()->node().known || as<Array>()->number() == Number::real)
-    expected("an integer that no input affects");
+    expected("an integer (as from //) that no input affects");
   return static_cast<int64_t>(number());
 }
 

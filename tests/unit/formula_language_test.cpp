@@ -35,7 +35,7 @@ TEST_CASE("an error gives the line, the column and the cause") {
       {"y = x[:, :, 0]", "there are 3 indices for 2 axes"},
       {"y = reshape(x, (5, -1))", "32 values do not fill the shape [5,-1]"},
       {"y = x[:, :x.shape[1] / 2]",
-       "expected an integer that no input affects, found the number 4.0"},
+       "expected an integer (as from //) that no input affects, found the number 4"},
       {"y = gelu(x, approximate='tan')", R"(did you mean "tanh"?)"},
       {"y = cast(x, 'fp8')", "unknown type"},
       {"y = np.exp(x)", "as in exp(x, ...)"},
