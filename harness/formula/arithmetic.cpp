@@ -70,7 +70,11 @@ Array operator-(Array a, Array b) {
   // If this is no softmax after all, the simulation shows the error that is left out.
   const bool shifts = b.node().largest_of == a.id && a.number() == Number::real;
   return elementwise(Role::arithmetic, wider(a, b), {a, b}, [shifts](const Site& site) {
-    if (shifts && !site.node.decides) return below_largest(*site.noisy(0), *site.per_run(1));
+    if (shifts && !site.node.decides) {
+      const SharedNoisy x = site.noisy(0);
+      return below_largest(site.part(0)->values.stored() != nullptr ? scaled_first(*x) : *x,
+                           *site.per_run(1));
+    }
     const SharedNoisy x = addend(site, 0);
     const SharedNoisy y = addend(site, 1);
     return exact_if_it_matters(site, *x - *y, *x, *y);

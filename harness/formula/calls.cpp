@@ -1,6 +1,7 @@
 // Built-in ops in a formula. Each box of a call is a small problem of that op, whose own reference
 // gets the operands with their noise.
 #include "formula/builder.h"
+#include "ops/attention_layout.h"
 #include "support/parallel.h"
 
 namespace ulpgate {
@@ -57,9 +58,13 @@ Noisy with_witness_if_needed(const Reference& reference, Noisy plain) {
 
 Values called(const OpCall& call, const Site& site) {
   Problem problem = call.problem;
+  problem.dtype = site.context.problem.dtype;
   problem.outputs.at(call.output).shape = site.box.size;
   Context context = {problem, {}, site.context.model};
   context.simulation = site.simulation;
+  for (const auto& value : site.context.rounded_values) {
+    if (contains(call.op->inner_results, value.first)) context.rounded_values.insert(value);
+  }
   NoiseModel& model = context.model;
   model.exact_sums = site.node.number == Number::integer;
   model.judges_ties = false;
@@ -98,6 +103,8 @@ Array call_elementwise(const Op& op, const Arrays& operands, const Attributes& a
 Array prepared(Array operand, InputSpec::Kind kind, const Problem& problem) {
   if (kind == InputSpec::Kind::mask && operand.number() != Number::real)
     return where(operand, operand.real(0), operand.real(-INFINITY));
+  if (kind == InputSpec::Kind::lengths)
+    return checked_indices(operand, {0, AttentionLayout(problem).keys() + 1, "the lengths"});
   if (kind != InputSpec::Kind::labels) return operand;
   IndexRange classes = {0, problem.shape("x")[1], "the classes"};
   if (problem.attributes.contains("ignore_index"))

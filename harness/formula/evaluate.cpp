@@ -61,7 +61,10 @@ Task::Task(std::shared_ptr<const Program> of, NodeId result, const Context& in,
     Rounding& rounding = roundings[id];
     if (!type.empty() && (type == "tf32" || !is_the_store(type_named(type))))
       rounding.allowed = narrow_format(type);
-    if (context.rounded_values.contains(name)) rounding.assumed = context.rounded_values.at(name);
+    for (const auto& [value, dtype] : context.rounded_values) {
+      const bool is_inner = !allowed_type(node, "", {.intermediates = name_of(dtype)}).empty();
+      if (value.empty() ? is_inner : value == name) rounding.assumed = dtype;
+    }
     rounding.is_the_store = node.cast_to && is_the_store(*node.cast_to);
   }
 }
@@ -138,7 +141,7 @@ Noisy Evaluation::with_roundings(NodeId id, Noisy values) const {
   const bool really = simulation_ == 0;
   if (really) values = really_rounded(values, accumulator_format(task_.context.model.accumulator));
   if (rounding.assumed) {
-    values = cast(values, *rounding.assumed);
+    values = cast_as_guessed(values, *rounding.assumed);
   } else if (rounding.allowed) {
     // Kernels round a softmax's powers before or after they divide.
     const Program& program = *task_.program;

@@ -101,7 +101,7 @@ const Op& formula_op() {
 }
 
 bool only_shares_a_name(const Problem& problem) {
-  if (!problem.formula || find_op(problem.op) == nullptr) return false;
+  if (!problem.formula || find_op(problem.op) == nullptr) return problem.hides_built_in;
   if (problem.formula->namesake == nullptr) return true;
   Problem built_in = problem;
   OutputShapes shapes;
@@ -144,6 +144,26 @@ void require_valid_indices(const Problem& problem, const Tensors& inputs, double
     parallel_for(task.staging.stages().back().tiling.count(),
                  [&](int64_t tile) { evaluation.tile(tile); });
   }
+}
+
+Words factor_values(const Problem& problem, const std::string& output) {
+  const Program program = compile(problem);
+  const Staging staging(program, program.outputs.at(output));
+  std::set<std::string> names;
+  const auto add_factor = [&](const Node* factor) {
+    for (; factor->role == Node::Role::move && !factor->uses.empty();
+         factor = &program.nodes[factor->uses.front().node])
+      names.insert(factor->name);
+    names.insert(factor->name);
+  };
+  for (const NodeId id : staging.sources()) {
+    const Node& node = program.nodes[id];
+    if (node.role != Node::Role::product && !contains(node.inner_results, "scores")) continue;
+    names.insert(node.inner_results.begin(), node.inner_results.end());
+    for (const Use& use : node.uses) add_factor(&program.nodes[use.node]);
+  }
+  names.erase("");
+  return {names.begin(), names.end()};
 }
 
 Words roundable_values(const Problem& problem, const std::string& output) {

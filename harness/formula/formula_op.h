@@ -26,5 +26,7 @@ void require_valid_indices(const Problem& problem, const Tensors& inputs,
 
 // The names in `may_round` that bear on an output, in the order of computing them.
 Words roundable_values(const Problem& problem, const std::string& output);
+// Of those, the factors of matrix products, and the inner results of ops that multiply matrices.
+Words factor_values(const Problem& problem, const std::string& output);
 
 }  // namespace ulpgate

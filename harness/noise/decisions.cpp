@@ -144,6 +144,14 @@ Noisy cast(const Noisy& x, DType dtype) {
   return map_triples(rule, x);
 }
 
+Noisy cast_as_guessed(const Noisy& x, DType dtype) {
+  const auto rule = [](auto value) {
+    if (is_held(value.value) && finite(value.error_bound)) value.variance = value.error_bound = 0;
+    return value;
+  };
+  return cast(map_triples(rule, x), dtype);
+}
+
 Noisy cast_for_storing(const Noisy& x, DType dtype) {
   const auto rule = [](const auto& before, const auto& after) {
     return is_exact(before) ? after : before;

@@ -29,6 +29,8 @@ Noisy floor(const Noisy& x);
 Noisy floor_quotient(const Noisy& a, const Noisy& b);
 // To nearest even, saturating where the type does.
 Noisy cast(const Noisy& x, DType dtype);
+// For a diagnosis, in which a value that the accumulator holds has no noise, so a tie is no doubt.
+Noisy cast_as_guessed(const Noisy& x, DType dtype);
 // Only the exact values, so that a tie has one answer. The judge allows for the others' rounding.
 Noisy cast_for_storing(const Noisy& x, DType dtype);
 

@@ -47,6 +47,17 @@ Noisy maybe_rounded(const Noisy& x, const FloatFormat& format, bool at_any_scale
   return map_triples(rule, x);
 }
 
+Noisy scaled_first(Noisy logits) {
+  constexpr double largest_scaled_logit = 0x1p20;
+  return std::move(logits).visit([]<class Real>(Triples<Real> x) {
+    for_each_index(x.size(), [values = x.value.data(), variances = x.variance.data()](size_t i) {
+      variances[i] +=
+          magnitude(values[i]) < largest_scaled_logit ? rounding_variance(values[i]) : 0;
+    });
+    return Noisy(std::move(x));
+  });
+}
+
 Noisy through_reciprocal(Noisy quotient) {
   // It is within one ULP, which is two unit roundoffs, and a constant divisor's is the same
   // throughout.

@@ -15,6 +15,10 @@ Noisy literal(DType accumulator, double value);
 // The latter does not hold if kernels round it `at_any_scale`.
 Noisy maybe_rounded(const Noisy& x, const FloatFormat& format, bool at_any_scale);
 
+// Kernels that take exp2(x log2(e) - max log2(e)) round each logit at its own size. Beyond 2^20
+// that form is useless, so it is no excuse: a row that is masked with -1e9 stays uniform.
+Noisy scaled_first(Noisy logits);
+
 // Allows for the error of an approximate reciprocal, which GPUs divide by.
 Noisy through_reciprocal(Noisy quotient);
 

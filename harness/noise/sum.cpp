@@ -164,6 +164,10 @@ Triple<Real> add_run(const Triples<Real>& terms, size_t first, size_t length,
     sum.variance += terms.variance[i];
     sum.error_bound += terms.error_bound[i];
   }
+  if (model.missum != nullptr) {
+    const auto run = std::span(terms.value).subspan(first, length);
+    sum.value += (*model.missum)(std::vector<double>(run.begin(), run.end()));
+  }
   return sum;
 }
 
@@ -287,6 +291,11 @@ Noisy sum_of_products(std::span<const double> a, std::span<const double> b, doub
     } else if (flushed == Real(INFINITY)) {
       sum.error_bound = INFINITY;  // a subnormal times an infinity
     }
+    if (model.missum != nullptr) {
+      std::vector<double> products(a.size());
+      std::ranges::transform(a, b, products.begin(), std::multiplies());
+      sum.value += (*model.missum)(products);
+    }
     Triples<Real> one(1);
     one.set(0, sum);
     return one;
@@ -349,8 +358,9 @@ Noisy weighted_sums(const Noisy& terms, const Noisy& weights, size_t runs, const
     const size_t length = weights.size();
     Triples<Real> result(runs);
     for (size_t run = 0; run < runs; ++run) {
-      auto sum = witness == Witness::no ? weigh_run(all, run * length, weights.as<Real>(), model)
-                                        : std::nullopt;
+      auto sum = witness == Witness::no && model.missum == nullptr
+                     ? weigh_run(all, run * length, weights.as<Real>(), model)
+                     : std::nullopt;
       if (!sum) {
         const Noisy products = terms.gather(index_range(run * length, length)) * weights;
         sum = add_run(products.as<Real>(), 0, length, model);

@@ -1,6 +1,7 @@
 // The rounding noise of sums, whatever order a kernel adds them in.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -21,6 +22,9 @@ struct Conversion {
 // The reference rounds such a value once, and a kernel that scales its sums instead does so apart.
 constexpr int roundings_of_a_conversion = 2;
 
+// A wrong way to add some terms. It gives what that adds to their sum.
+using Missum = std::function<double(std::span<const double> terms)>;
+
 struct NoiseModel {
   DType accumulator;  // f32, f64 or i64
   Arithmetic arithmetic = {};
@@ -30,6 +34,8 @@ struct NoiseModel {
   int input_digits = DBL_MANT_DIG;         // of the widest input
   std::array<Conversion, 2> factors = {};  // of a sum of products
   Conversion addend = {};
+  // For a diagnosis. It holds for every sum but those of sums_from_totals and running_sums.
+  const Missum* missum = nullptr;
 };
 
 // Its range. Whole numbers stay within f32's.

@@ -8,12 +8,12 @@
 namespace ulpgate {
 namespace {
 
-// Those that the op computes with: no labels, scales or zero points, and no integers of a formula.
+// Those that the op computes with: no indices, scales or zero points, and no integers of a formula.
 Operands real_inputs(const Problem& problem) {
   const Op* op = op_of(problem);
   Operands inputs = problem.inputs;
   std::erase_if(inputs, [&](const auto& input) {
-    return (op != nullptr && op->kind_of(input.first) == InputSpec::Kind::labels) ||
+    return (op != nullptr && holds_indices(op->kind_of(input.first))) ||
            !uses_as_parameter(problem, input.first).empty() ||
            (problem.formula && is_integer(input.second.dtype) && !input.second.is_quantised());
   });

@@ -10,7 +10,14 @@
 namespace ulpgate {
 namespace {
 
+const std::string row_means = "mean";
+const std::string row_scales = "inv_std_dev";
 const std::string normalized_values = "normalized";
+
+const std::string unbiased_variance = "an unbiased variance, which divides by n - 1";
+const std::string epsilon_outside = "epsilon added after the square root";
+const std::string one_pass_variance =
+    "a variance taken as E[x^2] - E[x]^2, which loses these digits to cancellation";
 
 enum class Statistics { measured, uncentred, given };
 
@@ -19,9 +26,9 @@ struct Moments {
   // Kernels often scale x and the mean apart and subtract last, so each is rounded.
   Moments(const Rows& rows, Statistics statistics)
       : x(rows.load("x")),
-        mean(rows.context.shared(rows.context.intermediate(mean_of(rows, statistics)))),
+        mean(rows.context.shared(rows.context.intermediate(mean_of(rows, statistics), row_means))),
         centred(prescaled(x) - mean),
-        scale(rows.context.intermediate(1 / sqrt(variance_and_epsilon(rows, statistics)))) {
+        scale(rows.context.intermediate(1 / standard_deviation(rows, statistics), row_scales)) {
     scale = unspecified_with(rows.context.shared(scale), within_range(mean * scale));
   }
 
@@ -32,9 +39,19 @@ struct Moments {
     return Noisy::zeros(rows.context.model.accumulator, rows.numbers.size());
   }
 
-  Noisy variance_and_epsilon(const Rows& rows, Statistics statistics) const {
+  Noisy standard_deviation(const Rows& rows, Statistics statistics) const {
     const double epsilon = rows.context.problem.attributes.real("epsilon");
+    return rows.context.convention == epsilon_outside
+               ? epsilon + sqrt(variance_and(0, rows, statistics))
+               : sqrt(variance_and(epsilon, rows, statistics));
+  }
+
+  Noisy variance_and(double epsilon, const Rows& rows, Statistics statistics) const {
     if (statistics == Statistics::given) return epsilon + rows.load_per_row("variance");
+    const std::string& convention = rows.context.convention;
+    if (convention == one_pass_variance) return epsilon + (rows.mean(squared(x)) - squared(mean));
+    if (convention == unbiased_variance)
+      return epsilon + 1.0L / (rows.length - 1) * rows.sum(squared(centred));
     // The mean's error is in every term, so its square does not average out.
     return epsilon + squared(mean.error()) + rows.mean(squared(centred));
   }
@@ -56,7 +73,8 @@ struct Moments {
 Noisy sum_across_rows(const Rows& columns, const Noisy& means, const Noisy& scales) {
   const Noisy dy = columns.load("dy");
   const Noisy centred = prescaled(columns.load("x")) - means;
-  const Noisy sums = columns.sum(dy * columns.context.intermediate(centred * scales));
+  const Noisy sums =
+      columns.sum(dy * columns.context.intermediate(centred * scales, normalized_values));
   // Equal rows, or a rounded 1/length, put every row's mean out in the same direction.
   Expected mean = means.expected();
   std::ranges::transform(mean.deviation, mean.value, mean.deviation.begin(),
@@ -205,6 +223,18 @@ void draw_parameters(CaseRng& rng, Problem& problem, const Shape& shape) {
   problem.attributes["epsilon"] = rng.pick<double>({1e-5, 1e-5, 1e-12, 1e-3});
 }
 
+// With the inner results and the conventions that all of them share.
+Op as_norm(Op op) {
+  op.other_conventions = {epsilon_outside};
+  op.inner_results = {row_scales};
+  if (!op.name.starts_with("rms")) {
+    op.other_conventions.insert(op.other_conventions.end(), {unbiased_variance, one_pass_variance});
+    op.inner_results.insert(op.inner_results.begin(), row_means);
+  }
+  op.inner_results.push_back(normalized_values);
+  return op;
+}
+
 Op layer_op(std::string name) {
   return {.name = std::move(name),
           .inputs = {{"x"}, {"scale"}, {"bias", true}},
@@ -221,7 +251,6 @@ Op layer_op(std::string name) {
                 problem.attributes["axis"] = axis;
                 draw_parameters(rng, problem, {x.end() + axis, x.end()});
               },
-          .inner_results = {normalized_values},
           .parallel_axes =
               [](const Problem& problem, const std::string& input) {
                 const int64_t rank = std::ssize(problem.shape("x"));
@@ -244,24 +273,22 @@ const Op batch_norm = {.name = "batch_norm",
                                       {"momentum", AttributeSpec::Kind::real}},
                        .shape_rule = batch_shape,
                        .reference = reference,
-                       .draw =
-                           [](CaseRng& rng, Problem& problem) {
-                             Shape x = rng.shape(rng.between(1, 4), 200);
-                             x.insert(x.begin() + 1, rng.size(33));
-                             problem.add_input("x", x);
-                             draw_parameters(rng, problem, {x[1]});
-                             if (rng.one_in(2)) return;
-                             problem.add_input("mean", {x[1]});
-                             problem.add_input("variance", {x[1]});
-                           },
-                       .inner_results = {normalized_values}};
+                       .draw = [](CaseRng& rng, Problem& problem) {
+                         Shape x = rng.shape(rng.between(1, 4), 200);
+                         x.insert(x.begin() + 1, rng.size(33));
+                         problem.add_input("x", x);
+                         draw_parameters(rng, problem, {x[1]});
+                         if (rng.one_in(2)) return;
+                         problem.add_input("mean", {x[1]});
+                         problem.add_input("variance", {x[1]});
+                       }};
 
 const Words learned = {"x", "scale", "bias"};
 
-const RegisterOps registered({layer_norm, rms_norm, batch_norm,
-                              gradient_op(layer_norm, learned, reference),
-                              gradient_op(rms_norm, learned, reference),
-                              gradient_op(batch_norm, learned, reference)});
+const RegisterOps registered({as_norm(layer_norm), as_norm(rms_norm), as_norm(batch_norm),
+                              as_norm(gradient_op(layer_norm, learned, reference)),
+                              as_norm(gradient_op(rms_norm, learned, reference)),
+                              as_norm(gradient_op(batch_norm, learned, reference))});
 
 }  // namespace
 }  // namespace ulpgate

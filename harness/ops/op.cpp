@@ -114,11 +114,7 @@ const Op* find_op(const std::string& name) {
   return found == registry().end() ? nullptr : &found->second;
 }
 
-Words op_names() {
-  Words names;
-  for (const auto& [name, op] : registry()) names.push_back(name);
-  return names;
-}
+Words op_names() { return names_in(registry()); }
 
 void add_defaults(const Op& op, Attributes& attributes) {
   for (const AttributeSpec& spec : op.attributes) {
@@ -126,14 +122,30 @@ void add_defaults(const Op& op, Attributes& attributes) {
   }
 }
 
-void complete(Problem& problem) {
+DType default_type(const Op* op, const std::string& output, DType of_problem) {
+  const bool is_statistic = op != nullptr && contains(op->optional_outputs, output);
+  return is_statistic && of_problem != DType::f64 ? DType::f32 : of_problem;
+}
+
+void complete(Problem& problem, const Words& listed) {
   const Op& op = *op_of(problem);
   add_defaults(op, problem.attributes);
+  for (const std::string& name : op.optional_outputs) {
+    if (contains(listed, name)) problem.outputs[name] = {};
+  }
   for (auto& [name, shape] : op.shape_rule(problem)) {
     element_count(shape);
-    problem.outputs[name] = {problem.dtype, std::move(shape)};
+    problem.outputs[name] = {default_type(&op, name, problem.dtype), std::move(shape)};
   }
   complete_epilogue(problem);
+}
+
+std::string unknown_output(const Problem& problem, const std::string& name) {
+  Words names = names_in(problem.outputs);
+  for (const std::string& optional : op_of(problem)->optional_outputs) {
+    if (!contains(names, optional)) names.push_back(optional);
+  }
+  return unknown_word("output", name, names);
 }
 
 Attributes without_later_defaults(const Op& op, Attributes attributes) {

@@ -20,12 +20,17 @@ struct InputSpec {
     positive,  // only so for generated cases; a case file may give any values
     mask,      // booleans or integers say which positions count
     labels,    // integers, by default i32: classes on axis 1 of x, or ignore_index
+    lengths,   // integers, by default i32: how many of its keys each sequence has
   };
 
   std::string name;
   bool optional = false;
   Kind kind = Kind::real;
 };
+
+inline bool holds_indices(InputSpec::Kind kind) {
+  return kind == InputSpec::Kind::labels || kind == InputSpec::Kind::lengths;
+}
 
 struct AttributeSpec {
   enum class Kind { flag, integer, real, word, integers };
@@ -71,6 +76,15 @@ struct Cost {
 using ParallelAxes = std::function<Axes(const Problem&, const std::string& input)>;
 constexpr int64_t mixed_axis = -1;
 
+// A problem that gives one row of another's outputs, and nothing more.
+struct LoneRow {
+  Attributes attributes;
+  Tensors inputs;  // those that are not simply the row's slice
+};
+// `single` is the problem at a batch size of 1. Gives nothing if a slice of each input will do.
+using RowAlone = std::function<std::optional<LoneRow>(const Problem& whole, const Tensors& inputs,
+                                                      const Problem& single, int64_t row)>;
+
 struct Op {
   std::string name;
   std::vector<InputSpec> inputs;
@@ -95,6 +109,18 @@ struct Op {
   ParallelAxes parallel_axes = {};
   // For a formula, whose cost its tensors do not tell.
   std::function<Cost(const Problem&)> cost = {};
+  // Statistics that the shape rule gives only if `outputs` holds them already. They are f32 by
+  // default, and f64 in an f64 problem.
+  Words optional_outputs = {};
+  // What a problem uses that a released op gained, beside attributes. It goes only to plugins that
+  // ask for each of these as for an attribute.
+  std::function<Words(const Problem&)> later_forms = {};
+  // Adds such forms and attributes to a drawn problem. A seed's own draw stays as it was released.
+  std::function<void(CaseRng&, Problem&)> draw_later_forms = {};
+  // For batch invariance, where a row needs more than its own slice of the inputs.
+  RowAlone row_alone = {};
+  // Other ways to define or compute it, in a message's words, which its reference knows.
+  Words other_conventions = {};
 
   // An epilogue's inputs are real.
   InputSpec::Kind kind_of(const std::string& input) const;
@@ -117,12 +143,15 @@ const Op* find_op(const std::string& name);
 // Of a problem or a case: its formula's, or else the built-in one. Null for a plugin's own op.
 template <class Named>
 const Op* op_of(const Named& named) {
+  if constexpr (requires { named.hides_built_in; }) {
+    if (named.hides_built_in) return nullptr;
+  }
   return named.formula ? named.formula->op : find_op(named.op);
 }
 // The built-in op whose inputs and attributes it has, if any.
 template <class Named>
 const Op* signature_of(const Named& named) {
-  return named.formula ? named.formula->namesake : find_op(named.op);
+  return named.formula ? named.formula->namesake : op_of(named);
 }
 Words op_names();
 
@@ -133,8 +162,20 @@ double terms_of(const Problem& problem);
 int64_t normalised_axis(int64_t axis, const Shape& shape);
 
 void add_defaults(const Op& op, Attributes& attributes);
-// Adds the default attributes and the outputs to a problem of a known op. Throws InputError.
-void complete(Problem& problem);
+// Adds the default attributes and the outputs to a problem of a known op: of the optional ones,
+// those that are `listed`. Throws InputError.
+void complete(Problem& problem, const Words& listed = {});
+// The type of an output that names none.
+DType default_type(const Op* op, const std::string& output, DType of_problem);
+// The error about a name that is no output of a completed problem.
+std::string unknown_output(const Problem& problem, const std::string& name);
+
+template <class Value>
+Words names_in(const std::map<std::string, Value>& tensors) {
+  Words names;
+  for (const auto& tensor : tensors) names.push_back(tensor.first);
+  return names;
+}
 
 // Without those that were added later and have their defaults: what the op's first release saw.
 Attributes without_later_defaults(const Op& op, Attributes attributes);

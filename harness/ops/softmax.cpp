@@ -1,6 +1,7 @@
 // ONNX's Softmax, LogSoftmax and SoftmaxCrossEntropyLoss, and their gradients.
 #include <algorithm>
 
+#include "noise/roundings.h"
 #include "ops/op.h"
 #include "problem/case_rng.h"
 #include "reference/rows.h"
@@ -11,14 +12,14 @@ namespace {
 
 Noisy probabilities(const Rows& rows) {
   const Noisy x = rows.load("x");
-  const Noisy powers = rows.context.intermediate(exp(x - rows.max(x)));
+  const Noisy powers = rows.context.intermediate(exp(scaled_first(x) - rows.max(x)));
   return powers / rows.context.shared(rows.sum(powers));
 }
 
 Noisy logarithms(const Rows& rows) {
   const Noisy x = rows.load("x");
   const Noisy largest = rows.max(x);
-  const Noisy shifted = x - largest;
+  const Noisy shifted = scaled_first(x) - largest;
   const Noisy rest = log(rows.context.intermediate(rows.sum(exp(shifted))));
   // Many kernels add these two first, which rounds once more.
   const Noisy shift = rest + (largest + rest.without_noise()).error();

@@ -72,6 +72,7 @@ struct Problem {
   Operands outputs = {};
   std::vector<Step> epilogue = {};
   std::shared_ptr<const Formula> formula = {};  // then the reference, whatever `op` is
+  bool hides_built_in = false;  // `op` is a plugin's own, with no formula, though we have the name
 
   bool has(const std::string& input) const { return inputs.contains(input); }
   const Shape& shape(const std::string& input) const { return inputs.at(input).shape; }

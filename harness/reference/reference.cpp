@@ -1,5 +1,6 @@
 #include "reference/reference.h"
 
+#include "noise/decisions.h"
 #include "noise/roundings.h"
 #include "tensor/digest.h"
 
@@ -62,6 +63,9 @@ Noisy Context::load_broadcast(const std::string& input, const Indices& indices,
 }
 
 Noisy Context::intermediate(const Noisy& value, const std::string& name) const {
+  for (const auto& [rounded_name, dtype] : rounded_values) {
+    if (rounded_name.empty() || rounded_name == name) return cast_as_guessed(value, dtype);
+  }
   const std::string type = inner_type(model.arithmetic, name);
   return type.empty() ? value : rounded(value, narrow_format(type));
 }

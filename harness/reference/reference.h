@@ -32,8 +32,9 @@ struct Context {
   // Where a formula calls an op: the inputs that have noise, whose values are in `inputs` too.
   std::map<std::string, std::shared_ptr<const Noisy>> computed = {};
   std::optional<uint64_t> simulation = {};  // the seed, if that is in one of its simulations
-  // For a diagnosis: the named values of a formula that are taken to be rounded.
+  // For a diagnosis: the named values that are taken to be rounded. In a built-in op, "" is all.
   std::map<std::string, DType> rounded_values = {};
+  std::string convention = {};  // and one of the op's `other_conventions`
 
   // Its entry in `converted`, if this is one of those inputs.
   const Converted* conversion_of(const Tensor& input) const;

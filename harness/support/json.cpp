@@ -1,6 +1,7 @@
 #include "support/json.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <functional>
 #include <map>
@@ -151,6 +152,18 @@ class Scanner final : public json::json_sax_t {
   int line_ = 1;
 };
 
+// The library would take a NUL for the end of the file, and call other binary data a syntax error.
+void require_text(std::string_view text, const std::string& file) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    reject("{}:1: starts with the byte-order mark of UTF-16; save it as UTF-8", file);
+  const auto first = static_cast<unsigned char>(text.empty() ? ' ' : text.front());
+  const size_t at = first < ' ' && std::isspace(first) == 0 ? 0 : text.find('\0');
+  if (at != std::string_view::npos) {
+    reject("{}: holds binary data, not JSON: the byte at offset {} is {:#04x}", file, at,
+           static_cast<int>(text[at]));
+  }
+}
+
 }  // namespace
 
 struct JsonNode::Document {
@@ -164,10 +177,7 @@ JsonNode::JsonNode(std::shared_ptr<const Document> document, const json& value, 
     : document_(std::move(document)), value_(&value), pointer_(std::move(pointer)) {}
 
 JsonNode JsonNode::parse(std::string text, std::string file_name) {
-  // The library would take a NUL for the end of the file.
-  if (text.find('\0') != std::string::npos) {
-    ulpgate::reject("{}:1: holds NUL bytes, as UTF-16 does; save it as UTF-8", file_name);
-  }
+  require_text(text, file_name);
   auto document = std::make_shared<Document>(Document{std::move(file_name), std::move(text)});
   Scanner::scan(document->text, document->file, [&](Scanner& at) {
     if (at.depth() == entry_depth) document->entry_lines[at.pointer()] = at.line();

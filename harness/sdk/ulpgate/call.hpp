@@ -204,8 +204,11 @@ class Call : public Host {
   Call(const ulpgate_host& host, const ulpgate_problem& problem) : Host(host), problem_(&problem) {}
 
   std::string op() const { return problem_->op; }
-  // The first output's. In a plain problem it is every tensor's, and the case's.
-  Type type() const { return TensorView(*problem_->outputs[0]).type(); }
+  // The first output's, or y's in attention. In a plain problem it is the case's.
+  Type type() const {
+    return (op() == "attention" && has_output("y") ? output() : TensorView(*problem_->outputs[0]))
+        .type();
+  }
   Attributes attributes() const { return Attributes(problem_->attributes); }
   Attributes options() const { return Attributes(problem_->options); }
   std::vector<Step> epilogue() const { return views_of<Step>(problem_->epilogue); }
@@ -238,11 +241,15 @@ class Call : public Host {
     });
   }
 
-  // One type throughout, but for i32 labels, and no scales or zero points.
+  // One type throughout, and no scales or zero points. Labels and lengths may be i32, and
+  // attention's lse is f32 unless the rest is f64.
   bool has_one_type() const {
     return std::ranges::all_of(tensors(), [&](const TensorView& tensor) {
-      const bool labels = tensor.name() == "labels" && tensor.type() == Type::i32;
-      return (labels || tensor.type() == type()) && !tensor.is_quantized();
+      const std::string name = tensor.name();
+      const bool indices =
+          (name == "labels" || name == "nonpad_kv_seqlen") && tensor.type() == Type::i32;
+      const bool in_f32 = name == "lse" && op() == "attention" && type() != Type::f64;
+      return (indices || tensor.type() == (in_f32 ? Type::f32 : type())) && !tensor.is_quantized();
     });
   }
   bool is_plain() const { return is_plain_float(type()) && has_one_type(); }
