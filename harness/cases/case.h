@@ -73,6 +73,7 @@ struct Case {
   bool deterministic = false;
   bool batch_invariant = false;
   bool golden = false;
+  bool hides_built_in = false;             // as in a Problem
   std::map<std::string, Options> options;  // by back end
 
   Settings settings;

@@ -97,10 +97,16 @@ void draw_forms(CaseRng& rng, const Operands& outputs, Case& result) {
   }
 }
 
+bool draws_later_forms(const Op& op, const Variety& variety) {
+  return variety.later_forms && op.draw_later_forms;
+}
+
 Case draw_case(CaseRng& rng, const Op& op, const Variety& variety) {
   Problem problem = {op.name};
   op.draw(rng, problem);
+  if (draws_later_forms(op, variety)) op.draw_later_forms(rng, problem);
   Case result;
+  for (const std::string& optional : names_in(problem.outputs)) result.outputs[optional] = {};
   result.op = op.name;
   result.attributes = problem.attributes;
   result.dtypes = {rng.pick(variety.dtypes)};
@@ -122,7 +128,8 @@ Case generated_case(const Op& op, uint64_t seed, const Variety& variety) {
   while (true) {
     try {
       Case result = draw_case(rng, op, variety);
-      result.name = fmt::format("generated/{}/{}", op.name, seed);
+      result.name = fmt::format("generated/{}/{}{}", op.name,
+                                draws_later_forms(op, variety) ? "later/" : "", seed);
       result.baseline_file = "generated.json";
       return result;
     } catch (const InputError&) {

@@ -13,9 +13,10 @@ struct Variety {
   bool odd_forms = false;       // empty tensors, strides, epilogues and in-place outputs
   bool hard_fills = false;      // large means, small variances, one sign, heavy tails, constants
   bool special_values = false;  // NaN, infinities and subnormals
+  bool later_forms = false;     // what an op gained after its release
 };
 
-// Named "generated/OP/SEED".
+// Named "generated/OP/SEED", or "generated/OP/later/SEED" if it may have later forms.
 Case generated_case(const Op& op, uint64_t seed, const Variety& variety);
 
 }  // namespace ulpgate

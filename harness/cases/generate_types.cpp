@@ -72,6 +72,7 @@ void draw_narrow_types(CaseRng& rng, const Problem& problem, Case& result) {
   }
   if (!whole && !rng.one_in(3)) return;
   for (const auto& [name, output] : problem.outputs) {
+    if (contains(op.optional_outputs, name)) continue;
     TensorSpec& spec = result.outputs[name];
     spec.dtype = whole ? DType::i32 : narrow;
     if (!whole) draw_quantisation(rng, scale_type, name, output.shape, spec, result);

@@ -40,6 +40,11 @@ GraphSteps backward_steps(const Graph& graph) {
     if (forward->formula || find_op(step.op) == nullptr || !forward->outputs.contains("y"))
       reject("{}: {} has no gradient, so it cannot be trained through", forward->label,
              forward->op);
+    for (const auto& output : forward->outputs) {
+      if (output.first != "y" && matters(output))
+        reject("{}: {}'s {} has no gradient, so it cannot be trained through", forward->label,
+               forward->op, output.first);
+    }
     step.inputs["dy"] = gradient_name(forward->outputs.at("y"));
     // A tensor that is read twice gets the sum of both gradients.
     GraphSteps sums;
@@ -83,14 +88,14 @@ Problem step_problem(const GraphStep& step, DType dtype, const FindTensor& tenso
   }
   try {
     for (const auto& [role, input] : problem.inputs) {
-      if (op_of(step)->kind_of(role) == InputSpec::Kind::labels && !is_integer(input.dtype))
-        reject("{} must be an input of labels", role);
+      if (const InputSpec::Kind kind = op_of(step)->kind_of(role);
+          holds_indices(kind) && !is_integer(input.dtype))
+        reject("{} must be an input of {}", role,
+               kind == InputSpec::Kind::labels ? "labels" : "lengths");
     }
-    complete(problem);
-    Words outputs;
-    for (const auto& output : problem.outputs) outputs.push_back(output.first);
+    complete(problem, names_in(step.outputs));
     for (const auto& [role, name] : step.outputs) {
-      if (!contains(outputs, role)) throw InputError(unknown_word("output", role, outputs));
+      if (!problem.outputs.contains(role)) throw InputError(unknown_output(problem, role));
     }
   } catch (const InputError& error) {
     Words shapes;

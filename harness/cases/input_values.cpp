@@ -1,6 +1,7 @@
 #include "cases/input_values.h"
 
 #include "formula/formula_op.h"
+#include "ops/attention_layout.h"
 #include "problem/quantisation.h"
 #include "support/error.h"
 
@@ -67,6 +68,24 @@ void check_labels(const std::optional<std::vector<double>>& labels, const Proble
   }
 }
 
+void check_lengths(const std::optional<std::vector<double>>& lengths, const std::string& name,
+                   const Problem& problem) {
+  if (!lengths) reject("{} takes the fills integers and constant", name);
+  const int64_t keys = AttentionLayout(problem).keys();
+  for (const double length : *lengths) {
+    if (length != std::floor(length) || length < 0 || length > static_cast<double>(keys))
+      reject("{} holds {}; a length is a whole number from 0 to the {}", name, length,
+             counted(keys, "key"));
+  }
+}
+
+// A sequence with no key checks nothing.
+Fill any_length(const Problem& problem, DType dtype) {
+  const double longest =
+      std::min(static_cast<double>(AttentionLayout(problem).keys()), info_of(dtype).largest);
+  return {Kind::integers, std::min(1.0, longest), longest};
+}
+
 void check_zero_point(const std::optional<std::vector<double>>& values, const std::string& name,
                       const Parameter& use) {
   const std::string subject =
@@ -127,6 +146,7 @@ Fill default_fill(const Problem& problem, const std::string& input) {
   const InputSpec::Kind kind = kind_of(problem, input);
   if (kind == InputSpec::Kind::labels)
     return {Kind::integers, 0, static_cast<double>(problem.shape("x")[1] - 1)};
+  if (kind == InputSpec::Kind::lengths) return any_length(problem, dtype);
   if (const std::vector<Parameter> uses = uses_as_parameter(problem, input); !uses.empty()) {
     const Parameter& use = uses.front();
     if (!use.is_scale) return any_zero_point(info_of(use.owner.dtype), info_of(dtype));
@@ -149,14 +169,14 @@ void check_values(const TensorSpec& spec, const Problem& problem, const std::str
   const InputSpec::Kind kind = kind_of(problem, input);
   const auto values = [&] { return telling_values(spec, default_fill(problem, input)); };
   const bool is_mask_of_flags = kind == InputSpec::Kind::mask && is_integer(operand.dtype);
-  if ((kind == InputSpec::Kind::labels || is_mask_of_flags) && operand.is_quantised())
+  if ((holds_indices(kind) || is_mask_of_flags) && operand.is_quantised())
     reject("{} is no real number, so it takes no scale or zero point", name);
-  if (kind == InputSpec::Kind::labels) {
-    if (!is_integer(operand.dtype))
-      reject("{} is {}; labels need an integer type, such as i32 or i64", name,
-             name_of(operand.dtype));
-    return check_labels(values(), problem, operand.dtype);
+  if (holds_indices(kind) && !is_integer(operand.dtype)) {
+    reject("{} is {}; {} need an integer type, such as i32 or i64", name, name_of(operand.dtype),
+           kind == InputSpec::Kind::labels ? "labels" : "lengths");
   }
+  if (kind == InputSpec::Kind::labels) return check_labels(values(), problem, operand.dtype);
+  if (kind == InputSpec::Kind::lengths) check_lengths(values(), name, problem);
   if (is_mask_of_flags) {
     const auto flags = values();
     if (!flags || !std::ranges::all_of(*flags, std::bind_front(fits_exactly, DType::boolean)))

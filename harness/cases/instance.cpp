@@ -58,17 +58,13 @@ void check_layout(const std::string& name, const Operand& operand) {
 
 void apply_output_spec(Problem& problem, const std::string& name, const TensorSpec& spec,
                        std::optional<int64_t> batch) {
-  if (!problem.outputs.contains(name)) {
-    Words names;
-    for (const auto& output : problem.outputs) names.push_back(output.first);
-    throw InputError(unknown_word("output", name, names));
-  }
+  if (!problem.outputs.contains(name)) throw InputError(unknown_output(problem, name));
   Operand& output = problem.outputs.at(name);
   if (spec.shape && with_batch(*spec.shape, batch) != output.shape) {
     reject("{} has the shape {}, but the op gives {}", name,
            format_list(with_batch(*spec.shape, batch)), format_list(output.shape));
   }
-  output.dtype = spec.dtype.value_or(problem.dtype);
+  output.dtype = spec.dtype.value_or(output.dtype);
   output.quantisation = spec.quantisation;
   output.strides = spec.strides;
   if (!spec.alias.empty()) {
@@ -125,7 +121,7 @@ std::vector<Problem> step_problems(const Instance& instance, const Operands& inp
   return problems;
 }
 
-// The first step that reads this input as labels, as a mask or in a formula.
+// The first step that reads this input as indices, as a mask or in a formula.
 struct Reader {
   size_t step;
   std::string role;
@@ -137,16 +133,15 @@ std::optional<Reader> special_reader(const Graph& graph, const std::string& inpu
     for (const auto& [role, name] : graph.steps[i].inputs) {
       if (name != input) continue;
       const InputSpec::Kind kind = op_of(graph.steps[i])->kind_of(role);
-      if (kind == InputSpec::Kind::labels || kind == InputSpec::Kind::mask ||
-          graph.steps[i].formula)
+      if (holds_indices(kind) || kind == InputSpec::Kind::mask || graph.steps[i].formula)
         return Reader{i, role, kind};
     }
   }
   return std::nullopt;
 }
 
-Operand input_operand(const Instance& instance, const TensorSpec& spec, bool labels) {
-  return {spec.dtype.value_or(labels ? DType::i32 : instance.dtype),
+Operand input_operand(const Instance& instance, const TensorSpec& spec, bool indices) {
+  return {spec.dtype.value_or(indices ? DType::i32 : instance.dtype),
           with_batch(*spec.shape, instance.batch), spec.strides, "", spec.quantisation};
 }
 
@@ -172,8 +167,7 @@ Problem whole_problem(const Instance& instance) {
   Problem whole = {source.op, instance.dtype, {{"graph", digest(canonical_key(*source.graph))}}};
   for (const auto& [name, spec] : source.inputs) {
     const std::optional<Reader> reader = special_reader(*source.graph, name);
-    whole.inputs[name] =
-        input_operand(instance, spec, reader && reader->kind == InputSpec::Kind::labels);
+    whole.inputs[name] = input_operand(instance, spec, reader && holds_indices(reader->kind));
     element_count(whole.shape(name));
   }
   complete_blocks(whole);
@@ -247,15 +241,16 @@ Problem problem_of(const Instance& instance) {
                      .dtype = instance.dtype,
                      .attributes = source.attributes,
                      .epilogue = source.epilogue,
-                     .formula = source.formula};
+                     .formula = source.formula,
+                     .hides_built_in = source.hides_built_in};
   const Op* op = op_of(source);
   for (const auto& [name, spec] : source.inputs) {
     const Op* signature = signature_of(source);
-    const bool labels = signature != nullptr && signature->kind_of(name) == InputSpec::Kind::labels;
-    problem.inputs[name] = input_operand(instance, spec, labels);
+    const bool indices = signature != nullptr && holds_indices(signature->kind_of(name));
+    problem.inputs[name] = input_operand(instance, spec, indices);
     check_layout(name, problem.inputs[name]);
   }
-  if (op != nullptr) complete(problem);
+  if (op != nullptr) complete(problem, names_in(source.outputs));
   for (const auto& [name, spec] : source.outputs) {
     if (op == nullptr)
       problem.outputs[name] = {instance.dtype, with_batch(*spec.shape, instance.batch)};

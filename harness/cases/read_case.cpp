@@ -13,6 +13,9 @@
 namespace ulpgate {
 namespace {
 
+// Golden cases may be older than these, and mean a plugin's own op by the name.
+const Words later_ops = {"attention_grad"};
+
 constexpr size_t longest_name = 1000;
 constexpr size_t longest_epilogue = 32;
 constexpr size_t most_rules = 1000;
@@ -74,7 +77,7 @@ void read_operands(const JsonNode& node, const Op* op, Case& result) {
   }
   if (const auto outputs = node.find("outputs")) {
     for (const auto& [name, output] : outputs->members()) {
-      const TensorSpec& spec = result.outputs[name] = read_output(output, result, names);
+      const TensorSpec& spec = result.outputs[name] = read_output(output, name, result, names);
       read_parameters(inputs, output, spec, operands, result);
       std::erase(names, spec.alias);
     }
@@ -163,9 +166,8 @@ void read_single_op(const JsonNode& node, Case& result) {
     if (const auto epilogue = node.find("epilogue")) epilogue->reject("write it in the formula");
     result.formula = read_formula(node);
   }
-  const Op* op = result.formula  ? result.formula->namesake
-                 : result.golden ? find_op(result.op)
-                                 : &read_op(node.at("op"));
+  result.hides_built_in = result.golden && !result.formula && contains(later_ops, result.op);
+  const Op* op = result.formula || result.golden ? signature_of(result) : &read_op(node.at("op"));
   result.attributes = result.formula  ? read_formula_attributes(node, *result.formula)
                       : op != nullptr ? read_attributes(node, *op)
                                       : read_free_attributes(node);

@@ -250,8 +250,8 @@ void read_parameters(const JsonNode& inputs, const JsonNode& tensor, const Tenso
 TensorSpec read_input(const JsonNode& node, const Case& owner, InputSpec::Kind kind) {
   node.allow_keys(
       {"shape", "strides", "dtype", "scale", "zero_point", "block", "fill", "values", "file"});
-  const bool labels = kind == InputSpec::Kind::labels;
-  TensorSpec spec = read_tensor(node, owner, labels ? std::vector{DType::i32} : owner.dtypes);
+  TensorSpec spec =
+      read_tensor(node, owner, holds_indices(kind) ? std::vector{DType::i32} : owner.dtypes);
   if (!spec.shape) node.reject(R"("shape" is missing)");
   if (kind == InputSpec::Kind::mask && spec.data && is_integer(spec.data->dtype()) &&
       !is_integer(spec.dtype.value_or(owner.dtypes.front()))) {
@@ -263,9 +263,12 @@ TensorSpec read_input(const JsonNode& node, const Case& owner, InputSpec::Kind k
   return spec;
 }
 
-TensorSpec read_output(const JsonNode& node, const Case& owner, const Words& input_names) {
+TensorSpec read_output(const JsonNode& node, const std::string& name, const Case& owner,
+                       const Words& input_names) {
   node.allow_keys({"shape", "strides", "dtype", "scale", "zero_point", "block", "alias", "file"});
-  TensorSpec spec = read_tensor(node, owner, owner.dtypes);
+  std::vector<DType> dtypes = owner.dtypes;
+  for (DType& dtype : dtypes) dtype = default_type(op_of(owner), name, dtype);
+  TensorSpec spec = read_tensor(node, owner, dtypes);
   if (const auto alias = node.find("alias")) {
     spec.alias = input_names[alias->choice("input", input_names)];
     if (spec.strides) alias->reject("an alias has its input's strides; give none here");

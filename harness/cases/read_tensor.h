@@ -18,6 +18,7 @@ void read_parameters(const JsonNode& inputs, const JsonNode& tensor, const Tenso
 
 // `owner` has its file, its types and its swept names. A tensor's file must fit each type exactly.
 TensorSpec read_input(const JsonNode& node, const Case& owner, InputSpec::Kind kind);
-TensorSpec read_output(const JsonNode& node, const Case& owner, const Words& input_names);
+TensorSpec read_output(const JsonNode& node, const std::string& name, const Case& owner,
+                       const Words& input_names);
 
 }  // namespace ulpgate

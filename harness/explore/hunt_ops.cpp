@@ -19,7 +19,9 @@ constexpr int64_t calls_to_shrink_a_race = 200;
 // What is unusual about a case. Those that are left after shrinking are what its fault needs.
 std::set<std::string> features_of(const Job& job) {
   const Problem problem = problem_of(job.instance);
-  std::set<std::string> features;
+  const Op& op = *op_of(problem);
+  const Words later = op.later_forms ? op.later_forms(problem) : Words();
+  std::set<std::string> features(later.begin(), later.end());
   if (problem.dtype != DType::f32) features.insert(name_of(problem.dtype));
   if (!problem.epilogue.empty()) features.insert("an epilogue");
   if (job.target->launch.variant.threads > 1) features.insert("several threads");
@@ -30,7 +32,9 @@ std::set<std::string> features_of(const Job& job) {
   }
   for (const Operands* operands : {&problem.inputs, &problem.outputs}) {
     for (const auto& [name, operand] : *operands) {
-      const bool is_operand = name != "labels" && uses_as_parameter(problem, name).empty();
+      const bool is_operand = !holds_indices(op.kind_of(name)) &&
+                              !contains(op.optional_outputs, name) &&
+                              uses_as_parameter(problem, name).empty();
       if (is_operand && operand.dtype != problem.dtype)
         features.insert(name + " in " + name_of(operand.dtype));
       if (!operand.quantisation.scale.empty()) features.insert("a scale of " + name);
@@ -98,11 +102,19 @@ class OpHunt {
   void search(Executor& executor) {
     while (const std::optional<int64_t> round = countdown_.next()) {
       for (const std::string& op : ops_) {
-        const Case source = generated_case(*find_op(op), *round + 1, variety_);
-        for (const Target& target : targets_)
-          trial(executor, {&target, instances_on(source, target.platform).front()}, *round);
+        try_case(executor, *find_op(op), variety_, *round);
+        if (!find_op(op)->draw_later_forms) continue;
+        Variety later = variety_;
+        later.later_forms = true;
+        try_case(executor, *find_op(op), later, *round);
       }
     }
+  }
+
+  void try_case(Executor& executor, const Op& op, const Variety& variety, int64_t round) {
+    const Case source = generated_case(op, round + 1, variety);
+    for (const Target& target : targets_)
+      trial(executor, {&target, instances_on(source, target.platform).front()}, round);
   }
 
   // The earliest round gives a kind its example, whichever executor gets there first.

@@ -73,7 +73,7 @@ Problem bare_problem(const Case& source, const std::string& op) {
   for (const auto& [name, spec] : source.inputs)
     problem.inputs[name] = {
         spec.dtype.value_or(problem.dtype), *spec.shape, {}, "", spec.quantisation};
-  complete(problem);
+  complete(problem, names_in(source.outputs));
   return problem;
 }
 

@@ -26,7 +26,7 @@ bool is_fused(const Case& source, const std::string& input) {
 }
 
 void add_removals(const Case& source, Edits& edits) {
-  const Op* op = find_op(source.op);
+  const Op* op = op_of(source);
   if (op == nullptr || source.formula) return;
   for (int64_t i = 0; i < std::ssize(source.epilogue); ++i) {
     edits.emplace_back([i, op](Case& edited) {
@@ -42,10 +42,12 @@ void add_removals(const Case& source, Edits& edits) {
   }
   if (std::ranges::any_of(source.inputs,
                           [](auto& input) { return input.second.strides.has_value(); })) {
-    edits.emplace_back([](Case& edited) {
+    edits.emplace_back([op](Case& edited) {
       for (auto& [name, spec] : edited.inputs) spec.strides.reset();
       for (auto& [name, spec] : edited.outputs) spec.strides.reset();
-      std::erase_if(edited.outputs, [](auto& output) { return !output.second.dtype; });
+      std::erase_if(edited.outputs, [op](auto& output) {
+        return !output.second.dtype && !contains(op->optional_outputs, output.first);
+      });
     });
   }
   for (const auto& output : source.outputs)

@@ -56,7 +56,7 @@ bool Plan::add_jobs(const Target& target, const Selection& selection) {
       if (!passes_filters(selection.filters, place.id, source.name)) continue;
       any_match = true;
       if (source.graph && !source.graph->fallback.empty()) target.launch_of(source.graph->fallback);
-      if (!source.graph && find_op(source.op) == nullptr)
+      if (!source.graph && (find_op(source.op) == nullptr || source.hides_built_in))
         own_op_jobs_.push_back({&target, instance});
       if (!in_shard(selection.shard, place.id)) continue;
       if (leftovers.renamed.contains(place)) place = leftovers.renamed.at(place);
