@@ -1,0 +1,131 @@
+#include "second_inputs/input_writer.h"
+
+#include <algorithm>
+
+#include "ops/context.h"
+#include "ops/op.h"
+#include "problem/quantisation.h"
+#include "reference/dequantise.h"
+#include "tensor/codec.h"
+
+namespace ulpgate {
+namespace {
+
+// Every plain type holds it.
+constexpr double largest_free_value = 0x1p14;
+
+// As a logarithm has. The case's fills may then have been chosen for it.
+bool epilogue_has_a_domain(const Problem& problem) {
+  return std::ranges::any_of(problem.epilogue, [](const Step& step) {
+    return find_op(step.op)->inputs.front().kind == InputSpec::Kind::positive;
+  });
+}
+
+bool states_no_bounds(const Fill& fill) {
+  return fill.kind == Fill::Kind::normal || fill.kind == Fill::Kind::special ||
+         fill.kind == Fill::Kind::constant;
+}
+
+// A NaN, as a scale of zero gives, becomes the low end.
+double clamped(double value, Interval range) {
+  return value > range.low ? std::min(value, range.high) : range.low;
+}
+
+}  // namespace
+
+Interval finite_range(const Tensor& tensor) {
+  return with_codec(tensor.dtype(), [&]<class Codec>(Codec codec) {
+    double low = INFINITY;
+    double high = -INFINITY;
+    for (const auto each : std::span(tensor.data<typename Codec::Stored>(), tensor.count())) {
+      const double value = codec.read(each);
+      const bool counts = std::abs(value) < INFINITY;
+      low = std::min(low, counts ? value : low);
+      high = std::max(high, counts ? value : high);
+    }
+    return Interval{low, high};
+  });
+}
+
+bool is_operand(const Problem& problem, const std::string& name) {
+  using Kind = InputSpec::Kind;
+  return problem.has(name) && uses_as_parameter(problem, name).empty() &&
+         std::ranges::any_of(op_of(problem)->inputs, [&](const InputSpec& input) {
+           return input.name == name && (input.kind == Kind::real || input.kind == Kind::positive);
+         });
+}
+
+InputWriter::InputWriter(const Problem& problem, const Tensors& inputs,
+                         const Arithmetic& arithmetic, const Fills& fills, uint64_t seed)
+    : context_(context_for(problem, inputs, arithmetic)), inputs_(inputs), seed_(seed) {
+  for (const auto& [name, input] : inputs) {
+    if (!is_operand(problem, name) || input.count() == 0) continue;
+    const Limits limits = limits_of(name, fills.contains(name) ? &fills.at(name) : nullptr);
+    if (limits.range.low < limits.range.high && limits.stored.low < limits.stored.high)
+      limits_.emplace(name, limits);
+  }
+}
+
+InputWriter::Limits InputWriter::limits_of(const std::string& name, const Fill* fill) const {
+  const Operand& operand = problem().inputs.at(name);
+  const TypeInfo& type = info_of(operand.dtype);
+  const bool whole = type.is_integer() || (fill != nullptr && fill->kind == Fill::Kind::integers);
+  const double finest = whole ? 1 : type.smallest_normal;
+  if (is_plain_float(operand.dtype) && !whole && !operand.is_quantised() &&
+      !epilogue_has_a_domain(problem())) {
+    const bool positive = op_of(problem())->kind_of(name) == InputSpec::Kind::positive ||
+                          (fill != nullptr && fill->kind == Fill::Kind::lognormal);
+    const Interval free = {positive ? finest : -largest_free_value, largest_free_value};
+    if (positive || (fill != nullptr && states_no_bounds(*fill)))
+      return {free, free, finest, false};
+  }
+  const Interval stored = finite_range(inputs_.at(name));
+  if (!operand.is_quantised()) return {stored, stored, finest, whole};
+  const Interval range = finite_range(context_.inputs.at(name));
+  return {range, stored, finest * range.reach() / stored.reach(), whole};
+}
+
+bool InputWriter::holds(const std::string& name, Interval wanted) const {
+  return may_write(name) && range(name).low <= wanted.low && wanted.high <= range(name).high;
+}
+
+Interval InputWriter::fit(const std::string& name, Interval wanted) const {
+  const Interval room = range(name);
+  const double shift = std::max(room.low - wanted.low, std::min(room.high - wanted.high, 0.0));
+  const Interval moved = {clamped(wanted.low + shift, room), clamped(wanted.high + shift, room)};
+  // Far from zero, so narrow an interval is a single value.
+  const DType dtype = context_.inputs.at(name).dtype();
+  return round_to(dtype, moved.low) < round_to(dtype, moved.high) ? moved : room;
+}
+
+void InputWriter::write(const std::string& name, const ValueAt& value_at) const {
+  const Operand& operand = problem().inputs.at(name);
+  const Limits& limits = limits_.at(name);
+  const BlockValues scales(operand, context_.inputs, operand.quantisation.scale, 1);
+  const BlockValues zero_points(operand, context_.inputs, operand.quantisation.zero_point, 0);
+  const bool has_infinity = info_of(operand.dtype).has_infinity();
+  const auto adjust = [&](int64_t first, std::vector<double>& values) {
+    const std::vector<double> scale = scales.along(first, std::ssize(values));
+    const std::vector<double> zero_point = zero_points.along(first, std::ssize(values));
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      const double real = value_at(first + i, values[i]);
+      const double stored = clamped(real / scale[i] + zero_point[i], limits.stored);
+      values[i] = real == -INFINITY && has_infinity ? real
+                  : limits.whole                    ? std::round(stored)
+                                                    : stored;
+    }
+  };
+  fill_tensor(inputs_.at(name), {Fill::Kind::uniform, 0, 1}, seed_, name + "(second)", adjust);
+}
+
+void InputWriter::draw(const std::string& name, Interval interval) const {
+  write(name, [interval](int64_t, double share) { return interval.at(share); });
+}
+
+void InputWriter::draw_ordinary(const Words& names) const {
+  for (const std::string& name : names) {
+    if (may_write(name)) draw(name, fit(name, {-2, 2}));
+  }
+}
+
+}  // namespace ulpgate

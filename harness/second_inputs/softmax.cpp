@@ -1,0 +1,87 @@
+// Second inputs of softmax, log_softmax and the loss.
+#include <algorithm>
+
+#include "second_inputs/families.h"
+#include "second_inputs/spike_places.h"
+
+namespace ulpgate {
+namespace {
+
+// The rows of x, numbered as the loss's labels are.
+struct LogitRows {
+  explicit LogitRows(const Problem& problem) {
+    const Shape& shape = problem.shape("x");
+    const int64_t axis = problem.has("labels") ? 1 : problem.attributes.integer("axis");
+    length = shape[axis];
+    step = dense_strides(shape)[axis];
+    count = element_count(shape) / length;
+  }
+
+  int64_t index(int64_t row, int64_t place) const {
+    return (row / step * length + place) * step + row % step;
+  }
+  int64_t row_of(int64_t index) const { return index / step / length * step + index % step; }
+
+  int64_t length;
+  int64_t step;
+  int64_t count;
+};
+
+// A logit of -inf is a mask, and stays.
+void write_logits(const InputWriter& inputs, const InputWriter::ValueAt& logit_at) {
+  const Tensor& before = inputs.context().inputs.at("x");
+  inputs.write("x", [&](int64_t index, double share) {
+    return before.at(index) == -INFINITY ? -INFINITY : logit_at(index, share);
+  });
+  inputs.draw_ordinary({"dy"});
+}
+
+}  // namespace
+
+bool write_softmax_spikes(const InputWriter& inputs) {
+  if (!inputs.may_write("x")) return false;
+  const LogitRows rows(inputs.problem());
+  const SpikePlaces places(rows.length, rows.count);
+  enum Level : uint8_t { background, edge, end, label };
+  // A label with much of the weight has a small loss, whose rounding hides little.
+  const std::array heights = {0.0, places.edge_height(), places.end_height(),
+                              places.end_height() + 2};
+  std::vector<Level> levels(rows.count * rows.length);
+  const Tensors& given = inputs.context().inputs;
+  for (int64_t row = 0; row < rows.count; ++row) {
+    for (const int64_t place : places.edges_of(row)) levels[rows.index(row, place)] = edge;
+    levels[rows.index(row, 0)] = levels[rows.index(row, rows.length - 1)] = end;
+    const auto place = given.contains("labels") ? std::llround(given.at("labels").at(row)) : -1;
+    if (place >= 0 && place < rows.length) levels[rows.index(row, place)] = label;
+  }
+  constexpr double spread = 2;
+  const double span = heights[given.contains("labels") ? label : end] + spread;
+  const Interval logits = inputs.fit("x", {-span / 2, span / 2});
+  write_logits(inputs, [&](int64_t index, double share) {
+    return logits.at((heights[levels[index]] + spread * share) / span);
+  });
+  return true;
+}
+
+// One place of each row is far above the rest, and it is itself far above or below zero.
+bool write_large_softmax_scores(const InputWriter& inputs) {
+  const double far = overflowing_logit(inputs.context().model.accumulator);
+  if (!inputs.holds("x", {1, far + 4})) return false;
+  const LogitRows rows(inputs.problem());
+  const SpikePlaces places(rows.length, rows.count);
+  std::vector<bool> is_peak(rows.count * rows.length);
+  for (int64_t row = 0; row < rows.count; ++row) {
+    // The last place, the first, and an edge, in turn.
+    Indices peaks = places.edges_of(row / 3);
+    peaks.insert(peaks.begin(), {rows.length - 1, 0});
+    is_peak[rows.index(row, peaks[row % 3 % std::ssize(peaks)])] = true;
+  }
+  const bool goes_below = inputs.holds("x", {-2 * far, 0});
+  write_logits(inputs, [&](int64_t index, double share) {
+    const double peak = goes_below && rows.row_of(index) % 2 == 1 ? -far : far;
+    return (is_peak[index] ? peak : peak - far) + 1 + 3 * share;
+  });
+  return true;
+}
+
+}  // namespace ulpgate
