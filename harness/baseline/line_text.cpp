@@ -55,6 +55,7 @@ std::vector<ordered_json> parts_of(const BaselineLine& line) {
   for (const auto& [key, count] : counts) {
     if (record.*count > 0) part(key) = record.*count;
   }
+  if (record.admitted > 0) part("admitted") = json_real(record.admitted);
   if (record.judge != 1) part("judge") = record.judge;
   Words golden;
   for (const auto& output : record.golden) golden.push_back(output.first);
@@ -80,6 +81,7 @@ struct LineReader {
       if (key == "accepted") line.accepted = value.text();
       if (key == "best") line.best[""] = value.real();
       if (key == "arithmetic") record.arithmetic = read_arithmetic(value);
+      if (key == "admitted") record.admitted = value.real();
       if (key == "judge") record.judge = value.integer();
       if (key == "golden") golden = read_words(node, key);
       if (key == "bests" || key == "errors" || key == "losses") add_members(key, value);

@@ -69,6 +69,8 @@ void write_bundle(Result& result, const Job& job, const Attempt& attempt, const 
   for (const auto& [name, input] : attempt.inputs) save("inputs", name, input);
   for (const auto& [name, output] : attempt.outputs)
     files.outputs[name] = save("outputs", name, output);
+  for (const auto& [name, input] : attempt.other_inputs) save("second/inputs", name, input);
+  for (const auto& [name, output] : attempt.other_outputs) save("second/outputs", name, output);
   // These cannot be drawn again, so they go in at any size.
   const Problem problem = problem_of(job.instance);
   for (const auto& [name, spec] : job.instance.source->inputs) {

@@ -133,7 +133,7 @@ class InstanceRun {
     const Keep keep = keeps_tensors_ ? Keep::yes : Keep::no;
     if (shortcut_) {
       shortcut_ = step.call_for_shortcut(keep);
-      waiting_bytes_ += (first_run ? 2 : 1) * memory_needed(problem) + bytes_beside_the_tensors;
+      waiting_bytes_ += (first_run ? 3 : 1) * memory_needed(problem) + bytes_beside_the_tensors;
     } else {
       step.call_first(keep);
     }
@@ -203,6 +203,7 @@ class InstanceRun {
       record_.nondeterministic = record_.nondeterministic || own.nondeterministic;
       record_.sampled = record_.sampled || own.sampled;
       record_.unlimited += own.unlimited;
+      record_.admitted = std::max(record_.admitted, own.admitted);
       if (own.error) error_.add(*own.error);
       for (const auto& [output, error] : own.errors)
         errors_[step.place()->op + "." + output].add(error);
@@ -217,6 +218,8 @@ class InstanceRun {
     if (!keeps_tensors_) return;
     result_.inputs = step.inputs();
     result_.outputs = step.outputs();
+    result_.other_inputs = step.other_inputs();
+    result_.other_outputs = step.other_outputs();
     if (instance_.source->golden) record_.golden = step.outputs();
   }
 

@@ -36,6 +36,9 @@ struct Attempt {
   // Copies, if they were asked for: the case's inputs and outputs, or those of the wrong call.
   Tensors inputs = {};
   Tensors outputs = {};
+  // And those of the call on other data, if it was wrong.
+  Tensors other_inputs = {};
+  Tensors other_outputs = {};
   double seconds = 0;
 
   Verdict verdict() const { return findings.verdict(); }

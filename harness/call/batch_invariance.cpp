@@ -66,6 +66,20 @@ struct Batch {
   Instance instance;
   Tensors inputs;
   Tensors outputs = {};
+  std::shared_ptr<const Case> decode_step = {};  // the instance's source, if it is one
+
+  void become(const LoneRow& row) {
+    const auto source = std::make_shared<Case>(*instance.source);
+    source->attributes = row.attributes;
+    for (const auto& [name, input] : row.inputs) {
+      TensorSpec& spec = source->inputs.at(name);
+      spec.shape = input.shape();
+      spec.data = inputs.at(name) = input;
+      spec.fill.reset();
+    }
+    decode_step = source;
+    instance.source = source.get();
+  }
 };
 
 class RowComparison {
@@ -109,7 +123,11 @@ class RowComparison {
                                  : Tensor::of(whole.dtype(), shape,
                                               whole.gather(places_of(shape, whole.shape(), row))));
       }
-      require_valid_inputs(other.instance, problem, other.inputs);
+      if (const Op* op = signature_of(problem); size == 1 && op != nullptr && op->row_alone) {
+        if (const auto alone = op->row_alone(problem_of(own_.instance), own_.inputs, problem, row))
+          other.become(*alone);
+      }
+      require_valid_inputs(other.instance, problem_of(other.instance), other.inputs);
     } catch (const InputError&) {
       return std::nullopt;
     }
@@ -158,10 +176,11 @@ class RowComparison {
       rows_are_coupled_ = row == 0;
       return false;
     }
-    const BatchDifference difference = {part.dtype(),
-                                        coordinates(places[i], whole.shape()),
-                                        {*small.instance.batch, *large.instance.batch},
-                                        {part.at(i), whole.at(places[i])}};
+    const BatchDifference difference = {
+        part.dtype(),
+        coordinates(places[i], whole.shape()),
+        {small.decode_step ? as_decode_step : *small.instance.batch, *large.instance.batch},
+        {part.at(i), whole.at(places[i])}};
     findings_.add({.check = Check::batch_invariance,
                    .verdict = Verdict::fail,
                    .output = name,

@@ -1,13 +1,17 @@
 // Whether a row's bits depend on the batch that it is in.
 //
-// Every row is run alone, as a batch of one. Where a row alone is another problem, as on causal
-// attention's query axis or in a plugin's own op, the leading rows are run as batches of other
-// sizes. The f64 reference tells which it is, and is asked only once bits differ.
+// Every row is run alone, as a batch of one; a query of causal attention, as the decode step that
+// would give it. Where a row alone is another problem, as in a plugin's own op, the leading rows
+// are run as batches of other sizes. The f64 reference tells which it is, and is asked only once
+// bits differ.
 #pragma once
 
 #include "call/attempt.h"
 
 namespace ulpgate {
+
+// Stands for the smaller batch size in a BatchDifference, where the row ran as a decode step.
+constexpr int64_t as_decode_step = 0;
 
 // Runs the instance on these inputs, and keeps its outputs.
 using RunSized = std::function<Attempt(const Instance&, const Tensors& inputs, bool judged)>;

@@ -4,6 +4,7 @@
 
 #include "formula/formula_op.h"
 #include "problem/quantisation.h"
+#include "second_inputs/second_inputs.h"
 #include "tensor/codec.h"
 #include "tensor/digest.h"
 
@@ -12,28 +13,15 @@ namespace {
 
 bool is_finite(double value) { return std::abs(value) < INFINITY; }
 
-// The lowest and the highest of the finite values. The first is above the second if there are none.
-template <class Codec>
-std::pair<double, double> finite_range(Codec codec, std::span<typename Codec::Stored> values) {
-  double low = INFINITY;
-  double high = -INFINITY;
-  for (const auto each : values) {
-    const double value = codec.read(each);
-    low = std::min(low, is_finite(value) ? value : low);
-    high = std::max(high, is_finite(value) ? value : high);
-  }
-  return {low, high};
-}
-
 // A mean or a maximum ignores the order, so the highest values also become the lowest. Returns
 // false if there are no two different values.
 bool reverse_and_mirror(const Tensor& tensor) {
-  return with_codec(tensor.dtype(), [&]<class Codec>(Codec codec) {
+  const Interval range = finite_range(tensor);
+  if (range.low >= range.high) return false;
+  with_codec(tensor.dtype(), [&]<class Codec>(Codec codec) {
     using T = typename Codec::Stored;
     const std::span<T> values(tensor.data<T>(), tensor.count());
-    const auto [low, high] = finite_range(codec, values);
-    if (low >= high) return false;
-    const auto mirrored = [&, low = low, high = high, top = 0.25 * low + 0.75 * high](T each) {
+    const auto mirrored = [&, low = range.low, high = range.high, top = range.at(0.75)](T each) {
       const double value = codec.read(each);
       return value >= top && is_finite(value) ? codec.write(low + (high - value)) : each;
     };
@@ -44,8 +32,8 @@ bool reverse_and_mirror(const Tensor& tensor) {
       values[i] = swaps ? pair.second : pair.first;
       opposite = swaps ? pair.first : pair.second;
     }
-    return true;
   });
+  return true;
 }
 
 // They are not mirrored, since an ignored label may lie far from the classes.
@@ -88,6 +76,21 @@ bool stays_in_range(const IndexInput& index, const std::optional<Fill>& fill) {
          std::max(-fill->first - 1, fill->second) < static_cast<double>(*index.size);
 }
 
+template <class Test>
+Tensors those_of(Tensors inputs, Test test) {
+  std::erase_if(inputs, [&](const auto& input) { return !test(input.first); });
+  return inputs;
+}
+
+Fills fills_of(const Instance& instance, const Problem& step) {
+  Fills fills;
+  for (const auto& [name, input] : step.inputs) {
+    if (!instance.source->graph && !instance.source->inputs.at(name).data)
+      fills[name] = fill_of(instance, step, name);
+  }
+  return fills;
+}
+
 }  // namespace
 
 OtherData make_other_data(const Instance& instance, const Problem& step, const Tensors& inputs) {
@@ -100,7 +103,7 @@ OtherData make_other_data(const Instance& instance, const Problem& step, const T
     const std::optional<Fill> fill = random_fill(instance, step, name);
     // A formula's whole numbers may be offsets or masks, and other values may spoil an index.
     const bool has_structure = step.formula && kind != Kind::labels && !has_fractions(input);
-    if (kind == Kind::mask || (has_structure && !fill) ||
+    if (kind == Kind::mask || kind == Kind::lengths || (has_structure && !fill) ||
         (indices.contains(name) && !stays_in_range(indices.at(name), fill)))
       continue;
     if (op != nullptr && kind != Kind::labels && !has_structure && reverse_and_mirror(input)) {
@@ -121,6 +124,20 @@ OtherData make_other_data(const Instance& instance, const Problem& step, const T
       made = std::max(made, op != nullptr || fill ? OtherData::valid : OtherData::perhaps_invalid);
   }
   return made;
+}
+
+OtherData make_second_input(SecondInput which, const Instance& instance, const Problem& step,
+                            const Arithmetic& arithmetic, const Tensors& inputs) {
+  if (which == SecondInput::mirrored) return make_other_data(instance, step, inputs);
+  // First, since the operands are written for the new labels and scales.
+  make_other_data(instance, step,
+                  those_of(inputs, [&](auto& name) { return !is_operand(step, name); }));
+  const InputWriter writer(step, inputs, arithmetic, fills_of(instance, step), instance.seed);
+  if (!write_second_input(which, writer)) return OtherData::none;
+  make_other_data(instance, step, those_of(inputs, [&](auto& name) {
+                    return is_operand(step, name) && !writer.may_write(name);
+                  }));
+  return OtherData::valid;
 }
 
 }  // namespace ulpgate

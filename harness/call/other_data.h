@@ -4,9 +4,11 @@
 // sound kernel anywhere that the case did not ask it to go. So it keeps its own range: its values
 // are reversed, and the top quarter of the range is mirrored onto the bottom. Integers stay
 // integers and labels stay classes. NaN and infinities keep their places, and masks do not change.
+// Some families of ops have inputs of their own in place of that, in second_inputs/.
 #pragma once
 
 #include "cases/instance.h"
+#include "judge/finding.h"
 
 namespace ulpgate {
 
@@ -16,7 +18,10 @@ enum class OtherData {
   perhaps_invalid  // literals of a plugin's own op changed, and only the plugin knows their domain
 };
 
-// Changes a step's inputs in place.
+// Mirrors a step's inputs in place.
 OtherData make_other_data(const Instance& instance, const Problem& step, const Tensors& inputs);
+// That, or one of its family's inputs. After `none`, some inputs may have changed all the same.
+OtherData make_second_input(SecondInput which, const Instance& instance, const Problem& step,
+                            const Arithmetic& arithmetic, const Tensors& inputs);
 
 }  // namespace ulpgate

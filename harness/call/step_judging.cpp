@@ -4,6 +4,7 @@
 #include "call/step_run.h"
 #include "ops/context.h"
 #include "ops/op.h"
+#include "support/digits.h"
 #include "worker/padding.h"
 
 namespace ulpgate {
@@ -28,6 +29,8 @@ void note_errors(const std::vector<Finding>& findings, Record& record) {
     record.errors[finding.output] = for_record(assessment.error);
     record.sampled = record.sampled || assessment.error.values < assessment.total;
     record.unlimited += finding.call == 1 ? assessment.unlimited : 0;
+    if (assessment.verdict == Verdict::pass)
+      record.admitted = std::max(record.admitted, to_digits(assessment.admitted, 2));
   }
 }
 
@@ -49,6 +52,7 @@ void StepRun::judge_calls() {
       continue;
     } else if (call.data == Data::other) {
       judge_other_data(call);
+      if (call.wrong) keep_for_a_bundle(call);
     } else if (call.number > 1) {
       judge_repeat(call);
     } else {
@@ -138,8 +142,8 @@ void StepRun::judge_exact_probe(const Call& call) {
 
 // The budget decides, whatever the case's tolerance. Where that is wider, or there is no reference,
 // the output need only follow the input.
-void StepRun::judge_other_data(const Call& call) {
-  if (call.wrong) add({Check::other_data, Verdict::fail}, Data::other);
+void StepRun::judge_other_data(Call& call) {
+  if (call.wrong) add({Check::other_data, Verdict::fail}, call);
   if (call.wrong || !call.returned) return;
   const auto unchanged = [&](const std::string& name) {
     return call.outputs.at(name).count() > 0 && call.hashes.at(name) == first_hashes_.at(name);
@@ -147,11 +151,11 @@ void StepRun::judge_other_data(const Call& call) {
   Words suspects;
   const auto clear_or_suspect = [&](const std::string& name, bool suspect) {
     if (suspect) return suspects.push_back(name);
-    add({Check::other_data, Verdict::pass, name}, Data::other);
+    add({Check::other_data, Verdict::pass, name}, call);
   };
   if (op_of(problem_) == nullptr) {
     for (const auto& [name, output] : call.outputs) {
-      const Pattern huge = tensor_padding(output.dtype(), 0, false, Padding::numbers);
+      const BitPattern huge = tensor_padding(output.dtype(), 0, false, Padding::numbers);
       clear_or_suspect(name,
                        unchanged(name) || (size_of(output.dtype()) > 1 &&
                                            count_equal(output.bytes(), output.dtype(), huge) > 0));
@@ -175,13 +179,19 @@ void StepRun::judge_other_data(const Call& call) {
         return clear_or_suspect(name,
                                 far_out || (finding.verdict != Verdict::pass && unchanged(name)));
       }
-      if (unchanged(name))
-        add({Check::other_data, Verdict::fail, name, OldResult{true}}, Data::other);
+      if (unchanged(name)) add({Check::other_data, Verdict::fail, name, OldResult{true}}, call);
       finding.check = Check::other_data;
-      add(std::move(finding), Data::other);
+      add(std::move(finding), call);
+      call.wrong = true;
     });
   }
   if (!suspects.empty() && shared_.findings.all_clear()) look_for_old_results(call, suspects);
+}
+
+void StepRun::keep_for_a_bundle(const Call& call) {
+  if (!shared_.options.keep_tensors) return;
+  other_inputs_ = copy_of(call.inputs);
+  other_outputs_ = copy_of(call.outputs);
 }
 
 // An output may rightly be the same for other data, or be far out within a wide tolerance. It is an
@@ -196,7 +206,7 @@ void StepRun::look_for_old_results(const Call& call, const Words& suspects) {
     findings = fresh->call();
   }
   for (const Finding& finding : findings) {
-    if (finding.ends_the_checks()) return add(finding, Data::other);
+    if (finding.ends_the_checks()) return add(finding, call);
   }
   const Hashes afresh = hashes_of(fresh->outputs());
   for (const std::string& name : suspects) {
@@ -205,7 +215,7 @@ void StepRun::look_for_old_results(const Call& call, const Words& suspects) {
     const bool old = afresh.at(name) != bits && (same_bits || !record_.nondeterministic);
     add(old ? Finding{Check::other_data, Verdict::fail, name, OldResult{same_bits}}
             : Finding{Check::other_data, Verdict::pass, name},
-        Data::other);
+        call);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "call/other_data.h"
 #include "formula/formula_op.h"
 #include "ops/probe.h"
+#include "second_inputs/second_inputs.h"
 #include "worker/worker.h"
 
 namespace ulpgate {
@@ -31,6 +32,11 @@ void StepRun::add(Finding finding, Data data, int64_t number) {
   finding.call = number;
   finding.step = shared_place_;
   shared_.findings.add(std::move(finding));
+}
+
+void StepRun::add(Finding finding, const Call& call) {
+  finding.second_input = call.second_input;
+  add(std::move(finding), call.data, call.number);
 }
 
 // Moves to the case's fallback, if there is one and the back end only lacks this step.
@@ -79,7 +85,7 @@ void StepRun::load_own_data() {
 
 void StepRun::finish_call(Call call, const std::vector<Finding>& findings, Keep keep) {
   for (const Finding& finding : findings) {
-    add(finding, call.data, call.number);
+    add(finding, call);
     const auto* fault = finding.as<MemoryFault>();
     call.returned =
         call.returned || (finding.check == Check::call && finding.verdict == Verdict::pass);
@@ -118,6 +124,8 @@ void StepRun::call_first(Keep keep) {
   outputs_ = first.outputs;
   record_.output_digest = digest(first.hashes);
   record_.samples = sample_values(outputs_);
+  // For a large step too, whose line vouches for calls that the shortcut leaves out.
+  if (first_run_) record_.other_digest = other_data_revision(problem_, record_.arithmetic);
 }
 
 void StepRun::repeat(Keep keep) {
@@ -127,30 +135,47 @@ void StepRun::repeat(Keep keep) {
   finish_call({Data::own, ++calls_, inputs_}, findings, keep);
 }
 
+// Calls whose tensors are not kept are judged at once.
 void StepRun::call_on_other_data(Keep keep) {
   tried_other_data_ = true;
-  const Instance& instance = shared_.job.instance;
-  const bool probe = has_probe(problem_, record_.arithmetic);
   // After a failure, only the probe has something to add: whether it is precision or indexing.
-  if ((!probe && !shared_.findings.all_clear()) || (!kernel_ && !prepare())) return;
-  if (!probe) load_own_data();
+  if (has_probe(problem_, record_.arithmetic)) {
+    call_on(Data::probe, SecondInput::mirrored, keep);
+    return;
+  }
+  bool called = false;
+  for (const SecondInput input : second_inputs_of(problem_)) {
+    if (shared_.findings.all_clear()) called = call_on(Data::other, input, keep) || called;
+  }
+  if (!called && shared_.findings.all_clear()) call_on(Data::other, SecondInput::mirrored, keep);
+}
+
+// Returns false if there is no such input for this case.
+bool StepRun::call_on(Data data, SecondInput input, Keep keep) {
+  if (!kernel_ && !prepare()) return false;
+  if (data != Data::probe) load_own_data();
   loaded_own_data_ = nullptr;
+  const Instance& instance = shared_.job.instance;
   OtherData made = OtherData::valid;
   const auto fill = [&](const Tensors& tensors) {
-    if (probe) return fill_probe(problem_, tensors, instance.seed);
-    made = make_other_data(instance, problem_, tensors);
+    if (data == Data::probe) return fill_probe(problem_, tensors, instance.seed);
+    made = make_second_input(input, instance, problem_, record_.arithmetic, tensors);
   };
   const Tensors& inputs = kernel_->load(fill, Padding::numbers);
-  if (made == OtherData::none) return;
-  Call call = {probe ? Data::probe : Data::other, 1, keep == Keep::yes ? copy_of(inputs) : inputs};
+  if (made == OtherData::none) return false;
+  Call call = {data, 1, keep == Keep::yes ? copy_of(inputs) : inputs, input};
   const std::vector<Finding> findings = kernel_->call();
   const auto refuses = [](const Finding& finding) {
     return finding.check == Check::call && finding.verdict != Verdict::pass;
   };
-  if (made == OtherData::perhaps_invalid && std::ranges::any_of(findings, refuses))
-    return release();
+  if (made == OtherData::perhaps_invalid && std::ranges::any_of(findings, refuses)) {
+    release();
+    return false;
+  }
   finish_call(std::move(call), findings, keep);
-  if (small_) record_.other_digest = digest(unjudged_.back().hashes);
+  if (small_) record_.other_digest += digest(unjudged_.back().hashes);
+  if (keep == Keep::no) judge_calls();
+  return true;
 }
 
 bool StepRun::call_for_shortcut(Keep keep) {
@@ -167,7 +192,7 @@ bool StepRun::call_for_shortcut(Keep keep) {
 void StepRun::accept_by_digest() {
   for (const Call& call : unjudged_) {
     if (call.data != Data::own)
-      add({call.data == Data::probe ? Check::probe : Check::other_data}, call.data);
+      add({call.data == Data::probe ? Check::probe : Check::other_data}, call);
   }
   if (calls_ > 1) add({Check::repeat});
   release();
@@ -194,10 +219,8 @@ void StepRun::check() {
     for (const auto& output : first_hashes_) add({Check::repeat, Verdict::pass, output.first});
   }
   if (first_run_ && options.other_data && !tried_other_data_ &&
-      (shared_.findings.all_clear() || only_the_budget_failed())) {
+      (shared_.findings.all_clear() || only_the_budget_failed()))
     call_on_other_data(Keep::no);
-    judge_calls();
-  }
   for (int64_t i = 0; small_ && i < options.calls_to_find_variation && !record_.nondeterministic &&
                       shared_.findings.all_clear();
        ++i) {

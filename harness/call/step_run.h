@@ -2,7 +2,8 @@
 //
 //   the first call   memory, floating-point state, budget
 //   repeats          the same, and whether the bits vary
-//   other data       the exact probe for a sum of products, and otherwise other_data.h
+//   other data       the exact probe for a sum of products, and otherwise a call on each of
+//                    the op's second inputs (other_data.h)
 //
 // Calling and judging are apart, so that the shortcut can put the judging off.
 #pragma once
@@ -48,7 +49,11 @@ class StepRun {
   // Of the first call, or of the one that was wrong.
   const Tensors& inputs() const { return inputs_; }
   const Tensors& outputs() const { return outputs_; }
-  // `errors` is by output here, however few there are. `other_digest` is set only if it is small.
+  // Of a wrong call on other data, if tensors are kept.
+  const Tensors& other_inputs() const { return other_inputs_; }
+  const Tensors& other_outputs() const { return other_outputs_; }
+  // `errors` is by output here, however few there are. `other_digest` has the revision of the other
+  // data and, if the step is small, the digests of those calls.
   const Record& record() const { return record_; }
   int64_t calls() const { return calls_; }
   bool went_wrong() const { return went_wrong_; }
@@ -58,6 +63,7 @@ class StepRun {
     Data data;
     int64_t number;
     Tensors inputs;
+    SecondInput second_input = SecondInput::mirrored;
     Tensors outputs = {};
     Hashes hashes = {};  // of the outputs
     bool returned = false;
@@ -66,12 +72,14 @@ class StepRun {
   };
 
   void add(Finding finding, Data data = Data::own, int64_t number = 1);
+  void add(Finding finding, const Call& call);
   bool prepare();
   bool falls_back(const std::vector<Finding>& findings);
   void load_own_data();
   void finish_call(Call call, const std::vector<Finding>& findings, Keep keep);
   void repeat(Keep keep);
   void call_on_other_data(Keep keep);
+  bool call_on(Data data, SecondInput input, Keep keep);
 
   Context context_of(const Call& call) const;
   Tolerance tolerance() const;
@@ -80,7 +88,8 @@ class StepRun {
   void judge_without_reference(Call& call);
   void judge_repeat(Call& call);
   void judge_exact_probe(const Call& call);
-  void judge_other_data(const Call& call);
+  void judge_other_data(Call& call);
+  void keep_for_a_bundle(const Call& call);
   void look_for_old_results(const Call& call, const Words& suspects);
   bool only_the_budget_failed() const;
 
@@ -102,6 +111,8 @@ class StepRun {
   Hashes first_hashes_;
   Tensors inputs_;
   Tensors outputs_;
+  Tensors other_inputs_;
+  Tensors other_outputs_;
   Record record_;
 };
 

@@ -29,7 +29,9 @@ Case case_of(const Request& request, const Buffer& output) {
   const bool plain = is_plain_float(type_named(output.type));
   json.update({{"name", request.op}, {"op", request.op}, {"dtypes", plain ? output.type : "f32"}});
   json.emplace("inputs", ordered_json::object());
-  if (json.contains("formula")) json["outputs"].emplace(request.output, ordered_json::object());
+  const Op* op = find_op(request.op);
+  if (json.contains("formula") || (op != nullptr && contains(op->optional_outputs, request.output)))
+    json["outputs"].emplace(request.output, ordered_json::object());
   if (!plain) json["outputs"][request.output].emplace("dtype", output.type);
   for (const auto& [name, input] : request.inputs) {
     // A scale of one value is a scalar.
@@ -66,10 +68,8 @@ Judgement judge(const Request& request, const Buffer& output) {
   const Case source = case_of(request, output);
   const Instance instance = instances_on(source, {}).front();
   const Problem problem = problem_of(instance);
-  Words output_names;
-  for (const auto& [name, operand] : problem.outputs) output_names.push_back(name);
-  if (!contains(output_names, request.output))
-    throw InputError(unknown_word("output", request.output, output_names));
+  if (!problem.outputs.contains(request.output))
+    throw InputError(unknown_output(problem, request.output));
 
   Tensors inputs;
   for (const auto& [name, input] : request.inputs)
@@ -85,8 +85,8 @@ Judgement judge(const Request& request, const Buffer& output) {
                    Words lines =
                        finding.verdict == Verdict::fail ? failure_lines(finding) : Words();
                    std::ranges::move(remarks(finding), std::back_inserter(lines));
-                   if (judgement.passed)
-                     std::ranges::move(unlimited_values(finding.as<Assessment>()->unlimited),
+                   if (const auto* values = finding.as<Assessment>(); judgement.passed)
+                     std::ranges::move(weak_pass_lines(values->unlimited, values->admitted),
                                        std::back_inserter(lines));
                    judgement.message = join(lines, "\n");
                  });

@@ -1,8 +1,8 @@
 #include "results/record.h"
 
-#include <fmt/format.h>
-
 #include <nlohmann/json.hpp>
+
+#include "support/digits.h"
 
 namespace ulpgate {
 namespace {
@@ -35,9 +35,7 @@ ErrorStats read_error(const JsonNode& node) {
 }  // namespace
 
 ErrorStats for_record(ErrorStats error) {
-  for (double* value : {&error.rms, &error.max, &error.max_absolute}) {
-    *value = std::strtod(fmt::format("{:.3g}", *value).c_str(), nullptr);
-  }
+  for (double* value : {&error.rms, &error.max, &error.max_absolute}) *value = to_digits(*value, 3);
   return error;
 }
 
@@ -68,6 +66,7 @@ nlohmann::ordered_json to_json(Verdict verdict, const Record& record) {
   for (const auto& [key, count] : counts) {
     if (record.*count > 0) json[key] = record.*count;
   }
+  if (record.admitted > 0) json["admitted"] = json_real(record.admitted);
   for (const auto& [key, list] : number_lists) {
     for (const double value : record.*list) json[key].push_back(json_real(value));
   }
@@ -114,6 +113,7 @@ Record read_record(const JsonNode& node) {
   for (const auto& [key, count] : counts) {
     if (const auto number = node.find(key)) record.*count = number->integer();
   }
+  if (const auto share = node.find("admitted")) record.admitted = share->real();
   if (const auto arithmetic = node.find("arithmetic"))
     record.arithmetic = read_arithmetic(*arithmetic);
   if (const auto flag = node.find("nondeterministic")) record.nondeterministic = flag->flag();

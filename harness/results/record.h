@@ -26,6 +26,7 @@ struct Record {
   bool sampled = false;    // only a part of the first call's output was judged
   int64_t unlimited = 0;   // values that had no useful limit
   int64_t not_finite = 0;  // values of a graph's end result that are finite only in the f64 run
+  double admitted = 0;     // as in an Assessment, to two digits
   std::vector<double> samples = {};
   // Of a training case, at each iteration: the kernels' and the f64 run's.
   std::vector<double> losses = {};

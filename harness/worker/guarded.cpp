@@ -20,19 +20,19 @@ constexpr int64_t largest_surplus = 32 << 20;
 
 // Calls visit(place, the pattern's bytes for it, size) for each piece, while it returns true.
 template <class Visit>
-bool for_each_piece(Bytes bytes, Pattern pattern, Visit visit) {
+bool for_each_piece(Bytes bytes, BitPattern pattern, Visit visit) {
   constexpr size_t piece = 4096;
-  std::array<Pattern, piece / sizeof(Pattern) + 1> words;
+  std::array<BitPattern, piece / sizeof(BitPattern) + 1> words;
   words.fill(pattern);
   const auto* source = reinterpret_cast<const std::byte*>(words.data()) +
-                       reinterpret_cast<uintptr_t>(bytes.data()) % sizeof(Pattern);
+                       reinterpret_cast<uintptr_t>(bytes.data()) % sizeof(BitPattern);
   for (size_t done = 0; done < bytes.size(); done += piece) {
     if (!visit(&bytes[done], source, std::min(piece, bytes.size() - done))) return false;
   }
   return true;
 }
 
-bool holds(Bytes bytes, Pattern pattern) {
+bool holds(Bytes bytes, BitPattern pattern) {
   return for_each_piece(bytes, pattern, [](void* place, const void* source, size_t size) {
     return std::memcmp(place, source, size) == 0;
   });
@@ -40,19 +40,19 @@ bool holds(Bytes bytes, Pattern pattern) {
 
 }  // namespace
 
-void paint(Bytes bytes, Pattern pattern) {
+void paint(Bytes bytes, BitPattern pattern) {
   for_each_piece(bytes, pattern, [](void* place, const void* source, size_t size) {
     std::memcpy(place, source, size);
     return true;
   });
 }
 
-void Buffer::paint_canaries(Pattern pattern) const {
+void Buffer::paint_canaries(BitPattern pattern) const {
   paint(before, pattern);
   paint(after, pattern);
 }
 
-std::optional<Side> Buffer::damage(Pattern pattern) const {
+std::optional<Side> Buffer::damage(BitPattern pattern) const {
   if (!holds(after, pattern)) return Side::after;
   return holds(before, pattern) ? std::nullopt : std::optional(Side::before);
 }

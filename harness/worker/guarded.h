@@ -17,9 +17,9 @@ constexpr int64_t canary_bytes = 4096;
 constexpr int64_t guard_bytes = 1 << 20;
 
 // Eight bytes that repeat through memory, in phase with the address. padding.h chooses them.
-using Pattern = uint64_t;
+using BitPattern = uint64_t;
 
-void paint(Bytes bytes, Pattern pattern);
+void paint(Bytes bytes, BitPattern pattern);
 
 // A buffer between its canaries.
 struct Buffer {
@@ -28,9 +28,9 @@ struct Buffer {
   Bytes after;
 
   Bytes whole() const { return {before.data(), after.data() + after.size()}; }
-  void paint_canaries(Pattern pattern) const;
+  void paint_canaries(BitPattern pattern) const;
   // Which canary no longer holds the pattern, if any.
-  std::optional<Side> damage(Pattern pattern) const;
+  std::optional<Side> damage(BitPattern pattern) const;
 };
 
 // The shared memory is a file, so `ulimit -f` applies to it.

@@ -135,12 +135,12 @@ WireProblem KernelBuffers::wire(const Options& options, int64_t scratch_limit) c
   return wire;
 }
 
-Pattern KernelBuffers::input_padding(const std::string& name) const {
+BitPattern KernelBuffers::input_padding(const std::string& name) const {
   return tensor_padding(problem_.inputs.at(name).dtype, placed_inputs_.at(name).slot.number,
                         is_overwritten(problem_, name), padding_);
 }
 
-Pattern KernelBuffers::output_padding(const std::string& name) const {
+BitPattern KernelBuffers::output_padding(const std::string& name) const {
   const Operand& output = problem_.outputs.at(name);
   if (!output.alias.empty()) return input_padding(output.alias);
   return tensor_padding(output.dtype, placed_outputs_.at(name).slot.number, true, padding_);
@@ -198,7 +198,7 @@ int64_t KernelBuffers::count_written_gaps(const std::string& name) const {
   const Operand& operand = problem_.outputs.at(name);
   const Bytes storage = placed_outputs_.at(name).buffer.data;
   const Tensor& tensor = outputs_.at(name);
-  const Pattern padding = output_padding(name);
+  const BitPattern padding = output_padding(name);
   const int64_t span = storage_span(operand.shape, operand.layout());
   if (span <= tensor.count()) return 0;
   if (!is_packed(operand)) {
@@ -249,7 +249,7 @@ std::vector<MemoryFault> KernelBuffers::inspect_output(const std::string& name) 
   const Operand& operand = problem_.outputs.at(name);
   const Buffer& buffer = placed_outputs_.at(name).buffer;
   const Tensor& tensor = outputs_.at(name);
-  const Pattern padding = output_padding(name);
+  const BitPattern padding = output_padding(name);
   if (needs_copy(operand, false)) gather(buffer.data.data(), operand.layout(), tensor);
   std::vector<MemoryFault> faults;
   const auto add = [&](Kind kind, int64_t values) {

@@ -41,8 +41,8 @@ class KernelBuffers {
     uint64_t hash = 0;  // of an input's memory, gaps included
   };
 
-  Pattern input_padding(const std::string& name) const;
-  Pattern output_padding(const std::string& name) const;
+  BitPattern input_padding(const std::string& name) const;
+  BitPattern output_padding(const std::string& name) const;
   Tainted count_tainted_in(const Tensor& output) const;
   int64_t count_written_gaps(const std::string& name) const;
   std::vector<MemoryFault> inspect_output(const std::string& name) const;

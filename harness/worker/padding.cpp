@@ -65,12 +65,12 @@ int64_t count_elements(Bytes bytes, Test test) {
   return total;
 }
 
-constexpr Pattern each_byte = 0x0101010101010101;
+constexpr BitPattern each_byte = 0x0101010101010101;
 
-Pattern nan_bytes(const TypeInfo& type) { return sdk::encode(type, NAN) * each_byte; }
+BitPattern nan_bytes(const TypeInfo& type) { return sdk::encode(type, NAN) * each_byte; }
 
 // Neither half of a byte is zero, as either may be an element.
-Pattern narrow_padding(const TypeInfo& type, int mark, bool written, Padding padding) {
+BitPattern narrow_padding(const TypeInfo& type, int mark, bool written, Padding padding) {
   const bool first = padding == Padding::nans;
   if (!written && first && type.has_nan()) return nan_bytes(type);
   const int high = written ? (first ? 0xa0 : 0xc0) : (first ? 0x60 : 0x70);
@@ -79,7 +79,7 @@ Pattern narrow_padding(const TypeInfo& type, int mark, bool written, Padding pad
 
 }  // namespace
 
-Pattern tensor_padding(DType dtype, int64_t number, bool written, Padding padding) {
+BitPattern tensor_padding(DType dtype, int64_t number, bool written, Padding padding) {
   const int mark = first_tensor_mark + static_cast<int>(number % tensor_marks);
   if (size_of(dtype) == 1) return narrow_padding(info_of(dtype), mark, written, padding);
   // As wide integers, the patterns of f32 are huge.
@@ -88,8 +88,8 @@ Pattern tensor_padding(DType dtype, int64_t number, bool written, Padding paddin
     using Bits = typename Layout::Bits;
     const Bits nan = Layout::signalling(mark) | (written ? 0 : Layout::quiet);
     const Bits finite = written ? std::bit_cast<Bits>(static_cast<T>(-mark)) : Layout::huge;
-    const Pattern element = padding == Padding::nans ? nan : finite;
-    return element * (~Pattern{0} / static_cast<Bits>(~Bits{0}));
+    const BitPattern element = padding == Padding::nans ? nan : finite;
+    return element * (~BitPattern{0} / static_cast<Bits>(~Bits{0}));
   });
 }
 
@@ -99,16 +99,16 @@ double huge_padding(DType dtype) {
       dtype, []<class T>(T) { return static_cast<double>(std::bit_cast<T>(NanLayout<T>::huge)); });
 }
 
-Pattern poison_for(DType dtype, Poison which) {
+BitPattern poison_for(DType dtype, Poison which) {
   const TypeInfo& type = info_of(dtype);
-  const Pattern used_bits = type.bits < 8 ? ((1 << type.bits) - 1) * each_byte : ~Pattern{0};
+  const BitPattern used_bits = type.bits < 8 ? ((1 << type.bits) - 1) * each_byte : ~BitPattern{0};
   // As i8 or u8, few answers are this far out. It is no bool.
-  const Pattern narrow = type.has_nan() ? nan_bytes(type) : 0x89 * each_byte;
-  const Pattern first = size_of(dtype) == 1 ? narrow : poison;
+  const BitPattern narrow = type.has_nan() ? nan_bytes(type) : 0x89 * each_byte;
+  const BitPattern first = size_of(dtype) == 1 ? narrow : poison;
   return (which == Poison::first ? first : first ^ 0x6f * each_byte) & used_bits;
 }
 
-int64_t count_equal(Bytes bytes, DType dtype, Pattern pattern) {
+int64_t count_equal(Bytes bytes, DType dtype, BitPattern pattern) {
   return with_bits(dtype, [&]<class Bits>(Bits) {
     return count_elements<Bits>(bytes,
                                 [=](Bits bits) { return bits == static_cast<Bits>(pattern); });
@@ -130,7 +130,7 @@ Tainted count_tainted(Bytes bytes, DType dtype) {
   });
 }
 
-void paint_large(Bytes bytes, Pattern pattern) {
+void paint_large(Bytes bytes, BitPattern pattern) {
   in_pieces(bytes, [=](Bytes piece) { paint(piece, pattern); });
 }
 

@@ -23,9 +23,9 @@
 
 namespace ulpgate {
 
-constexpr Pattern each_16_bits = 0x0001000100010001;
+constexpr BitPattern each_16_bits = 0x0001000100010001;
 // A NaN in every float type.
-constexpr Pattern poison = 0x7ff5 * each_16_bits;
+constexpr BitPattern poison = 0x7ff5 * each_16_bits;
 
 // Libraries' own NaNs have marks near 0 and 63, and the poison's are above 42.
 constexpr int first_tensor_mark = 8;
@@ -33,22 +33,22 @@ constexpr int tensor_marks = 24;
 constexpr int scratch_marks = 11;
 
 // Scratch has no type. The NaN is a signalling one as f32 and bf16, and a quiet one as f16.
-constexpr Pattern scratch_padding(int64_t number, Padding padding) {
+constexpr BitPattern scratch_padding(int64_t number, Padding padding) {
   const int64_t mark = first_tensor_mark + tensor_marks + number % scratch_marks;
   return ((padding == Padding::nans ? 0x7f80 : 0xc300) + mark) * each_16_bits;
 }
 
 // For the tensor in the slot with this number.
-Pattern tensor_padding(DType dtype, int64_t number, bool written, Padding padding);
+BitPattern tensor_padding(DType dtype, int64_t number, bool written, Padding padding);
 // The number that surrounds the inputs, or NaN if it may be an answer.
 double huge_padding(DType dtype);
 
 // An element that holds the first after one call, and the second after another, was never written.
 enum class Poison { first, second };
-Pattern poison_for(DType dtype, Poison which);
+BitPattern poison_for(DType dtype, Poison which);
 
 // The elements that are this pattern.
-int64_t count_equal(Bytes bytes, DType dtype, Pattern pattern);
+int64_t count_equal(Bytes bytes, DType dtype, BitPattern pattern);
 
 // The elements that are, or were computed from, the poison and any tensor's padding. Only a plain
 // float type shows that.
@@ -60,6 +60,6 @@ struct Tainted {
 Tainted count_tainted(Bytes bytes, DType dtype);
 
 // As `paint`, on all cores: the first touch of a page is the costly one.
-void paint_large(Bytes bytes, Pattern pattern);
+void paint_large(Bytes bytes, BitPattern pattern);
 
 }  // namespace ulpgate
