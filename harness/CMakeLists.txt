@@ -23,7 +23,8 @@ target_compile_options(ulpgate_judge_layer PUBLIC -fopenmp-simd
   $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
 # It has the child's side of the worker too, for `repro --in-process`.
-ulpgate_layer(runner worker results baseline discovery graph call bundle conclude schedule explore)
+ulpgate_layer(runner worker results baseline discovery graph second_inputs call bundle conclude schedule
+  explore)
 target_link_libraries(ulpgate_runner_layer PUBLIC ulpgate_judge_layer ${CMAKE_DL_LIBS})
 
 ulpgate_layer(reports report)
@@ -36,7 +37,7 @@ target_link_libraries(ulpgate_core INTERFACE ulpgate_reports_layer $<TARGET_OBJE
   $<TARGET_OBJECTS:ulpgate_runner_layer> $<TARGET_OBJECTS:ulpgate_reports_layer>)
 
 # The judge for other programs. It exports embed/ulpgate/judge.hpp and nothing else.
-add_library(ulpgate_judge SHARED embed/judge.cpp report/values.cpp)
+add_library(ulpgate_judge SHARED embed/judge.cpp report/causes.cpp report/values.cpp)
 target_link_libraries(ulpgate_judge PRIVATE ulpgate_judge_layer PUBLIC ulpgate_sdk)
 target_include_directories(ulpgate_judge PRIVATE .
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/embed>)

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "judge/truncation.h"
 #include "support/loops.h"
 #include "support/parallel.h"
 
@@ -15,6 +16,8 @@ namespace {
 
 // With this many independent errors, the rms limit is within 1% of its floor.
 constexpr size_t plenty_of_values = 1 << 16;
+
+constexpr int64_t tiles_checked_for_truncation = 16;
 
 // Of some z scores.
 struct Spread {
@@ -135,6 +138,8 @@ struct Tally {
   double max_absolute = 0;
   double allowance = 0;
   double largest_value = 0;
+  double sizes = 0;  // the sum of the finite answers' magnitudes
+  Truncation truncation;
   WideLimits wide_limits;
   Answers answers;
   bool misses_tolerance = false;
@@ -158,6 +163,9 @@ struct Tally {
                             }));
     const double largest = max_over(count, [&](size_t i) { return std::abs(expected.value[i]); });
     largest_value = std::max(largest_value, largest);
+    sizes += sum_over(count, [&](size_t i) {
+      return is_not_finite(expected.value[i]) ? 0 : std::abs(expected.value[i]);
+    });
     const auto allowed = [&](size_t i) {
       return z_limit * expected.deviation[i] + expected.error_bound[i];
     };
@@ -191,6 +199,8 @@ struct Tally {
     for (const Element& element : other.suspects.elements()) suspects.add(element);
     max_absolute = std::max(max_absolute, other.max_absolute);
     allowance += other.allowance;
+    sizes += other.sizes;
+    truncation.merge(other.truncation);
     largest_value = std::max(largest_value, other.largest_value);
     wide_limits.merge(other.wide_limits);
     misses_tolerance = misses_tolerance || other.misses_tolerance;
@@ -223,8 +233,10 @@ class Assessor {
     const Tally tally = first_pass();
     const int64_t count = tally.errors.count;
     const bool within_at_once = within(tally.errors, count, count);
+    const bool truncated = tally.truncation.shows();
     const bool within_budget =
-        within_at_once || (suspects_are_cleared(tally.suspects) && second_pass_succeeds(count));
+        (!truncated || tolerance_.scale > 1) &&
+        (within_at_once || (suspects_are_cleared(tally.suspects) && second_pass_succeeds(count)));
     const bool replaced = tolerance_.kind != Tolerance::Kind::budget;
     const bool passes = replaced ? !tally.misses_tolerance : within_budget;
     const bool zeros_pass =
@@ -249,10 +261,21 @@ class Assessor {
             .errors_are_small =
                 std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16,
             .saturated = tally.answers.saturated,
-            .only_value = only_value};
+            .only_value = only_value,
+            .admitted = admitted(tally),
+            .is_truncated = truncated};
   }
 
  private:
+  // The witness may have let more pass than the limit does.
+  double admitted(const Tally& tally) const {
+    const int64_t count = tally.errors.count;
+    const double limit = std::max(rms_limit(std::min(count, reference_.independent_errors)),
+                                  tally.errors.rms(count));
+    return tally.sizes > 0 && std::isfinite(limit) ? limit * tally.allowance / z_limit / tally.sizes
+                                                   : 0;
+  }
+
   bool within(const Spread& spread, int64_t values, int64_t distinct_values) const {
     const int64_t independent = std::min(distinct_values, reference_.independent_errors);
     return spread.max <= z_limit * tolerance_.scale &&
@@ -264,7 +287,9 @@ class Assessor {
     std::vector<Tally> tiles(reference_.tile_count);
     parallel_for(reference_.tile_count, [&](int64_t tile) {
       reference_.evaluate(tile, [&](const Indices& indices, const Noisy& values) {
-        tiles[tile].add(ScoredBlock(output_, indices, values), tolerance_);
+        const ScoredBlock block(output_, indices, values);
+        tiles[tile].add(block, tolerance_);
+        if (tile < tiles_checked_for_truncation) tiles[tile].truncation.add(block);
       });
     });
     Tally total;

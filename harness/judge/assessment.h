@@ -50,24 +50,63 @@ struct Element {
   double z;
 };
 
-// A known mistake with narrow types, which gives the wrong values.
+// A known mistake, which gives the wrong values.
 struct Slip {
   enum class Kind {
     saturates_pairs,
     // Of an input.
     ignores,
     rounds,
+    cuts,
     swaps_nibbles,
     reads_as,
     // Of the output.
     wraps,
     breaks_ties,
-    truncates
+    truncates,
+    narrows,
+    // Of the op.
+    other_attribute,
+    other_convention,
+    // Of its sums.
+    drops_first,
+    drops_last,
+    drops_term,
+    repeats_term,
+    narrow_accumulator,
+    truncating_accumulator,
+    narrow_parts,
+    stalls
   };
 
   Kind kind;
-  std::string inputs = {};
-  DType dtype = {};  // that they are rounded to, or read as
+  std::string subject = {};  // inputs or inner results, an attribute, or a convention
+  std::string value = {};    // the type that is used instead, or the attribute's value
+  // How many terms are dropped, or are added between roundings; which term; how many parts.
+  int64_t number = 0;
+  int64_t terms = 0;  // of each such sum, or 0 if the sums differ in length
+
+  bool is_of_precision() const {
+    return kind == Kind::rounds || kind == Kind::cuts || kind == Kind::narrows ||
+           kind >= Kind::narrow_accumulator;
+  }
+};
+
+// What the errors have in common, that rounding to nearest does not give them.
+struct Pattern {
+  enum class Kind {
+    proportional,
+    proportional_by_row,
+    too_high,
+    too_low,
+    toward_zero,
+    away_from_zero,
+    fits_narrower_type
+  };
+
+  Kind kind;
+  double factor = 0;  // of the answer, or its rms over the rows
+  DType dtype = {};
 };
 
 // What is wrong with an output that failed, and where.
@@ -82,7 +121,7 @@ struct Diagnosis {
   struct Declaration {
     Arithmetic added;
     Arithmetic whole;
-    bool reproduces = false;  // rounding those values of the formula gives this very output
+    bool reproduces = false;  // rounding those values gives this very output
   };
 
   DType dtype;
@@ -93,8 +132,13 @@ struct Diagnosis {
   // The smallest tolerance of each kind that would pass; infinite if none would.
   double atol = 0;
   double rtol = 0;
+  // The rms error: over the rms gap between the output's values, and over a correct kernel's.
+  double ulps = 0;
+  double times_correct = 0;
+  std::optional<Pattern> pattern = {};
   std::optional<Declaration> declaration = {};
   std::optional<Slip> slip = {};
+  bool may_be_a_narrow_sum = false;  // a 16-bit accumulator would make errors as large
   ErrorPicture picture = {};
 };
 
@@ -112,6 +156,10 @@ struct Assessment {
   // different answers round to, if they do.
   int64_t saturated = 0;
   std::optional<double> only_value = {};
+  // The rms error that the budget admits, as a share of the answers, where that is far beyond the
+  // precision of the problem's types. Otherwise 0.
+  double admitted = 0;
+  bool is_truncated = false;  // which fails it, however wide its budget
   std::optional<Diagnosis> diagnosis = {};
 
   // Whether the errors look like rounding in too few bits.

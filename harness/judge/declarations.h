@@ -1,19 +1,24 @@
-// Which declared arithmetic would explain an output that has lost precision.
+// Which rounding a kernel has made that it could declare. That the output passes under a
+// declaration is no evidence for it: docs/advice.md says what is.
 #pragma once
 
-#include "judge/assessment.h"
-#include "reference/reference.h"
+#include "judge/trials.h"
 
 namespace ulpgate {
 
-// The part of the output's reference that is judged, under a trial's arithmetic.
-using TrialReference = std::function<Reference(const Context&)>;
+// A slip is a rounding that no declaration covers.
+struct Rounding {
+  std::optional<Diagnosis::Declaration> declaration = {};
+  std::optional<Slip> slip = {};
 
-// For a formula, the values whose rounding gives this very output. Otherwise, of the declarations
-// under which it passes, the one that allows the least.
-std::optional<Diagnosis::Declaration> passing_declaration(const Context& context,
-                                                          const std::string& name,
-                                                          const Tensor& output,
-                                                          const TrialReference& reference_under);
+  bool is_found() const { return declaration || slip; }
+};
+
+// These really round values, for a reference that gives the very output.
+Rounding find_rounded_inputs(const Trials& trials);
+Rounding find_rounded_values(const Trials& trials);
+
+// For a slip with sums that is a legitimate way to add, such as split-K.
+std::optional<Diagnosis::Declaration> declaration_of(const Slip& slip, const Trials& trials);
 
 }  // namespace ulpgate

@@ -11,6 +11,30 @@ namespace {
 
 constexpr size_t worst_shown = 3;
 
+// Sums of squares, over the finite values.
+struct Sizes {
+  double errors = 0;
+  double gaps = 0;
+  double deviations = 0;
+
+  void add(const ScoredBlock& block) {
+    const Expected& expected = block.expected;
+    for (size_t i = 0; i < block.z.size(); ++i) {
+      const double value = expected.value[i];
+      if (!std::isfinite(block.actual[i] - value + expected.error_bound[i])) continue;
+      merge({square(block.actual[i] - value),
+             square(2 * half_gap(value, value, format_of(block.dtype))),
+             square(expected.deviation[i])});
+    }
+  }
+
+  void merge(const Sizes& other) {
+    errors += other.errors;
+    gaps += other.gaps;
+    deviations += other.deviations;
+  }
+};
+
 // What a pass over every element finds. Nothing in it depends on their order.
 struct Evidence {
   explicit Evidence(const Tensor& output)
@@ -44,8 +68,8 @@ struct Evidence {
     }
   }
 
-  void add_wrong(const Element& element) {
-    ++wrong;
+  // Those that are nearly wrong show whether the wrong ones are only the tip of a wider fault.
+  void add_to_box(const Element& element) {
     const auto at = coordinates(element.index, shape);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       lowest[axis] = std::min(lowest[axis], at[axis]);
@@ -57,12 +81,13 @@ struct Evidence {
   int64_t columns;
   int64_t rows;
   int64_t wrong = 0;
-  // The box around the wrong elements.
+  // The box around the wrong and the doubtful elements.
   std::vector<int64_t> lowest;
   std::vector<int64_t> highest;
   WorstElements worst;
   double absolute = 0;
   double relative = 0;
+  std::map<int64_t, Sizes> sizes;  // by tile
   ErrorPicture picture;
   // Those that give every wrong value of a coarse output, the most telling first.
   std::vector<Slip::Kind> roundings = {Slip::Kind::wraps, Slip::Kind::breaks_ties,
@@ -90,6 +115,7 @@ Evidence gather_evidence(const Reference& reference, const Tensor& output,
     reference.evaluate(tile, [&](const Indices& indices, const Noisy& values) {
       const ScoredBlock block(output, indices, values);
       const std::scoped_lock lock(mutex);
+      evidence.sizes[tile].add(block);
       for (size_t i = 0; i < indices.size(); ++i) {
         const bool wrong = replaced ? block.misses(tolerance, i, block.actual[i])
                                     : block.z[i] > z_limit * tolerance.scale;
@@ -97,7 +123,9 @@ Evidence gather_evidence(const Reference& reference, const Tensor& output,
         if (shares)
           evidence.draw(*shares, indices[i],
                         share_of(tolerance, block.element(i), block.dtype, wrong));
-        if (wrong) evidence.add_wrong(block.element(i));
+        evidence.wrong += wrong ? 1 : 0;
+        if (wrong || (!replaced && 2 * block.z[i] > z_limit * tolerance.scale))
+          evidence.add_to_box(block.element(i));
         std::erase_if(evidence.roundings, [&](Slip::Kind rounding) {
           return wrong &&
                  (block.unrounded.empty() ||
@@ -117,8 +145,10 @@ std::vector<Diagnosis::Range> box_around_errors(const Evidence& evidence) {
     const int64_t high = evidence.highest[axis];
     const double share =
         static_cast<double>(high - low + 1) / static_cast<double>(evidence.shape[axis]);
-    // Leave out what scattered errors would do by chance.
-    if (std::pow(share, evidence.wrong - 1) < 0.01) box.push_back({axis, low, high});
+    // Leave out what scattered errors would do by chance, and edges that any fault spares, such as
+    // the first row of causal attention.
+    if (share <= 0.75 && std::pow(share, evidence.wrong - 1) < 0.01)
+      box.push_back({axis, low, high});
   }
   return box;
 }
@@ -138,6 +168,8 @@ Diagnosis diagnose(const Reference& reference, const Tensor& output, const Toler
   const Evidence evidence = gather_evidence(reference, output, tolerance);
   std::vector<Element> worst = evidence.worst.elements();
   worst.resize(std::min(worst.size(), std::clamp<size_t>(evidence.wrong, 1, worst_shown)));
+  Sizes sizes;
+  for (const auto& tile : evidence.sizes) sizes.merge(tile.second);
   return {.dtype = output.dtype(),
           .shape = output.shape(),
           .wrong = evidence.wrong,
@@ -145,6 +177,8 @@ Diagnosis diagnose(const Reference& reference, const Tensor& output, const Toler
           .box = box_around_errors(evidence),
           .atol = evidence.absolute,
           .rtol = evidence.relative,
+          .ulps = std::sqrt(sizes.errors / sizes.gaps),
+          .times_correct = std::sqrt(sizes.errors / (sizes.deviations + sizes.gaps / 12)),
           .slip = wrong_rounding(evidence),
           .picture = evidence.picture};
 }

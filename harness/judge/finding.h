@@ -10,8 +10,8 @@
 
 namespace ulpgate {
 
-// Raise it if the unit of the errors changes, or if a stored pass could become anything else.
-// Stored passes are then judged again, and their errors are no longer compared.
+// Raise it if the unit of the errors shrinks. Stored passes are then judged again, and their errors
+// are no longer compared. A check that only some problems gain revises their other_digest instead.
 constexpr int judge_version = 1;
 
 enum class Check {
@@ -142,6 +142,16 @@ struct StepPlace {
 // The inputs of a call.
 enum class Data { own, probe, other, other_batch };
 
+// Which other data. Every op has the first, and its family may have more.
+enum class SecondInput {
+  mirrored,
+  spikes,
+  large_scores,
+  tiny_variance,
+  large_mean,
+  distinct_values
+};
+
 struct Finding {
   Check check;
   Verdict verdict = Verdict::pass;  // if this were the only finding
@@ -150,9 +160,10 @@ struct Finding {
                OldResult, BatchDifference, EndGap, Intermittent, GoldenGap, Regression>
       detail = {};
   Data data = Data::own;
-  int64_t call = 1;                            // on the own data, from 1
-  int64_t batch = 0;                           // with Data::other_batch
-  std::shared_ptr<const StepPlace> step = {};  // null in a case of one op
+  int64_t call = 1;                                  // on the own data, from 1
+  int64_t batch = 0;                                 // with Data::other_batch
+  std::shared_ptr<const StepPlace> step = {};        // null in a case of one op
+  SecondInput second_input = SecondInput::mirrored;  // with Data::other
 
   template <class Detail>
   const Detail* as() const {

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "judge/declarations.h"
+#include "judge/advice.h"
 #include "judge/diagnosis.h"
 #include "judge/misreadings.h"
+#include "judge/other_forms.h"
 #include "ops/context.h"
 #include "ops/op.h"
 #include "support/loops.h"
@@ -69,6 +70,49 @@ std::optional<Slip> find_slip(const Context& context, const std::string& name, c
   });
 }
 
+// ONNX holds real attributes in f32, which an f64 kernel's results show. Nothing if all fit.
+std::optional<Problem> with_f32_attributes(const Context& context) {
+  if (context.model.accumulator != DType::f64 || context.problem.formula) return std::nullopt;
+  Problem problem = context.problem;
+  const auto narrow = [](Attributes& attributes) {
+    for (auto& attribute : attributes) {
+      if (auto* real = std::get_if<double>(&attribute.second)) *real = round_to(DType::f32, *real);
+    }
+  };
+  narrow(problem.attributes);
+  for (Step& step : problem.epilogue) narrow(step.attributes);
+  return canonical_key(problem) == canonical_key(context.problem) ? std::nullopt
+                                                                  : std::optional(problem);
+}
+
+// The relative error that leaves half the digits of the narrowest type that the case has chosen.
+double half_the_digits(const Context& context, DType output) {
+  const Arithmetic& declared = context.model.arithmetic;
+  int digits = info_of(output).digits;
+  if (is_plain_float(context.problem.dtype))
+    digits = std::min(digits, info_of(context.problem.dtype).digits);
+  Words types = {declared.inputs, declared.intermediates, name_of(accumulator_of(context.problem))};
+  for (const auto& value : declared.may_round) types.push_back(value.second);
+  for (const std::string& type : types) {
+    if (!type.empty()) digits = std::min(digits, narrow_format(type).digits);
+  }
+  return std::exp2(-digits / 2.0);
+}
+
+Assessment assess_output(const Context& context, const std::string& name,
+                         const Reference& reference, const Tensor& output,
+                         const Tolerance& tolerance, const TrialReference& judged) {
+  Assessment assessment = assess(reference, output, tolerance);
+  if (const auto as_in_onnx =
+          assessment.verdict == Verdict::fail ? with_f32_attributes(context) : std::nullopt) {
+    Assessment other = assess(judged(with_problem(context, *as_in_onnx), name), output, tolerance);
+    if (other.verdict != Verdict::fail) assessment = std::move(other);
+  }
+  if (tolerance != Tolerance() || assessment.admitted < half_the_digits(context, output.dtype()))
+    assessment.admitted = 0;
+  return assessment;
+}
+
 // A failure stands, even if there is no memory to explain it.
 template <class Diagnose>
 Finding finding_of(Check check, const std::string& name, Assessment assessment, Explain explain,
@@ -109,25 +153,35 @@ void judge(const Context& context, const Tensors& outputs, const Tolerance& tole
            const JudgeOptions& options, const FindingSink& found) {
   const References references = references_for(context, outputs);
   const double flop = flop_of(references);
-  for (const auto& entry : outputs) {
-    const std::string& name = entry.first;
-    const Tensor& output = entry.second;
-    const Reference reference = part_of(references.at(name), output, flop, options.sampling);
-    const Assessment assessment = assess(reference, output, tolerance);
-    found(finding_of(Check::budget, name, assessment, options.explain, [&] {
-      Diagnosis diagnosis = diagnose(reference, output, tolerance);
-      if (!assessment.within_budget && !diagnosis.slip)
-        diagnosis.slip = find_slip(context, name, output, diagnosis);
-      // No declaration is a reason for a wrong sum of integers.
-      if (diagnosis.slip || !assessment.lost_precision() ||
-          accumulator_of(context.problem) == DType::i64)
+  const TrialReference judged = [&](const Context& trial, const std::string& name) {
+    return part_of(reference_for(trial, name), outputs.at(name), flop, options.sampling);
+  };
+  std::vector<Finding> findings;
+  const auto hand_over = [&] {
+    for (Finding& finding : std::exchange(findings, {})) found(std::move(finding));
+  };
+  try {
+    for (const auto& entry : outputs) {
+      const std::string& name = entry.first;
+      const Reference reference =
+          part_of(references.at(name), entry.second, flop, options.sampling);
+      const Assessment assessment =
+          assess_output(context, name, reference, entry.second, tolerance, judged);
+      findings.push_back(finding_of(Check::budget, name, assessment, options.explain, [&] {
+        Diagnosis diagnosis = diagnose(reference, entry.second, tolerance);
+        if (assessment.is_truncated) diagnosis.slip = Slip{Slip::Kind::truncates};
+        if (assessment.within_budget || assessment.is_truncated) return diagnosis;
+        if (!diagnosis.slip) diagnosis.slip = find_slip(context, name, entry.second, diagnosis);
+        add_advice(context, outputs, name, assessment, judged, diagnosis);
         return diagnosis;
-      diagnosis.declaration = passing_declaration(context, name, output, [&](const Context& trial) {
-        return part_of(reference_for(trial, name), output, flop, options.sampling);
-      });
-      return diagnosis;
-    }));
+      }));
+    }
+    reconcile(context, outputs, judged, findings);
+  } catch (...) {
+    hand_over();
+    throw;
   }
+  hand_over();
 }
 
 void judge_probe(Context context, const Tensors& outputs, const Tolerance& tolerance,

@@ -21,7 +21,7 @@ struct JudgeOptions {
   Sampling sampling = Sampling::never;
 };
 
-// Gets each finding as soon as it is made, so that an error in a later one cannot lose it.
+// Gets each finding that was made, even if a later one ends in an error.
 using FindingSink = std::function<void(Finding)>;
 
 void judge(const Context& context, const Tensors& outputs, const Tolerance& tolerance,

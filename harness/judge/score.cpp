@@ -12,16 +12,6 @@ namespace {
 
 constexpr size_t worst_kept = 8;
 
-// From `actual` to its neighbour toward `expected`.
-double half_gap(double actual, double expected, FloatFormat format) {
-  // Just below a power of two, the gaps are those of the binade beneath.
-  const bool inward = (actual > 0 ? actual - expected : expected - actual) > 0;
-  const double size = std::abs(actual) * (inward ? 1 - 0x1p-53 : 1);
-  const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(size) & 0x7ff0000000000000);
-  return (binade > format.smallest_normal ? binade : format.smallest_normal) *
-         format.unit_roundoff();
-}
-
 double z_of(double error, double error_bound, double deviation) {
   return error > error_bound ? (error - error_bound) / deviation : 0;
 }
@@ -42,6 +32,15 @@ double z_beyond_range(double actual, double expected, double error_bound, double
 }
 
 }  // namespace
+
+double half_gap(double actual, double expected, FloatFormat format) {
+  // Just below a power of two, the gaps are those of the binade beneath.
+  const bool inward = (actual > 0 ? actual - expected : expected - actual) > 0;
+  const double size = std::abs(actual) * (inward ? 1 - 0x1p-53 : 1);
+  const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(size) & 0x7ff0000000000000);
+  return (binade > format.smallest_normal ? binade : format.smallest_normal) *
+         format.unit_roundoff();
+}
 
 double rms_limit(int64_t count) {
   return 1.5 + 4 / std::sqrt(static_cast<double>(std::max<int64_t>(count, 1)));

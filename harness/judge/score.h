@@ -12,6 +12,9 @@ namespace ulpgate {
 // No element may be further from its reference, in units of the expected noise.
 constexpr double z_limit = 10;
 
+// From `actual` to halfway to its neighbour toward `expected`.
+double half_gap(double actual, double expected, FloatFormat format);
+
 // The limit of the rms over `count` independent errors.
 double rms_limit(int64_t count);
 

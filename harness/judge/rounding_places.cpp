@@ -1,0 +1,86 @@
+#include "judge/rounding_places.h"
+
+#include <algorithm>
+
+#include "formula/formula_op.h"
+#include "problem/quantisation.h"
+
+namespace ulpgate {
+
+Words roundable(const Trials& trials) {
+  const Problem& problem = trials.context().problem;
+  Words names =
+      problem.formula ? roundable_values(problem, trials.name()) : op_of(problem)->inner_results;
+  // Each trial costs a reference. Of a longer formula, the values nearest the output are tried.
+  constexpr size_t most_names_tried = 32;
+  // That would be a rounded output.
+  std::erase(names, trials.name());
+  if (names.size() > most_names_tried) names.erase(names.begin(), names.end() - most_names_tried);
+  return names;
+}
+
+Words around_products(const Trials& trials) {
+  const Problem& problem = trials.context().problem;
+  if (problem.formula) return factor_values(problem, trials.name());
+  const Op& op = *op_of(problem);
+  return op.longest_sum || op.multiplies_matrices ? op.inner_results : Words();
+}
+
+Arithmetic rounding_of(const std::string& value, const std::string& type) {
+  return value.empty() ? Arithmetic{.intermediates = type}
+                       : Arithmetic{.may_round = {{value, type}}};
+}
+
+std::optional<Context> Narrowing::applied_to(Context context) const {
+  const FloatFormat format = narrow_format(type);
+  bool changed = false;
+  for (const std::string& name : inputs) {
+    Tensor& input = context.inputs.at(name);
+    std::vector<double> values = input.load(0, input.count());
+    for (double& value : values) {
+      const double before = value;
+      const double shift = cuts ? std::copysign(half_gap(value, value, format), value) : 0;
+      value = round_to_digits(value - shift * (1 - 0x1p-20), format.digits, format.smallest_normal);
+      changed = changed || (value != before && !std::isnan(value));
+    }
+    input =
+        Tensor::of(input.dtype() == DType::f64 ? DType::f64 : DType::f32, input.shape(), values);
+  }
+  return changed ? std::optional(std::move(context)) : std::nullopt;
+}
+
+std::vector<Narrowing> narrowings(const Trials& trials) {
+  const Problem& problem = trials.context().problem;
+  const Op& op = *op_of(problem);
+  Words all;
+  Words factors;
+  Words quantised;
+  for (const auto& [name, input] : problem.inputs) {
+    if (input.is_quantised()) quantised.push_back(name);
+    if (holds_indices(op.kind_of(name)) || !uses_as_parameter(problem, name).empty() ||
+        (problem.formula && is_integer(input.dtype) && !input.is_quantised()))
+      continue;
+    all.push_back(name);
+    const auto spec = std::ranges::find(op.inputs, name, &InputSpec::name);
+    if (spec != op.inputs.end() && !spec->optional) factors.push_back(name);
+  }
+  std::vector<Narrowing> ways;
+  for (const std::string type : {"f16", "bf16"}) {
+    if (!quantised.empty())
+      ways.push_back({quantised, type, rounding_of(dequantised_values, type)});
+  }
+  std::vector<Words> sets = {all};
+  if (factors != all && !factors.empty()) sets.insert(sets.begin(), factors);
+  for (const Words& inputs : sets) {
+    ways.push_back({inputs, "bf16", {.inputs = "bf16"}});
+    if (suits_tensor_cores(trials)) {
+      ways.push_back({inputs, "tf32", {.inputs = "tf32"}});
+      ways.push_back({inputs, "tf32", {.inputs = "tf32"}, true});
+    } else {
+      ways.push_back({inputs, "f16", {}});
+    }
+  }
+  return ways;
+}
+
+}  // namespace ulpgate
