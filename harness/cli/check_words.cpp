@@ -24,7 +24,7 @@ ordered_json attribute_value(const std::string& text) {
 
 // Which names are the op's tensors.
 struct Signature {
-  explicit Signature(const Op& op) {
+  explicit Signature(const Op& op) : optional_outputs(op.optional_outputs) {
     for (const InputSpec& input : op.inputs) inputs.push_back(input.name);
   }
   // Whether a free name is an input or an attribute shows only in its value.
@@ -35,7 +35,8 @@ struct Signature {
   bool is_output(const std::string& name) const {
     if (contains(inputs, name) || contains(free, name)) return false;
     return assigned ? contains(*assigned, name)
-                    : name == "y" || (name.starts_with('d') && name != "dilations");
+                    : name == "y" || contains(optional_outputs, name) ||
+                          (name.starts_with('d') && name != "dilations");
   }
 
   // No kernel runs, so a word that a formula does not use is a slip.
@@ -47,6 +48,7 @@ struct Signature {
   }
 
   Words inputs;
+  Words optional_outputs;
   std::optional<Words> assigned;
   Words free;
 };
@@ -80,6 +82,14 @@ std::pair<ordered_json&, ordered_json> place_of(ordered_json& json, const Signat
   return {tensor["values"], ordered_json::parse(value)};
 }
 
+// The first output, unless it is a statistic, whose type says nothing of the kernel's.
+ordered_json typical_tensor(const ordered_json& json, const Signature& op) {
+  for (const auto& output : json["outputs"].items()) {
+    if (!contains(op.optional_outputs, output.key())) return output.value();
+  }
+  return json["inputs"].value(op.inputs.front(), ordered_json::object());
+}
+
 // The case's type is its first output's, unless it is given. Once any tensor has a type or a scale
 // of its own, or the output holds no plain floats, each file is taken for what it holds.
 void add_types(ordered_json& json, const Signature& op, bool mixed) {
@@ -90,7 +100,7 @@ void add_types(ordered_json& json, const Signature& op, bool mixed) {
   };
   const bool given = json.contains("dtypes");
   DType of_literals = given && json["dtypes"] == "f64" ? DType::f64 : DType::f32;
-  if (const ordered_json& output = json["outputs"].front(); !given && output.contains("file")) {
+  if (const ordered_json output = typical_tensor(json, op); !given && output.contains("file")) {
     const DType dtype = file_type(output).value_or(any_untyped);
     mixed = mixed || !is_plain_float(dtype);
     if (!mixed || (op.assigned && is_plain_float(dtype))) json["dtypes"] = name_of(dtype);

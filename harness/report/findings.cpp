@@ -56,11 +56,39 @@ std::string describe_step(const Group& wrong) {
                      step.op, join(named.empty() ? all : named, ", "), backend_of(step));
 }
 
+std::string in_words(SecondInput input) {
+  switch (input) {
+    case SecondInput::mirrored:
+      break;
+    case SecondInput::spikes:
+      return "spikes";
+    case SecondInput::large_scores:
+      return "large scores";
+    case SecondInput::tiny_variance:
+      return "a tiny variance";
+    case SecondInput::large_mean:
+      return "a large mean";
+    case SecondInput::distinct_values:
+      return "distinct values";
+  }
+  return "other data";
+}
+
+// A cause other than a missing or a repeated term, which is what the probe is made to find.
 bool has_slip(const Group& findings) {
   return std::ranges::any_of(findings, [](const Finding* finding) {
     const auto* values = finding->as<Assessment>();
-    return values != nullptr && values->diagnosis && values->diagnosis->slip;
+    if (values == nullptr || !values->diagnosis || !values->diagnosis->slip) return false;
+    const Slip::Kind kind = values->diagnosis->slip->kind;
+    return kind < Slip::Kind::drops_first || kind > Slip::Kind::repeats_term;
   });
+}
+
+// Such an accumulator cannot hold the probe's sums either.
+bool may_be_a_narrow_sum(const Finding* finding) {
+  const auto* values = finding->as<Assessment>();
+  return values != nullptr && values->diagnosis && !values->diagnosis->slip &&
+         values->diagnosis->may_be_a_narrow_sum;
 }
 
 // The wrong findings of one step, call by call.
@@ -88,9 +116,11 @@ Words describe_failure(const Group& step, bool flaky) {
                  fmt::format("the first call passed, and call {} on the same input did not",
                              own.front()->call));
   } else if (own_is_wrong && (probe_fails || probe_passes) && !has_slip(own)) {
-    lines.front() += probe_passes
-                         ? "; the exact probe passes"
-                         : "; the exact probe fails too, so this is indexing, not precision";
+    lines.front() +=
+        probe_passes ? "; the exact probe passes"
+        : std::ranges::any_of(own, may_be_a_narrow_sum)
+            ? "; the exact probe fails too, so this is indexing or a narrow accumulator"
+            : "; the exact probe fails too, so this is indexing, not precision";
   }
   const auto add_call = [&](const Group& findings, const std::string& title) {
     if (findings.empty()) return;
@@ -105,9 +135,14 @@ Words describe_failure(const Group& step, bool flaky) {
                                   : "the exact probe fails, so a term is missing, extra or "
                                     "misplaced, or only a first call is right");
   }
-  add_call(on(Data::other), own_is_wrong
-                                ? "a call on other data went wrong too"
-                                : "the first call passed, and a call on other data did not");
+  std::map<SecondInput, Group> other_calls;
+  for (const Finding* finding : on(Data::other))
+    other_calls[finding->second_input].push_back(finding);
+  for (const auto& [input, findings] : other_calls) {
+    add_call(findings, own_is_wrong ? fmt::format("a call on {} went wrong too", in_words(input))
+                                    : fmt::format("the first call passed, and a call on {} did not",
+                                                  in_words(input)));
+  }
   const Group other_batch = on(Data::other_batch);
   if (!other_batch.empty())
     add_call(other_batch,
@@ -152,7 +187,8 @@ Words describe_rest(const Group& findings, bool after_failure) {
     for (std::string line : failed ? remarks(*finding) : lines_of(*finding)) {
       if (finding->verdict == Verdict::skip && (finding->data != Data::own || finding->call > 1))
         line.insert(0, finding->data == Data::own ? "a second call did not run: "
-                                                  : "the call on other data did not run: ");
+                                                  : fmt::format("the call on {} did not run: ",
+                                                                in_words(finding->second_input)));
       if (const auto& step = finding->step; step && finding->verdict != Verdict::pass)
         line.insert(0, fmt::format("{} ({}){}: ", step->label, step->op, backend_of(*step)));
       if (!contains(lines, line)) lines.push_back(std::move(line));
@@ -207,7 +243,8 @@ void put_into_words(Result& result, const Platform& platform) {
         "right, but a tensor has left the range of its type",
         counted(result.record.not_finite, "value")));
   }
-  if (found == Verdict::pass) append(lines, unlimited_values(result.record.unlimited));
+  if (found == Verdict::pass)
+    append(lines, weak_pass_lines(result.record.unlimited, result.record.admitted));
   if (found != Verdict::skip) append(lines, describe_fallback(result, platform));
   append(lines, describe_root_cause(result));
   if (result.stored)

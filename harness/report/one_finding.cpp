@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "call/batch_invariance.h"
 #include "worker/padding.h"
 
 namespace ulpgate {
@@ -108,7 +109,10 @@ Words lines_for(const Finding& finding, const OldResult& old) {
 }
 
 Words lines_for(const Finding& finding, const BatchDifference& difference) {
-  return {R"(a row's bits depend on the batch size, and the case says "batch_invariant": true)",
+  return {fmt::format(R"({}, and the case says "batch_invariant": true)",
+                      difference.batches[0] == as_decode_step
+                          ? "a query's bits differ between decode and prefill"
+                          : "a row's bits depend on the batch size"),
           describe(finding.output, difference)};
 }
 
@@ -213,11 +217,15 @@ Words lines_of(const Finding& finding, GuessCause guess) {
 }
 
 std::string describe(const std::string& output, const BatchDifference& difference) {
-  return fmt::format("{}{} is {} and {} at batch sizes {} and {}", output,
-                     format_list(difference.element),
-                     format_value(difference.dtype, difference.values[0]),
-                     format_value(difference.dtype, difference.values[1]), difference.batches[0],
-                     difference.batches[1]);
+  const std::string element = output + format_list(difference.element);
+  const std::string alone = format_value(difference.dtype, difference.values[0]);
+  const std::string among_others = format_value(difference.dtype, difference.values[1]);
+  if (difference.batches[0] == as_decode_step) {
+    return fmt::format("{} is {} in decode, and {} in a prefill of {} queries", element, alone,
+                       among_others, difference.batches[1]);
+  }
+  return fmt::format("{} is {} and {} at batch sizes {} and {}", element, alone, among_others,
+                     difference.batches[0], difference.batches[1]);
 }
 
 }  // namespace ulpgate

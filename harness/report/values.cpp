@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "report/causes.h"
+
 namespace ulpgate {
 namespace {
 
@@ -19,6 +21,8 @@ std::string headline(const Assessment& values) {
     return fmt::format("the values are outside {} (rms error {} times the expected noise)", limit,
                        times(values.error.rms));
   const int64_t wrong = values.diagnosis->wrong;
+  if (wrong == 0 && values.is_truncated)
+    return "no single value is far out, but they are rounded toward zero";
   if (wrong == 0)
     return fmt::format(
         "no single value is far out, but the rms error is {} times the expected noise",
@@ -53,70 +57,38 @@ std::string describe(const Diagnosis::Range& range, const Shape& shape) {
                      : fmt::format("{} {} to {}", nouns, low, high);
 }
 
-std::string describe(const Diagnosis::Declaration& declaration) {
-  const Arithmetic& added = declaration.added;
-  const std::string type = rounding_type(added);
-  if (declaration.reproduces) {
-    Words values;
-    for (const auto& [name, to] : added.may_round)
-      values.push_back(fmt::format("{} rounded to {}", name, to));
-    return fmt::format(
-        "the formula gives these values with {}; if that is intended, set \"arithmetic\": {}",
-        join(values, " and "), describe(declaration.whole));
-  }
-  const std::string rounded = added.may_round.contains(dequantised_values) ? "dequantised values"
-                              : !added.may_round.empty() ? added.may_round.begin()->first
-                              : added.inputs.empty()     ? "an intermediate result"
-                                                         : "inputs";
-  const std::string symptom =
-      added.truncating_block > 0 ? "an accumulator that truncates"
-      : added.winograd_tile > 0
-          ? fmt::format("Winograd F({},3)", added.winograd_tile)
-          : fmt::format("{} rounded to {} bits", rounded, narrow_format(type).digits);
-  return fmt::format("looks like {}; if {} is intended, set \"arithmetic\": {}", symptom,
-                     type.empty()     ? "that"
-                     : type == "tf32" ? "TF32"
-                                      : type,
-                     describe(declaration.whole));
+bool is_far_out(const Assessment& values) {
+  return std::isfinite(values.error.max) && !values.errors_are_small && !values.within_budget;
 }
 
-std::string describe(const Slip& slip, const std::string& output) {
-  const std::string inputs = printable(slip.inputs);
-  switch (slip.kind) {
-    case Slip::Kind::saturates_pairs:
-      return "the worst values are those of pairs of products saturated at 16 bits, as on x86 "
-             "without VNNI; weights of 7 bits avoid it";
-    case Slip::Kind::ignores:
-      return fmt::format("{} is right for {} taken as 0: a zero point is ignored", output, inputs);
-    case Slip::Kind::rounds:
-      return fmt::format("{} is right for {} rounded to {}", output, inputs, name_of(slip.dtype));
-    case Slip::Kind::swaps_nibbles:
-      return fmt::format(
-          "{} is right for {} with the halves of each byte swapped; the first value is in the low "
-          "half",
-          output, inputs);
-    case Slip::Kind::reads_as:
-      return fmt::format("{} is right for {} read as {}", output, inputs, name_of(slip.dtype));
-    case Slip::Kind::wraps:
-      return "every wrong value has wrapped round; it must saturate";
-    case Slip::Kind::breaks_ties:
-      return "every wrong value is a tie; ties go to even, before a zero point is added";
-    case Slip::Kind::truncates:
-      break;
-  }
-  return "every wrong value is truncated; it must be rounded to nearest";
+// Beyond the output's own precision, so never more bits than it has.
+std::string precision_lost(const Diagnosis& diagnosis) {
+  const int64_t bits = std::llround(
+      std::min<double>(std::log2(diagnosis.times_correct), info_of(diagnosis.dtype).digits));
+  const std::string size = fmt::format("the rms error is {} ulps of {}", times(diagnosis.ulps),
+                                       name_of(diagnosis.dtype));
+  return bits < 1 ? size
+                  : fmt::format("{}: about {} of precision lost", size, counted(bits, "bit"));
 }
 
-void add_cause(Words& lines, const Assessment& values) {
-  if (values.lost_precision()) {
-    lines.push_back(fmt::format("about {} of precision lost",
-                                counted(std::llround(std::log2(values.error.rms)), "bit")));
-    if (const auto& declaration = values.diagnosis->declaration)
-      lines.push_back(describe(*declaration));
-  } else if (std::isfinite(values.error.max) && !values.errors_are_small && !values.within_budget) {
+// What the errors look like comes first, and then what explains them.
+Words cause_lines(const Assessment& values, const std::string& name, GuessCause guess) {
+  const Diagnosis& diagnosis = *values.diagnosis;
+  const bool of_precision = diagnosis.slip ? diagnosis.slip->is_of_precision()
+                                           : guess == GuessCause::yes && values.lost_precision() &&
+                                                 (diagnosis.declaration || !diagnosis.pattern);
+  Words lines;
+  if (diagnosis.pattern) lines.push_back(describe(*diagnosis.pattern));
+  if (of_precision && diagnosis.ulps > 0) lines.push_back(precision_lost(diagnosis));
+  if (diagnosis.slip) {
+    lines.push_back("cause  " + describe(*diagnosis.slip, name));
+  } else if (guess == GuessCause::yes && diagnosis.declaration) {
+    lines.push_back(describe(*diagnosis.declaration));
+  } else if (guess == GuessCause::yes && is_far_out(values) && !diagnosis.may_be_a_narrow_sum) {
     lines.emplace_back(
         "errors this large come from indexing or a wrong formula, not from precision");
   }
+  return lines;
 }
 
 // Two digits, rounded up.
@@ -146,15 +118,14 @@ Words failure_lines(const Finding& finding, GuessCause guess) {
     ranges.push_back(describe(range, diagnosis.shape));
   if (!ranges.empty()) lines.push_back("where  only " + join(ranges, ", "));
   const bool has_budget = finding.check != Check::golden && finding.check != Check::repeat;
-  // A tolerance would only hide it.
-  if (has_budget && diagnosis.slip) {
-    lines.push_back("cause  " + describe(*diagnosis.slip, name));
-    return lines;
-  }
-  if (finding.check == Check::probe) return lines;
-  if (has_budget && guess == GuessCause::yes) add_cause(lines, values);
-  // A case's tolerance does not apply to other data.
-  if (finding.check != Check::other_data && std::isfinite(diagnosis.atol)) {
+  if (finding.check == Check::probe) guess = GuessCause::no;
+  if (has_budget) std::ranges::move(cause_lines(values, name, guess), std::back_inserter(lines));
+  // A tolerance would only hide a bug. A case's does not apply to other data.
+  const bool is_a_bug =
+      has_budget && !values.within_budget && !diagnosis.declaration &&
+      (diagnosis.slip || diagnosis.pattern || !values.errors_are_small || guess == GuessCause::no);
+  if (!is_a_bug && finding.check != Check::probe && finding.check != Check::other_data &&
+      std::isfinite(diagnosis.atol)) {
     lines.push_back(
         fmt::format("the smallest tolerance that passes is atol {}{}", at_least(diagnosis.atol),
                     std::isfinite(diagnosis.rtol) ? ", or rtol " + at_least(diagnosis.rtol) : ""));
@@ -195,11 +166,19 @@ Words remarks(const Finding& finding) {
   return lines;
 }
 
-Words unlimited_values(int64_t count) {
-  if (count == 0) return {};
-  return {fmt::format(
-      "{} had no useful limit: it is wider than the largest answer, or the value is unspecified",
-      counted(count, "value"))};
+Words weak_pass_lines(int64_t unlimited, double admitted) {
+  Words lines;
+  if (unlimited > 0) {
+    lines.push_back(fmt::format(
+        "{} had no useful limit: it is wider than the largest answer, or the value is unspecified",
+        counted(unlimited, "value")));
+  } else if (admitted > 0) {
+    lines.push_back(fmt::format(
+        "this pass means little: the budget admits errors of {} of the answers, as sums that are "
+        "this long or cancel this much can have them",
+        percent(admitted)));
+  }
+  return lines;
 }
 
 }  // namespace ulpgate

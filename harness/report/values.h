@@ -13,7 +13,7 @@ Words failure_lines(const Finding& finding, GuessCause guess = GuessCause::yes);
 // What else there is to say of a budget finding: that it was sampled or inconclusive, and what the
 // budget makes of a result that a tolerance decided.
 Words remarks(const Finding& finding);
-// Empty for none.
-Words unlimited_values(int64_t count);
+// Why a pass means little, by these figures of an Assessment. Empty if it is a plain pass.
+Words weak_pass_lines(int64_t unlimited, double admitted);
 
 }  // namespace ulpgate
