@@ -16,7 +16,7 @@ const Fault dropped_tail("dropped_tail"), repeated_term("repeated_term"),
     f16_accumulator("f16_accumulator"), bf16_partial_sums("bf16_partial_sums"),
     truncating_accumulator("truncating_accumulator"), stagnating_sum("stagnating_sum"),
     fast_exp("fast_exp"), fast_reciprocal("fast_reciprocal"), swallowed_nan("swallowed_nan"),
-    saturating_pairs("saturating_pairs");
+    saturating_pairs("saturating_pairs"), f16_split_k("f16_split_k");
 
 Real in_lanes(std::span<const Real> terms, size_t count) {
   Reals lanes(count);
@@ -91,6 +91,20 @@ Real dot(const Reals& a, const Reals& b) {
   for (size_t k = 0; saturating_pairs && k + 1 < terms.size(); k += 2)
     terms[k] = std::clamp<Real>(terms[k] + std::exchange(terms[k + 1], 0), INT16_MIN, INT16_MAX);
   return sum(terms);
+}
+
+Real deep_dot(const Reals& a, const Reals& b) {
+  // Four slices at most, each of whole tiles of 16.
+  const int64_t slice = (std::ssize(a) + 63) / 64 * 16;
+  if (!f16_split_k || std::ssize(a) <= slice) return dot(a, b);
+  Real total;
+  for (int64_t first = 0; first < std::ssize(a); first += slice) {
+    const int64_t end = std::min(first + slice, std::ssize(a));
+    const Real part =
+        dot({a.begin() + first, a.begin() + end}, {b.begin() + first, b.begin() + end});
+    total = total + float{Float16(part.value)};
+  }
+  return total;
 }
 
 std::vector<Reals> group_by_broadcast(const Array& from, const Sizes& to) {

@@ -63,6 +63,8 @@ struct Register {
 // In the order that the chosen method gives; by default in 16 lanes.
 Real dot(const Reals& a, const Reals& b);
 Real sum(const Reals& terms);
+// The same in a matrix product or a convolution, which kernels may split along its depth.
+Real deep_dot(const Reals& a, const Reals& b);
 // For each element of `to`, those of `from` that it broadcasts to.
 std::vector<Reals> group_by_broadcast(const Array& from, const Sizes& to);
 void sum_broadcast(const Array& from, Array& to);

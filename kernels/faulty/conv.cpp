@@ -49,7 +49,7 @@ void convolve(Work& work, const Array& x, Array& y, bool transposed) {
     const auto in_first_block = [&](const Tap& tap) { return tap.weight < weights / 2; };
     const bool spans_blocks =
         std::ranges::any_of(taps, in_first_block) && !std::ranges::all_of(taps, in_first_block);
-    y[i] = dot(a, b) + (two_blocks && spans_blocks ? bias + bias : bias);
+    y[i] = deep_dot(a, b) + (two_blocks && spans_blocks ? bias + bias : bias);
   }
 }
 
@@ -76,7 +76,7 @@ void weight_gradient(Work& work, const Array& wide, const Array& narrow) {
             narrow[(image * narrow.shape[1] + narrow_channel) * narrow_pixels + tap.narrow]);
       }
     }
-    dw[i] = dot(a, b);
+    dw[i] = deep_dot(a, b);
   }
 }
 

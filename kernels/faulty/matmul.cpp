@@ -51,7 +51,7 @@ void multiply(const Product& product, const Matrices& a, const Matrices& b, cons
           std::ranges::fill(column, column[matrix % product.inner()]);
         }
         Real& result = y.array[y.start(matrix, batch) + m * y.step(2) + n * y.step(1)];
-        result = (unsummed_gradient ? Real() : result) + dot(row, column);
+        result = (unsummed_gradient ? Real() : result) + deep_dot(row, column);
       }
     }
   }

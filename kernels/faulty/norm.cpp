@@ -5,7 +5,8 @@ namespace {
 
 const Method welford("welford"), folded("folded");
 const Fault naive_variance("naive_variance"), sample_variance("sample_variance"),
-    epsilon_outside("epsilon_outside"), constant_statistics("constant_statistics");
+    epsilon_outside("epsilon_outside"), constant_statistics("constant_statistics"),
+    wrong_epsilon("wrong_epsilon"), bf16_normalized("bf16_normalized");
 
 // The mean and the variance.
 std::pair<Real, Real> moments(const Reals& values, bool centred) {
@@ -52,7 +53,7 @@ void normalise(Work& work) {
   const bool given = attributes.has("training_mode") && !attributes.flag("training_mode");
   if (attributes.has("training_mode")) align_with_channels(work);
   const Array& x = work["x"];
-  const Real epsilon = attributes.real("epsilon");
+  const Real epsilon = attributes.real("epsilon") * (wrong_epsilon ? 10 : 1);
   const auto parameter = [&](const char* name, int64_t i) {
     return work.has(name) ? work[name].at(i, x.shape) : 0;
   };
@@ -67,8 +68,10 @@ void normalise(Work& work) {
     for (const int64_t i : row)
       unit[i] = folded ? x[i] * inverse - centre * inverse : (x[i] - centre) * inverse;
     if (work.has("y")) {
-      for (const int64_t i : row)
-        work["y"][i] = unit[i] * parameter("scale", i) + parameter("bias", i);
+      for (const int64_t i : row) {
+        const Real held = bf16_normalized ? float{BFloat16(unit[i].value)} : unit[i];
+        work["y"][i] = held * parameter("scale", i) + parameter("bias", i);
+      }
       continue;
     }
     const Reals scaled =

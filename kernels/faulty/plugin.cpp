@@ -31,6 +31,9 @@ void choose(const std::string& kind, const std::string& name) {
 void open(const sdk::Host& host, const ulpgate_settings& settings) {
   circumstances.threads = settings.threads;
   host.report("version", "1");
+  for (const std::string form : {"causal_alignment", "left_window_size", "right_window_size",
+                                 "nonpad_kv_seqlen", "short_mask", "lse"})
+    host.report("attribute", "attention." + form);
   if (settings.isa != nullptr) host.report("isa", circumstances.isa = settings.isa);
 }
 

@@ -31,6 +31,9 @@ inline Reals values_in(const Array& array, const Row& row) {
 
 Real mean(const Reals& terms);
 
+// Whether exp(x - shift) may be exp2(x log2(e) - shift log2(e)), which is useless for a huge shift.
+inline bool may_scale_first(Real shift) { return std::abs(shift.value) < 0x1p19; }
+
 // exp(x - shift) for each x, and their sum.
 struct Powers {
   explicit Powers(const Reals& logits);

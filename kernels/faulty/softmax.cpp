@@ -1,3 +1,4 @@
+#include <numbers>
 #include <utility>
 
 #include "faulty/rows.h"
@@ -5,12 +6,10 @@
 namespace ulpgate::kernels::faulty {
 namespace {
 
-const Method online("online");
+const Method online("online"), in_base_2("exp2");
 const Fault unshifted_exp("unshifted_exp"), masked_block("masked_block"),
     stale_maximum("stale_maximum"), guarded_divisor("guarded_divisor"),
-    log_of_softmax("log_of_softmax"), counted_ignored("counted_ignored"), masked_row("masked_row"),
-    causal_off_by_one("causal_off_by_one"), interleaved_heads("interleaved_heads"),
-    bf16_probabilities("bf16_probabilities");
+    log_of_softmax("log_of_softmax"), counted_ignored("counted_ignored");
 
 // As flash attention does: block by block, rescaling the total whenever the maximum grows.
 Real running_total(const Reals& logits) {
@@ -83,53 +82,18 @@ void cross_entropy(Work& work) {
     work["y"].values = reduction == "none" ? losses : Reals{divide(sum(losses), divisor)};
 }
 
-Reals line(const Array& array, int64_t first, int64_t count, int64_t step = 1) {
-  Reals values(count);
-  for (int64_t k = 0; k < count; ++k) values[k] = array[first + k * step];
-  return values;
-}
-
-void attention(Work& work) {
-  const sdk::Attributes attributes = work.call.attributes();
-  const Array& q = work["q"];
-  const Array& k = work["k"];
-  if (q.shape.size() != 4 || attributes.real("softcap") > 0)
-    throw sdk::Unsupported("only 4-D attention without a cap");
-  const Sizes scores = {q.shape[0], q.shape[1], q.shape[2], k.shape[2]};
-  const int64_t size = q.shape[3];
-  const int64_t width = work["v"].shape[3];
-  for (int64_t row = 0; row < scores[0] * scores[1] * scores[2]; ++row) {
-    const int64_t head = row / scores[2] % scores[1];
-    const int64_t group = interleaved_heads ? head % k.shape[1] : head / (scores[1] / k.shape[1]);
-    const int64_t first_key = (row / scores[2] / scores[1] * k.shape[1] + group) * scores[3];
-    const int64_t last_seen =
-        attributes.flag("is_causal") ? row % scores[2] + (causal_off_by_one ? 1 : 0) : scores[3];
-    Reals logits(scores[3], -INFINITY);
-    for (int64_t key = 0; key < scores[3] && key <= last_seen; ++key) {
-      logits[key] = dot(line(q, row * size, size), line(k, (first_key + key) * size, size)) *
-                        attributes.real("scale") +
-                    (work.has("mask") ? work["mask"].at(row * scores[3] + key, scores) : 0);
-    }
-    if (std::ranges::count(logits, Real(-INFINITY)) == scores[3] && !masked_row) continue;
-    Powers powers(logits);
-    for (Real& power : powers.values)
-      power = bf16_probabilities ? float{BFloat16(power.value)} : power;
-    for (int64_t j = 0; j < width; ++j) {
-      work["y"][row * width + j] =
-          divide(dot(powers.values, line(work["v"], first_key * width + j, scores[3], width)),
-                 powers.total);
-    }
-  }
-}
-
 const Register softmaxes({"softmax", "log_softmax", "softmax_grad", "log_softmax_grad"}, softmax);
 const Register losses({"softmax_cross_entropy", "softmax_cross_entropy_grad"}, cross_entropy);
-const Register attend({"attention"}, attention);
 
 }  // namespace
 
 Powers::Powers(const Reals& logits) : shift(unshifted_exp ? 0 : largest(logits)) {
-  for (const Real logit : logits) values.push_back(exp(logit - shift));
+  const Real log2e = std::numbers::log2e;
+  for (const Real logit : logits) {
+    values.push_back(in_base_2 && may_scale_first(shift)
+                         ? std::exp2((logit * log2e - shift * log2e).value)
+                         : exp(logit - shift));
+  }
   total = online || masked_block || stale_maximum ? running_total(logits) : sum(values);
   if (guarded_divisor) total = total + 1e-4;
 }

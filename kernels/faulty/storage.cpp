@@ -149,8 +149,12 @@ Array load(const Call& call, const TensorView& tensor) {
   if (tensor.name() == "mask" && info_of(tensor.type()).is_integer()) {
     for (Real& flag : array.values) flag = flag.value != 0 ? 0 : -INFINITY;
   }
+  // A rounded scale is a fault of its own.
+  const bool is_parameter = std::ranges::any_of(call.tensors(), [&](const TensorView& owner) {
+    return owner.scale() == tensor.name() || owner.zero_point() == tensor.name();
+  });
   for (Real& value : array.values) {
-    if (tf32_inputs || bf16_inputs)
+    if ((tf32_inputs || bf16_inputs) && !is_parameter)
       value = round_to_digits(value.value, tf32_inputs ? 11 : 8, 0x1p-126);
   }
   return array;

@@ -2,6 +2,7 @@
 // loops do what its graph API would: the mask, and zeros for a row that sees no key.
 #include <cmath>
 
+#include "common/visible_keys.h"
 #include "onednn/softmax.h"
 
 namespace ulpgate::kernels::onednn {
@@ -35,11 +36,17 @@ void attention(const Call& call, Program& program) {
   multiply(program, grouped(q, key_heads), grouped(k.viewed(k.layout.transposed()), key_heads),
            grouped(scores, key_heads));
   program.add_loop([=, scale = static_cast<float>(attributes.real("scale")),
-                    causal = attributes.flag("is_causal")](const Program::Buffers& buffers) {
+                    visible = VisibleKeys(call, shape[2], keys)](const Program::Buffers& buffers) {
+    const Sizes masked = {shape[0], shape[1], shape[2], visible.under_mask};
     for (int64_t i = 0, count = scores.layout.count(); i < count; ++i) {
       float& score = scores.floats(buffers)[i];
-      score = score * scale + (mask ? mask->floats(buffers)[mask->layout.offset(i, shape)] : 0);
-      if (causal && i % keys > i / keys % shape[2]) score = -INFINITY;
+      if (!visible.sees(i / keys % shape[2], i % keys, keys)) {
+        score = -INFINITY;
+        continue;
+      }
+      const int64_t place = i / keys * masked[3] + i % keys;
+      score =
+          score * scale + (mask ? mask->floats(buffers)[mask->layout.offset(place, masked)] : 0);
     }
   });
   add_softmax(program, algorithm::softmax_accurate, scores, weights, 3);

@@ -45,6 +45,9 @@ void open(const sdk::Host& host, const ulpgate_settings& settings) {
   host.report("version", std::to_string(version->major) + "." + std::to_string(version->minor) +
                              "." + std::to_string(version->patch));
   host.report("threads", std::to_string(thread_count()));
+  for (const std::string form :
+       {"causal_alignment", "left_window_size", "right_window_size", "short_mask"})
+    host.report("attribute", "attention." + form);
   for (const auto& [name, value] : isas) {
     if (value == static_cast<int>(dnnl_get_effective_cpu_isa())) host.report("isa", name);
   }

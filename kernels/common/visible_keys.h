@@ -1,0 +1,36 @@
+// Which keys a query of attention sees, before the values of the mask hide any.
+#pragma once
+
+#include <ulpgate/call.hpp>
+
+namespace ulpgate::kernels {
+
+struct VisibleKeys {
+  VisibleKeys(const sdk::Call& call, int64_t query_count, int64_t keys)
+      : queries(query_count), under_mask(keys) {
+    const sdk::Attributes attributes = call.attributes();
+    const auto window = [&](const char* name) {
+      return attributes.has(name) ? attributes.integer(name) : -1;
+    };
+    bottom_right = attributes.text_or("causal_alignment", "") == "bottom_right";
+    left = window("left_window_size");
+    right = attributes.flag("is_causal") ? 0 : window("right_window_size");
+    const sdk::Sizes mask = call.has_input("mask") ? call.input("mask").shape() : sdk::Sizes();
+    if (!mask.empty() && mask.back() != 1) under_mask = mask.back();
+  }
+
+  // In a sequence of `length` keys.
+  bool sees(int64_t query, int64_t key, int64_t length) const {
+    const int64_t ahead = key - query - (bottom_right ? length - queries : 0);
+    return key < std::min(length, under_mask) && (left < 0 || -ahead <= left) &&
+           (right < 0 || ahead <= right);
+  }
+
+  int64_t queries;
+  int64_t under_mask;  // fewer than the keys if the mask is short
+  bool bottom_right;
+  int64_t left;  // the reach to each side, or -1
+  int64_t right;
+};
+
+}  // namespace ulpgate::kernels
