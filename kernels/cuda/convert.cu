@@ -108,6 +108,12 @@ Array run(const Call& call, const Conversion& from, const Sizes& shape, Type rea
   return values;
 }
 
+// Attention reads its flags and lengths as the integers that they are.
+bool selects_keys(const sdk::TensorView& tensor) {
+  return info_of(tensor.type()).is_integer() &&
+         (tensor.name() == "mask" || tensor.name() == "nonpad_kv_seqlen");
+}
+
 // The tensors that a kernel is shown in place of a call's own.
 class StandIns {
  public:
@@ -154,7 +160,8 @@ sdk::Kernel with_conversions(sdk::Kernel plain) {
   return [plain = std::move(plain)](const Call& call) {
     const Type real = working_type(call);
     const auto is_direct = [&](const sdk::TensorView& tensor) {
-      return !tensor.is_quantized() && accumulator_of(tensor.type()) == real;
+      return !tensor.is_quantized() &&
+             (accumulator_of(tensor.type()) == real || selects_keys(tensor));
     };
     StandIns stand_ins;
     std::vector<const ulpgate_tensor*> inputs;

@@ -20,6 +20,8 @@ enum class InPlace { no, yes };
 // By op.
 using Kernels = std::map<std::string, sdk::Kernel>;
 
+Kernels attention_kernels();
+Kernels attention_grad_kernels();
 Kernels elementwise_kernels();
 Kernels normalizing_kernels();
 Kernels reducing_kernels();
@@ -29,6 +31,9 @@ void copy(const Array& x, const Array& y);
 void add(const Array& a, const Array& b, const Array& y);
 void multiply(const Array& a, const Array& b, const Array& y);
 void divide(const Array& x, int64_t divisor, const Array& y);
+
+// An i32 vector in scratch memory.
+Array repeated(const sdk::Host& host, int32_t value, int64_t count);
 
 // Sums over the axes along which y broadcasts to x. A factor that is given multiplies x first.
 void sum(const sdk::Host& host, const Array& x, const Array& y, const Array& factor = {});

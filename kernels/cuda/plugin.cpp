@@ -2,6 +2,7 @@
 #include <ulpgate/cuda.hpp>
 
 #include "common/setting.h"
+#include "cuda/attention/heads.h"
 #include "cuda/contraction.h"
 #include "cuda/convert.h"
 #include "cuda/fused/op.h"
@@ -35,14 +36,18 @@ void offer(sdk::Backend& backend, const Kernels& kernels, const std::string& nam
 }
 
 void define(sdk::Backend& backend) {
-  sdk::gpu::use_device(backend,
-                       [](const sdk::Host& host) { host.report("version", ULPGATE_VERSION); });
+  sdk::gpu::use_device(backend, [](const sdk::Host& host) {
+    host.report("version", ULPGATE_VERSION);
+    report_attention_forms(host);
+  });
   backend.options = {fault_setting.option, reduction_setting.option};
   offer(backend, elementwise_kernels(), "elementwise", InPlace::yes);
   offer(backend, normalizing_kernels(), "rows", InPlace::yes);
   offer(backend, reducing_kernels(), "rows", InPlace::no);
   offer(backend, matmul_kernels(), "tiles", InPlace::no);
   offer(backend, conv_kernels(), "tiles", InPlace::no);
+  offer(backend, attention_kernels(), "flash", InPlace::no);
+  offer(backend, attention_grad_kernels(), "flash", InPlace::no);
   offer_fused_ops(backend);
 }
 

@@ -24,6 +24,13 @@ struct Larger {
   }
 };
 
+// A term of an online softmax. While the largest score is still -inf, subtracting it would give
+// NaN.
+template <class Real>
+__device__ Real relative_exp(Real score, Real largest) {
+  return score == -INFINITY ? 0 : std::exp(score - largest);
+}
+
 // Every thread of the block gets the result, and the order is fixed.
 template <class Real, class Combine>
 __device__ Real reduce_block(Real value, Combine combine, bool with_barrier) {

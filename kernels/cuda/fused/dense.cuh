@@ -61,12 +61,6 @@ __device__ float reduce_row(int64_t length, Combine combine, Term term) {
   return reduce_block(value, combine, true);
 }
 
-// A term of an online softmax. While the largest score is still -inf, subtracting it would give
-// NaN.
-inline __device__ float relative_exp(float score, float largest) {
-  return score == -INFINITY ? 0 : std::exp(score - largest);
-}
-
 // By one thread.
 inline __device__ float dot(Floats a, int64_t a_start, Floats b, int64_t b_start, int64_t length) {
   float total = 0;
