@@ -1,5 +1,6 @@
 # The calls into the library stand apart from the device, so that tests can put stand-ins under them.
-ulpgate_kernel_library(ulpgate_cudnn_calls conv.cpp layers.cpp library.cpp)
+ulpgate_kernel_library(ulpgate_cudnn_calls attention.cpp conv.cpp graph.cpp layers.cpp library.cpp
+  plan.cpp)
 target_include_directories(ulpgate_cudnn_calls SYSTEM PUBLIC
   ${ULPGATE_CUDNN_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(ulpgate_cudnn_calls PUBLIC ${ULPGATE_CUDNN_LIBRARY})

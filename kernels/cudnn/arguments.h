@@ -81,14 +81,17 @@ struct Notes {
 };
 
 // The engine's declared arithmetic, or nothing if the engine may not be used.
+inline std::optional<std::string> arithmetic_of(const Notes& notes, Type type, Math math) {
+  if (notes.beyond_any_budget) return std::nullopt;
+  if (notes.tensor_cores && !cuda::allows_tensor_cores(type, math)) return std::nullopt;
+  return notes.tensor_cores ? cuda::tensor_core_arithmetic(type) : "{}";
+}
+
+// The same for a convolution, whose engine may use Winograd's method.
 inline std::optional<std::string> arithmetic_of(const Notes& notes,
                                                 const ConvolutionArguments& arguments, Type type,
                                                 Math math) {
-  if (notes.beyond_any_budget) return std::nullopt;
-  if (notes.tensor_cores && !cuda::allows_tensor_cores(type, math)) return std::nullopt;
-  if (notes.winograd_side == 0) {
-    return notes.tensor_cores ? cuda::tensor_core_arithmetic(type) : "{}";
-  }
+  if (notes.beyond_any_budget || notes.winograd_side == 0) return arithmetic_of(notes, type, math);
   // The budget models F(t,3) on images, with the transforms in the accumulator's type.
   const Sizes& weights = arguments.layouts[Convolution::weights].shape;
   if (notes.tensor_cores || cuda::is_narrow(type) || math == Math::pedantic ||

@@ -39,6 +39,15 @@ class Descriptor {
     return set(key, CUDNN_TYPE_BACKEND_DESCRIPTOR, part.raw());
   }
 
+  Descriptor& set(Key key, const std::vector<Descriptor>& parts) {
+    std::vector<cudnnBackendDescriptor_t> raws;
+    for (const Descriptor& part : parts) {
+      keep(part);
+      raws.push_back(part.raw());
+    }
+    return set(key, CUDNN_TYPE_BACKEND_DESCRIPTOR, raws.size(), raws.data());
+  }
+
   // cuDNN may refer to the parts of a descriptor for as long as it lives.
   void keep(const Descriptor& part) {
     parts_.push_back(part.raw_);
@@ -85,5 +94,15 @@ class Descriptor {
   std::vector<std::shared_ptr<void>> parts_;
   std::shared_ptr<void> raw_;
 };
+
+// Not yet finalized, so that the caller can add to it.
+inline Descriptor describe_tensor(const Layout& layout, cudnnDataType_t type, int64_t id) {
+  return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, type)
+      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, layout.shape)
+      .set(CUDNN_ATTR_TENSOR_STRIDES, layout.strides)
+      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, Sizes{id})
+      .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, Sizes{32});
+}
 
 }  // namespace ulpgate::kernels::cudnn

@@ -30,7 +30,8 @@ cudnnDataType_t data_type(Type type) {
   static const std::map<Type, cudnnDataType_t> names = {{Type::f64, CUDNN_DATA_DOUBLE},
                                                         {Type::f32, CUDNN_DATA_FLOAT},
                                                         {Type::f16, CUDNN_DATA_HALF},
-                                                        {Type::bf16, CUDNN_DATA_BFLOAT16}};
+                                                        {Type::bf16, CUDNN_DATA_BFLOAT16},
+                                                        {Type::i32, CUDNN_DATA_INT32}};
   return library_type(names, type);
 }
 

@@ -6,6 +6,7 @@ namespace ulpgate::kernels::cudnn {
 
 void report_version(const sdk::Host& host);
 
+sdk::Kernel plan_attention(const sdk::Call& call);
 sdk::Kernel plan_convolution(const sdk::Call& call);
 sdk::Kernel plan_softmax(const sdk::Call& call);
 sdk::Kernel plan_pooling(const sdk::Call& call);

@@ -1,12 +1,16 @@
 #include <ulpgate/cuda.hpp>
 
+#include "cuda/attention/heads.h"
 #include "cuda/math_mode.h"
 #include "cudnn/planners.h"
 
 ULPGATE_PLUGIN("cudnn", backend) {
   using namespace ulpgate;
   using namespace ulpgate::kernels::cudnn;
-  sdk::gpu::use_device(backend, report_version);
+  sdk::gpu::use_device(backend, [](const sdk::Host& host) {
+    report_version(host);
+    kernels::cuda::report_attention_forms(host);
+  });
   backend.options = {kernels::cuda::math_setting.option};
   const auto offer = [&](const std::vector<std::string>& ops, const sdk::Planner& plan) {
     for (const std::string& op : ops) {
@@ -17,6 +21,7 @@ ULPGATE_PLUGIN("cudnn", backend) {
       };
     }
   };
+  offer({"attention"}, plan_attention);
   offer({"conv", "conv_grad", "conv_transpose", "conv_transpose_grad"}, plan_convolution);
   offer({"softmax", "log_softmax"}, plan_softmax);
   offer({"max_pool", "average_pool"}, plan_pooling);

@@ -1,0 +1,29 @@
+// Chooses an engine for a graph of cuDNN's operations, and runs it.
+#pragma once
+
+#include "cudnn/descriptor.h"
+
+namespace ulpgate::kernels::cudnn {
+
+// By the tensor's id.
+using Addresses = std::map<int64_t, const void*>;
+
+class Plan {
+ public:
+  // What to declare for an engine, or nothing if it may not be used.
+  using ArithmeticOf = std::function<std::optional<std::string>(const Notes&)>;
+
+  // Takes the heuristic's first allowed engine and reports its arithmetic, or throws Unsupported.
+  Plan(const Call& call, const std::vector<Descriptor>& operations,
+       const ArithmeticOf& arithmetic_of);
+
+  const std::string& engine() const { return engine_; }
+
+  void execute(const Call& call, const Addresses& addresses) const;
+
+ private:
+  Descriptor descriptor_{CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR};
+  std::string engine_;
+};
+
+}  // namespace ulpgate::kernels::cudnn
