@@ -18,3 +18,5 @@ foreach(library cublas cudnn)
     EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/kernels/${library}/plugin.cpp ${stand_ins})
   add_dependencies(tests ulpgate_${library}_stand_in)
 endforeach()
+set_source_files_properties(stand_ins/cudnn_graph.cpp PROPERTIES
+  COMPILE_DEFINITIONS ULPGATE_CUDA_DRIVER="${CUDA_cuda_driver_LIBRARY}")

@@ -8,10 +8,15 @@
 namespace ulpgate::test {
 
 inline const Path small_cases = source_folder() / "tests/gpu/small_cases.json";
+inline const Path attention_cases = source_folder() / "tests/gpu/attention_cases.json";
+
+inline nlohmann::json read_cases(const Path& file) {
+  return nlohmann::json::parse(read_file(file, 1 << 20), nullptr, true, true);
+}
 
 // Copies a case file into the project, with each case in all four types.
 inline void add_in_all_types(const Project& project, const Path& file) {
-  auto content = nlohmann::json::parse(read_file(file, 1 << 20), nullptr, true, true);
+  auto content = read_cases(file);
   for (auto& one : content["cases"]) one["dtypes"] = {"f64", "f32", "f16", "bf16"};
   project.write("cases/" + file.filename().string(), content.dump());
 }

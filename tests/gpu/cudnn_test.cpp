@@ -30,5 +30,35 @@ TEST_CASE("cuDNN gets arguments that it accepts, and that give the right answer"
   CHECK(gradient.arithmetic.inputs == "tf32");
 }
 
+TEST_CASE("the graph that cuDNN is given means attention, in each form that it takes") {
+  const Project project;
+  add_in_all_types(project, attention_cases);
+  const Ran ran = project.run(run);
+  const std::string needs = "cuDNN's fused attention needs ";
+  check_passes(ran, {needs + "f16 or bf16", needs + "tensors that are not empty",
+                     needs + "head sizes that are multiples of 8",
+                     needs + "rows without gaps, at multiples of 16 bytes",
+                     needs + "a mask with every query and key",
+                     needs + "at least as many keys as queries for this window",
+                     "the plugin has not said that it takes mask:u8"});
+  CHECK(ran.count(Verdict::pass) == 72);
+  CHECK(ran.of("heads/wide:bf16:seed=1").record.arithmetic == Arithmetic{.truncating_block = 8});
+}
+
+TEST_CASE("the real cuDNN compiles a fused kernel for each shipped form, on sm_80 and sm_90") {
+  const Project project;
+  const std::string shipped = run + " " + shell_word((source_folder() / "cases").string()) +
+                              " --filter 'attention/*:bf16:*' --filter 'gpu/attention-*:bf16:*'";
+  for (const std::string sm : {"STAND_IN_SM=80 ", "STAND_IN_SM=90 "}) {
+    CAPTURE(sm);
+    const Ran ran = project.run(sm + shipped);
+    check_passes(ran, {"no attention_grad", "it does not promise this"});
+    CHECK(ran.count(Verdict::pass) == 7);
+  }
+  // It has none for a T4, which shows that the answers above are the library's.
+  CHECK_THAT(project.run("STAND_IN_SM=75 " + shipped).message("attention/prefill"),
+             says("has no engine"));
+}
+
 }  // namespace
 }  // namespace ulpgate::test

@@ -1,17 +1,16 @@
-// cuDNN's graph interface. The real library still checks the tensors, the convolution, the
-// operation and the variant pack; the graph, its engines and their plans are made up here.
+// cuDNN's graph interface. The real library always checks the tensors, the operations and the
+// variant pack. The graph, its engines and their plans are made up here, unless STAND_IN_SM names a
+// compute capability: then the real library plans for such a GPU, and only the kernels are ours.
 #include <dlfcn.h>
 
-#include <array>
 #include <cstring>
-#include <map>
 
-#include "cudnn_values.h"
+#include "cudnn_records.h"
 
 namespace {
 
 using namespace ulpgate::test;
-using Key = cudnnBackendAttributeName_t;
+using Record = DescriptorRecord;
 
 #define REAL(function) reinterpret_cast<decltype(&(function))>(dlsym(RTLD_NEXT, #function))
 
@@ -28,73 +27,44 @@ const std::vector<Engine> engines = {
     {{CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
     {{}}};
 
-struct Record {
-  cudnnBackendDescriptorType_t type;
-  std::map<Key, Sizes> attributes = {};
-  int64_t engine = 0;
-  const Record* graph = nullptr;
+const char* const described_sm = std::getenv("STAND_IN_SM");
 
-  bool is_made_up() const {
-    return type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR ||
-           type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR ||
-           type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
-  }
-  const Sizes& operator[](Key key) const { return attributes.at(key); }
-  const Record& part(Key key) const;
-};
-
-std::map<void*, Record> records;
-
-const Record& Record::part(Key key) const {
-  return records.at(std::bit_cast<void*>((*this)[key].at(0)));
+bool is_made_up(const Record& record) {
+  return described_sm == nullptr && (record.type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR ||
+                                     record.type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR ||
+                                     record.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
 }
 
-struct Tensor {
-  Layout layout;
-  Values values;
-};
-
-Tensor tensor_of(const Record& tensor, const Record& pack) {
-  const Sizes& ids = pack[CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS];
-  const auto slot = std::ranges::find(ids, tensor[CUDNN_ATTR_TENSOR_UNIQUE_ID][0]) - ids.begin();
-  return {{tensor[CUDNN_ATTR_TENSOR_DIMENSIONS], tensor[CUDNN_ATTR_TENSOR_STRIDES]},
-          values_of(std::bit_cast<void*>(pack[CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS].at(slot)),
-                    static_cast<cudnnDataType_t>(tensor[CUDNN_ATTR_TENSOR_DATA_TYPE][0]))};
+// What cuDNN would ask the driver. The figures are those of an A100 and, from sm_90 on, an H100.
+void* describe_gpu(int sm) {
+  const std::string json =
+      R"({"deviceVer": )" + std::to_string(10 * sm) +
+      (sm < 90 ? R"(, "multiProcessorCount": 108, "maxSharedMemoryPerBlockOptin": 166912)"
+               : R"(, "multiProcessorCount": 132, "maxSharedMemoryPerBlockOptin": 232448)") +
+      R"(, "warpSize": 32, "maxSharedMemoryPerBlock": 49152, "reservedSharedMemoryPerBlock": 1024,
+      "maxRegistersPerSM": 65536, "regsPerBlock": 65536, "maxCtasPerSM": 32,
+      "maxThreadsPerBlock": 1024, "maxThreadsPerSM": 2048, "maxBlockSize": [1024, 1024, 64],
+      "maxGridSize": [2147483647, 65535, 65535], "totalGlobalMem": 80000000000,
+      "l2CacheSize": 41943040, "smClockRateKHz": 1410000, "memClockRateKHz": 1593000,
+      "supportCoopLaunch": 1, "pciDeviceId": 0, "isTccDriver": 0, "cudaDeviceId": 0,
+      "driverVer": 13000, "deviceName": "described"})";
+  // The engines that compile their kernels want a driver, and the toolkit's stub of one will do.
+  if (dlopen(ULPGATE_CUDA_DRIVER, RTLD_NOW) == nullptr) throw std::runtime_error(dlerror());
+  void* gpu = nullptr;
+  REAL(cudnnBackendCreateDescriptor)(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &gpu);
+  REAL(cudnnBackendSetAttribute)
+  (gpu, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, std::ssize(json), json.data());
+  if (REAL(cudnnBackendFinalize)(gpu) != CUDNN_STATUS_SUCCESS)
+    throw std::runtime_error("cuDNN refuses the description of the GPU");
+  return gpu;
 }
 
-// Each product of y = x * w adds to one of the three tensors, given here as x, w, y.
-void convolve(const std::array<Tensor, 3>& tensors, size_t result, const Record& windows,
-              bool tf32) {
-  const Layout& x = tensors[0].layout;
-  const Layout& w = tensors[1].layout;
-  const Layout& y = tensors[2].layout;
-  const int64_t outputs_per_group = w.shape[0] / (x.shape[1] / w.shape[1]);
-  std::map<int64_t, double> sums;
-  for_each_place(tensors[result].layout.shape,
-                 [&](const Sizes& at) { sums[offset_of(tensors[result].layout, at)] = 0; });
-  Sizes filter = w.shape;
-  filter[0] = 1;
-  for_each_place(y.shape, [&](const Sizes& out) {
-    Sizes in = out;
-    for_each_place(filter, [&](const Sizes& tap) {
-      in[1] = out[1] / outputs_per_group * w.shape[1] + tap[1];
-      for (size_t i = 0; i + 2 < in.size(); ++i) {
-        in[2 + i] = out[2 + i] * windows[CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES][i] +
-                    tap[2 + i] * windows[CUDNN_ATTR_CONVOLUTION_DILATIONS][i] -
-                    windows[CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS][i];
-      }
-      if (!holds(x, in)) return;
-      const std::array at = {offset_of(x, in), offset_of(w, tap) + out[1] * w.strides[0],
-                             offset_of(y, out)};
-      const auto factor = [&](size_t i) {
-        const double value = tensors[i % 3].values.get(at[i % 3]);
-        return tf32 ? to_tf32(value) : value;
-      };
-      sums[at[result]] += factor(result + 1) * factor(result + 2);
-    });
-  });
-  const Values& written = tensors[result].values;
-  for (const auto& [offset, sum] : sums) written.set(offset, sum);
+// The heuristic and the plan take the description in place of a handle.
+cudnnStatus_t finalize_for_described_gpu(void* descriptor, Key key) {
+  static void* const gpu = describe_gpu(std::stoi(described_sm));
+  const cudnnStatus_t status =
+      REAL(cudnnBackendSetAttribute)(descriptor, key, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &gpu);
+  return status == CUDNN_STATUS_SUCCESS ? REAL(cudnnBackendFinalize)(descriptor) : status;
 }
 
 }  // namespace
@@ -105,46 +75,60 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t, cudaStream_t) { return CUDNN_STATUS_
 
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type, void** created) {
   const cudnnStatus_t status = REAL(cudnnBackendCreateDescriptor)(type, created);
-  records.insert_or_assign(*created, Record{type});
+  descriptor_records.insert_or_assign(*created, Record{type});
   return status;
 }
 
 cudnnStatus_t cudnnBackendDestroyDescriptor(void* descriptor) {
-  records.erase(descriptor);
+  descriptor_records.erase(descriptor);
   return REAL(cudnnBackendDestroyDescriptor)(descriptor);
 }
 
 cudnnStatus_t cudnnBackendSetAttribute(void* descriptor, Key key, cudnnBackendAttributeType_t kind,
                                        int64_t count, const void* values) {
-  Record& record = records.at(descriptor);
+  Record& record = descriptor_records.at(descriptor);
   const bool wide = kind == CUDNN_TYPE_INT64 || kind == CUDNN_TYPE_VOID_PTR ||
                     kind == CUDNN_TYPE_BACKEND_DESCRIPTOR;
-  std::memcpy((record.attributes[key] = Sizes(count)).data(), values, count * (wide ? 8 : 4));
-  if (record.is_made_up()) return CUDNN_STATUS_SUCCESS;
+  const int64_t bytes = wide ? 8 : (kind == CUDNN_TYPE_BOOLEAN ? 1 : 4);
+  std::memcpy((record.attributes[key] = Sizes(count)).data(), values, count * bytes);
+  if (is_made_up(record) || kind == CUDNN_TYPE_HANDLE) return CUDNN_STATUS_SUCCESS;
   return REAL(cudnnBackendSetAttribute)(descriptor, key, kind, count, values);
 }
 
 cudnnStatus_t cudnnBackendFinalize(void* descriptor) {
-  const Record& record = records.at(descriptor);
-  if (!record.is_made_up()) return REAL(cudnnBackendFinalize)(descriptor);
-  const bool refused = record.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR &&
-                       engines[record.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).engine].refuses;
-  return refused ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
+  const Record& record = descriptor_records.at(descriptor);
+  const bool is_plan = record.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
+  if (is_made_up(record)) {
+    return is_plan && engines[record.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).engine].refuses
+               ? CUDNN_STATUS_NOT_SUPPORTED
+               : CUDNN_STATUS_SUCCESS;
+  }
+  if (is_plan) {
+    const cudnnStatus_t status =
+        finalize_for_described_gpu(descriptor, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP);
+    // The last step loads the compiled kernel, which a stub of a driver cannot do.
+    return status == CUDNN_STATUS_EXECUTION_FAILED_CUDA_DRIVER ? CUDNN_STATUS_SUCCESS : status;
+  }
+  if (record.type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
+    return finalize_for_described_gpu(descriptor, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP);
+  return REAL(cudnnBackendFinalize)(descriptor);
 }
 
-cudnnStatus_t cudnnBackendGetAttribute(void* descriptor, Key key, cudnnBackendAttributeType_t,
+cudnnStatus_t cudnnBackendGetAttribute(void* descriptor, Key key, cudnnBackendAttributeType_t kind,
                                        int64_t room, int64_t* count, void* values) {
-  const Record& record = records.at(descriptor);
+  const Record& record = descriptor_records.at(descriptor);
   const auto given = [&](int64_t i) -> Record& {
-    return records.at(static_cast<void**>(values)[i]);
+    return descriptor_records.at(static_cast<void**>(values)[i]);
   };
+  for (int64_t i = 0; key == CUDNN_ATTR_ENGINEHEUR_RESULTS && i < room; ++i) {
+    given(i).engine = i;
+    given(i).graph = &record.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+  }
+  if (described_sm != nullptr && key != CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)
+    return REAL(cudnnBackendGetAttribute)(descriptor, key, kind, room, count, values);
   *count = 1;
   if (key == CUDNN_ATTR_ENGINEHEUR_RESULTS) {
     *count = std::ssize(engines);
-    for (int64_t i = 0; i < room; ++i) {
-      given(i).engine = i;
-      given(i).graph = &record.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
-    }
   } else if (key == CUDNN_ATTR_ENGINECFG_ENGINE) {
     given(0).engine = record.engine;
   } else if (key == CUDNN_ATTR_ENGINE_NUMERICAL_NOTE) {
@@ -158,27 +142,14 @@ cudnnStatus_t cudnnBackendGetAttribute(void* descriptor, Key key, cudnnBackendAt
 }
 
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t, void* plan, void* pack) {
-  const Record& configuration = records.at(plan).part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
-  const Record& operation = configuration.graph->part(CUDNN_ATTR_OPERATIONGRAPH_OPS);
-  const auto run = [&](Key x, Key w, Key y, size_t result, Key windows) {
-    const auto tensor = [&](Key key) { return tensor_of(operation.part(key), records.at(pack)); };
-    convolve({tensor(x), tensor(w), tensor(y)}, result, operation.part(windows),
-             !engines[configuration.engine].notes.empty() &&
-                 tensor(x).values.type == ulpgate::sdk::Type::f32);
-  };
-  if (operation.type == CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR) {
-    run(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
-        CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, 2,
-        CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC);
-  } else if (operation.type == CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR) {
-    run(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
-        CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY, 0,
-        CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC);
+  const Record& configuration =
+      descriptor_records.at(plan).part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+  const Record& graph = *configuration.graph;
+  if (graph[CUDNN_ATTR_OPERATIONGRAPH_OPS].size() > 1) {
+    run_fused(graph, descriptor_records.at(pack));
   } else {
-    run(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
-        CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
-        CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY, 1,
-        CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC);
+    run_convolution(graph.part(CUDNN_ATTR_OPERATIONGRAPH_OPS), descriptor_records.at(pack),
+                    described_sm == nullptr && !engines[configuration.engine].notes.empty());
   }
   return CUDNN_STATUS_SUCCESS;
 }

@@ -13,6 +13,7 @@ using sdk::Sizes;
 inline Values values_of(const void* address, cudnnDataType_t type) {
   return {address, type == CUDNN_DATA_DOUBLE  ? sdk::Type::f64
                    : type == CUDNN_DATA_FLOAT ? sdk::Type::f32
+                   : type == CUDNN_DATA_INT32 ? sdk::Type::i32
                    : type == CUDNN_DATA_HALF  ? sdk::Type::f16
                                               : sdk::Type::bf16};
 }
