@@ -49,7 +49,7 @@ TEST_CASE("an installation that was moved takes a project from init to a red JUn
   const std::string failure = junit.select_node("//failure").node().text().get();
   const Ran again = home.shell(inside + failure.substr(failure.find("\nrepro ") + 7));
   CHECK(again.status == 1);
-  CHECK_THAT(again.output, says("FAIL  softmax/large"));
+  CHECK_THAT(again.output, says("FAIL  softmax/logits") && says("on large scores"));
 }
 
 TEST_CASE("init writes nothing if a file is in its way") {

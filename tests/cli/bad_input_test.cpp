@@ -82,6 +82,22 @@ TEST_CASE("bad files") {
                 "over the limit of 64 MiB");
 }
 
+TEST_CASE("a binary file is called that, and is not taken for text in another encoding") {
+  // The starts of an ONNX model, with and without a NUL, and of a .npy file.
+  const Refusals refusals = {{std::string("\x08\x09\x12\x00", 4), "offset 0 is 0x08"},
+                             {"\x08\x09\x12\x07pytorch", "offset 0 is 0x08"},
+                             {std::string("\x93NUMPY\x01\x00", 8), "offset 7 is 0x00"}};
+  for (const auto& [content, byte] : refusals) {
+    const Project project;
+    project.write("model.onnx", content);
+    for (const std::string command : {"list", "run --backend faulty"}) {
+      const Ran ran = project.shell("ulpgate " + command + " model.onnx");
+      check_refused(ran, "model.onnx: holds binary data, not JSON: the byte at " + byte);
+      CHECK_THAT(ran.output, !says("UTF"));
+    }
+  }
+}
+
 TEST_CASE("too many instances are refused") {
   const std::string list = format_list(index_range(0, 1001));
   const Project project(

@@ -26,7 +26,8 @@ TEST_CASE("one line judges files, with attributes, and its repro line fails agai
   CHECK(dumps.run(one_line + " --strict").status == 0);
   const Ran ran = dumps.run(one_line + " transpose_b=true");
   CHECK(ran.status == 1);
-  CHECK_THAT(ran.message("matmul"), says("y[0,0] = 19, expected 17") && says("not from precision"));
+  CHECK_THAT(ran.message("matmul"),
+             says("y[0,0] = 19, expected 17") && says(R"(right for "transpose_b": false)"));
   CHECK(dumps.shell(ran.of("matmul").repro).status == 1);
   CHECK(dumps.shell(one_line + R"( transpose_b=1 --tolerance '{"atol": 5}')").status == 0);
 }

@@ -57,12 +57,13 @@ TEST_CASE("declared TF32 passes") {
 }
 
 TEST_CASE("the message names the declaration that would pass, and it does") {
-  const std::string attention = R"({"name": "m", "op": "attention", "dtypes": "bf16", KEYS,
+  const std::string attention = R"({"name": "m", "op": "attention", "dtypes": "f16", KEYS,
       "inputs": {"q": {"shape": [1, 2, 16, 32]}, "k": {"shape": [1, 2, 64, 32]}, "v": {"shape": [1, 2, 64, 32]}}})";
   const std::string long_sum = R"({"name": "m", "op": "matmul", KEYS,
       "inputs": {"a": {"shape": [4, 8192], "fill": {"uniform": [0, 1]}}, "b": {"shape": [8192, 16], "fill": {"uniform": [0, 1]}}}})";
   const std::vector<std::array<std::string, 3>> rows = {
-      {attention, "bf16_probabilities", R"("arithmetic": {"intermediates": "bf16"})"},
+      {attention, "bf16_probabilities",
+       R"("arithmetic": {"may_round": {"probabilities": "bf16"}})"},
       {long_sum, "truncating_accumulator", R"("arithmetic": {"truncating_block": 8})"},
       {matmul_case("m", "KEYS"), "bf16_inputs", R"("arithmetic": {"inputs": "bf16"})"}};
   for (const auto& row : rows) {
@@ -73,6 +74,15 @@ TEST_CASE("the message names the declaration that would pass, and it does") {
     CHECK_THAT(run_with(planted(row[1])).message("m"), says(row[2]));
     CHECK(run_with(planted(row[1]) + "," + row[2]).verdict("m") == "pass");
   }
+}
+
+TEST_CASE("a bias gradient that is summed in bf16 is not called indexing") {
+  const Project project(
+      R"({"name": "m", "op": "add_grad", "dtypes": "bf16", )" + planted("bf16_partial_sums") +
+      R"(, "inputs": {"a": {"shape": [4096, 8]}, "b": {"shape": [8]}, "dy": {"shape": [4096, 8]}}})");
+  const Ran ran = project.run("ulpgate run --backend faulty");
+  CHECK(ran.verdict("m") == "fail");
+  CHECK_THAT(ran.message("m"), says("a narrow accumulator") && !says("indexing"));
 }
 
 TEST_CASE("the hostile cases provoke the faults that they are for") {

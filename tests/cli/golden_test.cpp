@@ -32,6 +32,16 @@ TEST_CASE("a plugin's own op is compared with its golden output, under the case'
   CHECK(project.shell("ulpgate baseline prune > /dev/null; ls baselines").output.empty());
 }
 
+TEST_CASE("a golden case keeps its own op when a built-in one takes the name") {
+  const Project project(std::string(own).replace(own.find("stretch"), 7, "attention_grad"));
+  CHECK(project.shell(update).status == 0);
+  CHECK(project.run(run).verdict("g") == "pass");
+  CHECK(project.run("OFFSET=0.1 " + run).verdict("g") == "fail");
+  const Ran beside_ours =
+      project.run("ulpgate run --backend faulty --backend " + test_plugin("own_op"));
+  CHECK(beside_ours.count(Verdict::skip) == 1);
+}
+
 TEST_CASE("a golden failure replays from its results and its bundle, with no baseline at hand") {
   const Project project(own);
   project.shell(update);

@@ -43,9 +43,29 @@ const std::vector<KnownBug> known_bugs = {
     {"special/max-pool-of-nan", "<=3.13.4", "expected nan"},
     {"special/gelu-grad-far-out", "<=3.13.4", "= nan"}};
 
-// These need AVX-512, the lack of it, or Zen 4, and must show wherever their rules apply.
-const Words bugs_of_other_cpus = {"average_pool/binary-post-op", "average_pool_grad/bf16-sums",
-                                  "empty/matmul", "bert/ffn-down", "matmul/i32-zero-points"};
+// These need AVX-512, the lack of it, or Zen 4, so each must show only on a machine that has that.
+struct BugOfSomeCpus {
+  std::string name;
+  std::string flags;
+  Condition shows_on;
+};
+
+const Words wide_isas = {"avx512*", "amx*"};
+
+const std::vector<BugOfSomeCpus> bugs_of_some_cpus = {
+    {"average_pool/binary-post-op",
+     "--backend onednn",
+     {{{"isa", wide_isas}, {"version", {">=3,<=3.13.4"}}}}},
+    {"average_pool_grad/bf16-sums",
+     "--backend onednn",
+     {{{"isa", wide_isas}, {"version", {"<=3.13.4"}}}}},
+    {"empty/matmul:f32:seed=1", "--backend onednn", {{{"isa", wide_isas}, {"version", {"<3"}}}}},
+    {"matmul/i32-zero-points",
+     "--backend onednn",
+     {{{"isa", {"avx2*"}}, {"version", {">=3.11.1,<=3.13.4"}}}}},
+    {"bert/ffn-down:f64:seed=1",
+     "--backend openblas --isa avx2",
+     {{{"cpu", {"AMD*family 25, model 17*"}}, {"version", {"==0.3.34"}}}}}};
 
 TEST_CASE("the shipped cases pass on the real libraries") {
   const Project project;
@@ -58,13 +78,6 @@ TEST_CASE("the shipped cases pass on the real libraries") {
   CHECK(ran.status == 0);
   CHECK(ran.count(Verdict::pass) > 150);
   CHECK(ran.count(Verdict::inconclusive) == 0);
-  for (const std::string& name : bugs_of_other_cpus) {
-    CAPTURE(name);
-    CHECK(std::ranges::count(ran.results, name, &Result::case_name) > 0);
-    CHECK(std::ranges::none_of(ran.results, [&](auto& result) {
-      return result.case_name == name && result.verdict == Verdict::xpass;
-    }));
-  }
 }
 
 // Its kernels for these types differ from ISA to ISA, and those of AVX2 have been examined.
@@ -99,6 +112,18 @@ TEST_CASE("each known bug of oneDNN is caught, by name, on the versions that hav
   }
 }
 
+TEST_CASE("each known bug of some CPUs is caught, by name, if this is one of them") {
+  for (const BugOfSomeCpus& bug : bugs_of_some_cpus) {
+    const Project project;
+    const Ran ran = project.run("ulpgate run --baselines none " + bug.flags + " --filter " +
+                                bug.name + " " + cases);
+    const Platform platform = read_results(project.path("results.json")).platforms.begin()->second;
+    CAPTURE(bug.name, platform.name, platform.version, ran.output);
+    CHECK(ran.count(Verdict::fail) + ran.count(Verdict::crash) + ran.count(Verdict::xpass) == 0);
+    if (bug.shows_on.matches(platform, DType::f32)) CHECK(ran.verdict(bug.name) == "xfail");
+  }
+}
+
 TEST_CASE("oneDNN's sum stagnates in the four lanes of SSE4.1") {
   const Ran ran = Project().run(
       "ulpgate run --backend onednn --isa sse41 --filter hostile/stagnating-sum " + cases);
@@ -112,7 +137,7 @@ TEST_CASE("every case of the files of bugs is in one of those lists") {
                                 .cases) {
     CAPTURE(source.name);
     CHECK((std::ranges::count(known_bugs, source.name, &KnownBug::name) > 0 ||
-           contains(bugs_of_other_cpus, source.name)));
+           std::ranges::count(bugs_of_some_cpus, source.name, &BugOfSomeCpus::name) > 0));
   }
 }
 

@@ -14,8 +14,9 @@ Judged collect(const std::function<void(const FindingSink&)>& judging) {
   Findings findings;
   judging([&](Finding finding) { findings.add(std::move(finding)); });
   const Assessment& first = *findings.begin()->as<Assessment>();
-  return {findings.verdict(), join(describe(findings), "\n"), first.error,
-          first.error.values < first.total, first.unlimited};
+  return {findings.verdict(), join(describe(findings), "\n"),
+          first.error,        first.error.values < first.total,
+          first.unlimited,    first.admitted};
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ struct Judged {
   ErrorStats error;
   bool sampled;
   int64_t unlimited;
+  double admitted;
 };
 
 class Sample {

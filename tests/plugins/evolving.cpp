@@ -1,6 +1,7 @@
 // Kernels whose source code is the file library.txt in the working folder, so that a test can
 // commit its versions without a compiler. Each line is a setting and its value.
 #include <unistd.h>
+#include <algorithm>
 
 #include <cmath>
 #include <fstream>
@@ -70,12 +71,14 @@ void normalise(const Call& call) {
     const auto mean_of = [&](auto term) {
       return sum_of(length, setting("backwards") != 0, term) / static_cast<float>(length);
     };
-    const float mean = mean_of([&](int64_t k) { return is_softmax ? std::exp(x[k]) : x[k]; });
+    const float largest = *std::max_element(x, x + length);
+    const float mean =
+        mean_of([&](int64_t k) { return is_softmax ? std::exp(x[k] - largest) : x[k]; });
     const float variance = mean_of([&](int64_t k) { return (x[k] - mean) * (x[k] - mean); });
     for (int64_t k = 0; k < length; ++k) {
       call.output().data<float>()[row + k] =
           is_softmax
-              ? std::exp(x[k]) / (mean * static_cast<float>(length))
+              ? std::exp(x[k] - largest) / (mean * static_cast<float>(length))
               : (x[k] - mean) / std::sqrt(variance + 1e-5F) * call.input("scale").data<float>()[k];
     }
   }

@@ -7,12 +7,15 @@ using namespace ulpgate::sdk;
 
 ULPGATE_PLUGIN("own", backend) {
   backend.own_ops = {"stretch"};
-  backend.kernel("stretch", {Type::f32}, [](const Call& call) {
+  const auto stretch = [](const Call& call) {
     const char* offset = std::getenv("OFFSET");
     for (int64_t i = 0; i < call.output().count(); ++i) {
       call.output().data<float>()[i] =
           call.input("x").data<float>()[i] * call.attributes().real("factor") +
           (offset != nullptr ? std::stod(offset) : 0);
     }
-  });
+  };
+  backend.kernel("stretch", {Type::f32}, stretch);
+  // A name that a built-in op took later.
+  backend.kernel("attention_grad", {Type::f32}, stretch);
 }

@@ -14,7 +14,7 @@ TEST_CASE("no copy of one buffer's padding, and no sum of two, is the canary of 
   for (const DType dtype : {DType::f64, DType::f32, DType::f16, DType::bf16}) {
     sdk::with_float_type(dtype, [&]<class T>(T) {
       const auto element = [&](int64_t slot, bool written, Padding padding = Padding::nans) {
-        const Pattern pattern = tensor_padding(dtype, slot, written, padding);
+        const BitPattern pattern = tensor_padding(dtype, slot, written, padding);
         return std::bit_cast<std::array<T, sizeof pattern / sizeof(T)>>(pattern)[0];
       };
       const auto bits = [](T value) { return std::bit_cast<std::array<char, sizeof(T)>>(value); };

@@ -94,6 +94,14 @@ Mischief off_by(double amount, int64_t call) {
 
 Mischief wrong_at(int64_t call) { return off_by(1, call); }
 
+Mischief wrong_everywhere_at(int64_t call) {
+  return [=](int64_t n, const Tensors& outputs) {
+    const Tensor& y = outputs.begin()->second;
+    if (n == call) y.store(0, std::vector<double>(y.count(), 7));
+    return std::optional<Finding>();
+  };
+}
+
 const std::string one_op = R"("op": "exp", "inputs": {"x": {"shape": [100]}})";
 const std::string one_step =
     R"("inputs": {"x": {"shape": [100]}}, "steps": {"op": "exp", "inputs": {"x": "x"}, "outputs": {"y": "y"}})";
@@ -143,6 +151,48 @@ TEST_CASE("from a million elements on, the shortcut is one call") {
   CHECK(bench.log == "|aab");
   CHECK(bench.run().reused);
   CHECK(bench.log == "|a");
+}
+
+TEST_CASE("each second input gets a call, and the first that is wrong is the last") {
+  Bench bench(R"("op": "softmax", "inputs": {"x": {"shape": [100]}})");
+  bench.record();
+  CHECK(bench.log == "|aabc");
+  CHECK(bench.run().reused);
+  CHECK(bench.log == "|abc");
+  for (const bool rejudge : {false, true}) {
+    const int64_t own_calls = rejudge ? 2 : 1;
+    const auto blamed = [&](int64_t call) {
+      const Attempt done = bench.run({.rejudge = rejudge}, wrong_everywhere_at(own_calls + call));
+      REQUIRE(name_of(done.verdict()) == "fail");
+      return done.findings.first_wrong()->second_input;
+    };
+    CHECK(blamed(2) == SecondInput::large_scores);
+    CHECK(blamed(1) == SecondInput::spikes);
+  }
+  CHECK(bench.log == "|aab");
+}
+
+TEST_CASE("an op whose case has no room for its second inputs is called on mirrored ones") {
+  Bench bench(
+      R"("op": "layer_norm", "inputs": {"x": {"values": [[1, 2, 5]]}, "scale": {"shape": [3]}})");
+  const Attempt done = bench.run({}, wrong_everywhere_at(3));
+  CHECK(bench.log == "|aab");
+  REQUIRE(name_of(done.verdict()) == "fail");
+  CHECK(done.findings.first_wrong()->second_input == SecondInput::mirrored);
+}
+
+TEST_CASE("a large case's line from before its op had second inputs is judged again") {
+  for (const std::string op : {"relu", "softmax"}) {
+    CAPTURE(op);
+    Bench bench(R"("op": ")" + op + R"(", "inputs": {"x": {"shape": [1000, 1000]}})");
+    bench.record();
+    CHECK(bench.run().reused);
+    // That of no calls at all.
+    bench.stored->record.other_digest = digest("").substr(0, 8);
+    const Attempt done = bench.run();
+    CHECK(name_of(done.verdict()) == "pass");
+    CHECK(done.reused == (op == "relu"));
+  }
 }
 
 TEST_CASE("no output of a graph is dropped unjudged, whichever call is wrong") {

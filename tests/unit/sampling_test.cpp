@@ -36,19 +36,23 @@ TEST_CASE("a sample of a product holds each matrix's edges, and nothing twice") 
 }
 
 TEST_CASE("a sample has the whole reference's values") {
-  for (const std::string keys : {
-           R"("op": "matmul", "epilogue": [{"op": "gelu"}], "inputs": {"a": {"shape": [2, 70, 9]},
+  for (
+      const std::string keys : {
+          R"("op": "matmul", "epilogue": [{"op": "gelu"}], "inputs": {"a": {"shape": [2, 70, 9]},
               "b": {"shape": [9, 50]}, "bias": {"shape": [50]}})",
-           R"("op": "conv", "attrs": {"pads": [1, 1, 1, 1], "group": 2},
+          R"("op": "conv", "attrs": {"pads": [1, 1, 1, 1], "group": 2},
               "inputs": {"x": {"shape": [2, 4, 9, 9]}, "w": {"shape": [40, 2, 3, 3]}})",
-           R"("op": "attention", "attrs": {"is_causal": true}, "inputs": {
+          R"("op": "attention", "attrs": {"is_causal": true}, "inputs": {
               "q": {"shape": [1, 2, 40, 4]}, "k": {"shape": [1, 2, 40, 4]},
-              "v": {"shape": [1, 2, 40, 4]}})"}) {
+              "v": {"shape": [1, 2, 40, 4]}})",
+          R"("op": "attention_grad", "inputs": {"q": {"shape": [2, 9, 4]}, "dy": {"shape": [2, 9, 4]},
+              "k": {"shape": [1, 40, 4]}, "v": {"shape": [1, 40, 4]}})"}) {
     CAPTURE(keys);
     const Sample sample(keys);
-    const Expected whole = sample.expected();
+    const std::string output = sample.problem.outputs.begin()->first;
+    const Expected whole = sample.expected(output);
     const Context context = {sample.problem, sample.inputs, {DType::f32}};
-    const Reference part = reference_for(context, "y").sample(0.1);
+    const Reference part = reference_for(context, output).sample(0.1);
     size_t seen = 0;
     size_t equal = 0;
     for (int64_t tile = 0; tile < part.tile_count; ++tile) {
