@@ -14,8 +14,8 @@ endforeach()
 
 add_subdirectory(fused EXCLUDE_FROM_ALL)
 
-add_executable(ulpgate-scoreboard EXCLUDE_FROM_ALL scoreboard.cpp fused_board.cpp generated_boards.cpp
-  onednn_bugs.cpp peers.cpp referee.cpp score.cpp)
+add_executable(ulpgate-scoreboard EXCLUDE_FROM_ALL scoreboard.cpp advice.cpp fused_board.cpp
+  generated_boards.cpp onednn_bugs.cpp peers.cpp referee.cpp score.cpp)
 target_link_libraries(ulpgate-scoreboard PRIVATE ulpgate_benchmark_parts ulpgate_fused_families ulpgate_core)
 add_dependencies(ulpgate-scoreboard ulpgate-worker ulpgate_faulty ulpgate_fused ulpgate_onednn ulpgate_openblas)
 

@@ -12,6 +12,7 @@ struct Board {
   DrawContests draw;
   Words isas = {};
   Words listed_faults = {};  // they get a row even if none was missed
+  AdviceLimits advice = {};
 };
 
 Board plain_board();

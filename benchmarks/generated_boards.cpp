@@ -9,20 +9,25 @@
 namespace ulpgate {
 namespace {
 
-const Words methods = {"",         "sequential", "reversed", "fused",    "four_lanes",
-                       "pairwise", "split",      "kahan",    "shuffled", "reciprocal",
-                       "online",   "welford",    "folded",   "wide"};
+const Words methods = {"",       "sequential", "reversed", "fused",      "four_lanes", "pairwise",
+                       "split",  "kahan",      "shuffled", "reciprocal", "online",     "welford",
+                       "folded", "wide",       "exp2",     "flash",      "onnx"};
 
 // Those that show in the values of one call. Memory checks and races are beyond the peers' aim.
 const Words faults = {"tf32_inputs",
                       "bf16_inputs",
                       "f16_output",
                       "truncated_output",
+                      "f16_split_k",
+                      "bf16_normalized",
+                      "wrong_epsilon",
                       "single_precision",
                       "f16_accumulator",
                       "bf16_partial_sums",
                       "truncating_accumulator",
                       "bf16_probabilities",
+                      "bf16_scores",
+                      "bf16_dscores",
                       "fast_exp",
                       "fast_reciprocal",
                       "tanh_for_erf",
@@ -39,6 +44,14 @@ const Words faults = {"tf32_inputs",
                       "masked_row",
                       "causal_off_by_one",
                       "interleaved_heads",
+                      "wrong_scale",
+                      "dropped_last_key",
+                      "other_alignment",
+                      "window_off_by_one",
+                      "ignored_lengths",
+                      "lse_in_base_2",
+                      "unsummed_groups",
+                      "dropped_delta",
                       "swallowed_nan",
                       "dropped_tail",
                       "repeated_term",
@@ -104,6 +117,7 @@ DrawContests for_every_op(const Variety& variety, const Words& planted,
       for (int64_t i = 0; i < weight; ++i) {
         contests.push_back(
             contest_of(generated_case(*find_op(op), seed * weight + i, variety), planted, targets));
+        contests.back().group = op.starts_with("attention") ? "attention" : "others";
       }
     }
     return contests;
@@ -117,6 +131,10 @@ std::vector<Contest> with_twins(int64_t seed, const Targets& targets) {
         generated_case(*find_op(op), seed, {.dtypes = plain_types, .hard_fills = true});
     contests.push_back(contest_of(source, faults, targets));
     contests.back().group = op;
+    // The plain formula does not allow for their rounded probabilities.
+    std::erase_if(contests.back().correct, [](const Entry& entry) {
+      return entry.method == "flash" || entry.method == "onnx";
+    });
     contests.back().twin = with_plain_formula(source);
   }
   return contests;
@@ -125,10 +143,12 @@ std::vector<Contest> with_twins(int64_t seed, const Targets& targets) {
 }  // namespace
 
 Board plain_board() {
-  return {
-      "plain",
-      {"faulty", "onednn", "openblas"},
-      for_every_op({.dtypes = plain_types, .hard_fills = true, .special_values = true}, faults)};
+  const Variety variety = {
+      .dtypes = plain_types, .hard_fills = true, .special_values = true, .later_forms = true};
+  return {.name = "plain",
+          .backends = {"faulty", "onednn", "openblas"},
+          .draw = for_every_op(variety, faults),
+          .advice = {.most_hidden = 1, .least_declared = 90}};
 }
 
 Board quantised_board() {

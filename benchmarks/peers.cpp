@@ -8,7 +8,7 @@ namespace ulpgate {
 
 Peers::Peers(const Problem& problem, const Tensors& inputs, Tensors eager)
     : is_product_(problem.op.starts_with("matmul") || problem.op.starts_with("conv") ||
-                  problem.op == "attention"),
+                  problem.op.starts_with("attention")),
       eager_(std::move(eager)) {
   const Context context = context_for(problem, inputs);
   for (const auto& output : problem.outputs) {

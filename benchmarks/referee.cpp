@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "advice.h"
 #include "call/worker_kernel.h"
 #include "report/findings.h"
 
@@ -23,6 +24,10 @@ void Referee::play(Contest contest) {
   const Peers peers(problem, make_inputs(instance, problem),
                     contest_.eager ? run(ulpgate_check, *contest_.eager).outputs : Tensors());
   for (const Entry& entry : contest_.correct) play_correct(entry, peers);
+  rounding_digests_.clear();
+  std::stable_partition(contest_.faulty.begin(), contest_.faulty.end(), [&](const Entry& entry) {
+    return !true_declarations(entry.fault, problem).empty();
+  });
   for (const Entry& entry : contest_.faulty) play_faulty(entry, peers);
 }
 
@@ -31,7 +36,7 @@ void Referee::play_correct(const Entry& entry, const Peers& peers) {
   const bool is_library = entry.backend != contest_.correct.front().backend;
   if (is_library && done.verdict() == Verdict::skip) return;
   // A method that changes no bit here is no further run.
-  if (!entry.method.empty() &&
+  if (!entry.method.empty() && !is_wrong(done.verdict()) &&
       done.record.output_digest == played_.front().attempts.at(ulpgate_check).record.output_digest)
     return;
   std::vector<double> errors = peers.rms_errors(done.outputs);
@@ -48,8 +53,14 @@ void Referee::play_correct(const Entry& entry, const Peers& peers) {
 }
 
 void Referee::play_faulty(const Entry& entry, const Peers& peers) {
-  Attempt done = run(ulpgate_check, entry);
+  Attempt done = run(ulpgate_check, entry, Explain::yes);
   if (done.reused) return;
+  // It would count as a catch.
+  if (done.findings.has(CallFailure::Kind::harness_error)) {
+    score.alarms.push_back(fmt::format("{} with {}: {}", label(ulpgate_check, entry), entry.fault,
+                                       join(describe(done.findings), "\n  ")));
+  }
+  if (done.verdict() == Verdict::fail) score_advice(entry, done);
   const std::vector<double> errors = peers.rms_errors(done.outputs);
   if (!stands_out(entry, errors, faint_ratio)) return;
   const Attempts attempts = with_twin(entry, std::move(done));
@@ -61,6 +72,37 @@ void Referee::play_faulty(const Entry& entry, const Peers& peers) {
   ++score.kinds[entry.fault];
   const std::string& check = contest_.twin ? twin_check : ulpgate_check;
   if (tally.objections.of(check) == 0) score.misses[entry.fault].push_back(label(check, entry));
+}
+
+// A fault is a legitimate rounding where a true declaration of it makes it pass. A bug that gives
+// such a rounding's very bits is not counted.
+void Referee::score_advice(const Entry& entry, const Attempt& failed) {
+  const std::string& digest = failed.record.output_digest;
+  std::vector<Arithmetic> truths = true_declarations(entry.fault, problems_.at(ulpgate_check));
+  if (truths.empty() && rounding_digests_.contains(digest)) return;
+  if (only_rounds_outputs(entry.fault, failed.outputs,
+                          played_.front().attempts.at(ulpgate_check).outputs))
+    truths.clear();
+  const Arithmetic advised = advised_in(failed.findings);
+  const bool turns_green = advised != Arithmetic() && passes_declaring(entry, advised);
+  const bool is_right = turns_green && std::ranges::any_of(truths, [&](const Arithmetic& truth) {
+                          return !looser(advised, truth);
+                        });
+  const auto passes = [&](const Arithmetic& truth) { return passes_declaring(entry, truth); };
+  const std::string example = label(ulpgate_check, entry) + " " + describe(advised);
+  if (is_right || std::ranges::any_of(truths, passes)) {
+    rounding_digests_.insert(digest);
+    ++score.advice.roundings[entry.fault];
+    if (!is_right) score.advice.undeclared[entry.fault].push_back(example);
+  } else {
+    ++score.advice.bugs[entry.fault];
+    if (turns_green) score.advice.hidden[entry.fault].push_back(example);
+  }
+}
+
+bool Referee::passes_declaring(Entry entry, const Arithmetic& added) {
+  entry.arithmetic = loosest(entry.arithmetic, added);
+  return run(ulpgate_check, entry).verdict() == Verdict::pass;
 }
 
 bool Referee::stands_out(const Entry& entry, const std::vector<double>& errors,

@@ -1,6 +1,8 @@
 // Runs correct and faulty kernels on one problem after another, and scores the checks on them.
 #pragma once
 
+#include <set>
+
 #include "call/attempt.h"
 #include "peers.h"
 #include "score.h"
@@ -45,6 +47,8 @@ class Referee {
 
   void play_correct(const Entry& entry, const Peers& peers);
   void play_faulty(const Entry& entry, const Peers& peers);
+  void score_advice(const Entry& entry, const Attempt& failed);
+  bool passes_declaring(Entry entry, const Arithmetic& added);
   // Whether an error is more than so many times that of each correct kernel which declares the same
   // as the entry, or nothing.
   bool stands_out(const Entry& entry, const std::vector<double>& errors, double ratio) const;
@@ -59,6 +63,7 @@ class Referee {
   Contest contest_;
   std::map<std::string, Problem> problems_;  // by check
   std::vector<Played> played_;               // the contest's correct kernels so far
+  std::set<std::string> rounding_digests_;   // and the outputs of its legitimate roundings
 };
 
 }  // namespace ulpgate

@@ -41,17 +41,36 @@ struct Tallies {
   void merge(const Tallies& other);
 };
 
+// What ulpgate advised on the faulty runs that it failed, however small their errors.
+struct AdviceScore {
+  Counts bugs;  // runs, by fault
+  Counts roundings;
+  std::map<std::string, Words> hidden;      // the bugs that pass under the advice
+  std::map<std::string, Words> undeclared;  // the roundings that did not get their declaration
+
+  void merge(const AdviceScore& other);
+  double percent_hidden() const;
+  double percent_declared() const;
+};
+
+// In percent. They leave room for a short run's chance.
+struct AdviceLimits {
+  double most_hidden = 3;
+  double least_declared = 70;
+};
+
 struct Score {
   std::map<std::string, Tallies> groups;  // by the contests' `group`
   int64_t library_runs = 0;
   Counts kinds;                         // the runs of each fault
   std::map<std::string, Words> misses;  // ulpgate's, by fault
   Words alarms;
+  AdviceScore advice;
 
   void merge(const Score& other);
   Tallies total() const;
   // No false alarm, and 99% caught. A twin has to come within a point of its case instead.
-  bool is_good_enough() const;
+  bool is_good_enough(const AdviceLimits& limits) const;
 };
 
 // The `listed` faults get a row even if none was missed.

@@ -1,6 +1,6 @@
 // ulpgate-scoreboard [PROBLEMS_PER_OP [FIRST_SEED [plain|quantised|fused|formulas]]]: ulpgate's
 // judge and common checks, on the same outputs of correct and faulty kernels. It prints Markdown,
-// and exits with 1 if ulpgate raised a false alarm or caught too few of the faults that count.
+// and exits with 1 if ulpgate raised a false alarm, caught too few faults or gave bad advice.
 #include <fmt/format.h>
 
 #include <future>
@@ -34,7 +34,7 @@ bool play(const Board& board, int64_t per_op, int64_t first_seed) {
   fmt::print("## Problems: {}\n\n", board.name);
   print(total, board.listed_faults);
   fmt::print("\n");
-  return total.is_good_enough();
+  return total.is_good_enough(board.advice);
 }
 
 int play_all(int64_t per_op, int64_t first_seed, const std::string& only) {
