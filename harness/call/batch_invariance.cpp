@@ -176,11 +176,11 @@ class RowComparison {
       rows_are_coupled_ = row == 0;
       return false;
     }
-    const BatchDifference difference = {
-        part.dtype(),
-        coordinates(places[i], whole.shape()),
-        {small.decode_step ? as_decode_step : *small.instance.batch, *large.instance.batch},
-        {part.at(i), whole.at(places[i])}};
+    const BatchDifference difference = {part.dtype(),
+                                        coordinates(places[i], whole.shape()),
+                                        {*small.instance.batch, *large.instance.batch},
+                                        {part.at(i), whole.at(places[i])},
+                                        small.decode_step != nullptr};
     findings_.add({.check = Check::batch_invariance,
                    .verdict = Verdict::fail,
                    .output = name,

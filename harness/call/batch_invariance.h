@@ -10,9 +10,6 @@
 
 namespace ulpgate {
 
-// Stands for the smaller batch size in a BatchDifference, where the row ran as a decode step.
-constexpr int64_t as_decode_step = 0;
-
 // Runs the instance on these inputs, and keeps its outputs.
 using RunSized = std::function<Attempt(const Instance&, const Tensors& inputs, bool judged)>;
 

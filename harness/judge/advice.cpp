@@ -88,6 +88,7 @@ void add_advice(const Context& context, const Tensors& outputs, const std::strin
 
 void reconcile(const Context& context, const Tensors& outputs, const TrialReference& judged,
                std::vector<Finding>& findings) {
+  if (findings.size() < 2) return;
   std::map<std::string, Diagnosis> found;
   for (const Finding& finding : findings) {
     if (const auto& diagnosis = finding.as<Assessment>()->diagnosis)

@@ -88,7 +88,13 @@ struct Slip {
 
   bool is_of_precision() const {
     return kind == Kind::rounds || kind == Kind::cuts || kind == Kind::narrows ||
-           kind >= Kind::narrow_accumulator;
+           kind == Kind::narrow_accumulator || kind == Kind::truncating_accumulator ||
+           kind == Kind::narrow_parts || kind == Kind::stalls;
+  }
+
+  bool miscounts_terms() const {
+    return kind == Kind::drops_first || kind == Kind::drops_last || kind == Kind::drops_term ||
+           kind == Kind::repeats_term;
   }
 };
 

@@ -95,6 +95,7 @@ struct BatchDifference {
   std::vector<int64_t> element;  // in the larger batch
   std::array<int64_t, 2> batches;
   std::array<double, 2> values;
+  bool is_decode_step = false;  // the smaller batch
 };
 
 // Between a graph's end result and the f64 run's.
@@ -149,7 +150,8 @@ enum class SecondInput {
   large_scores,
   tiny_variance,
   large_mean,
-  distinct_values
+  distinct_values,
+  ordinary_values  // for a case whose own are not
 };
 
 struct Finding {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formula/formula_op.h"
-#include "problem/quantisation.h"
+#include "ops/context.h"
 
 namespace ulpgate {
 
@@ -52,15 +52,13 @@ std::optional<Context> Narrowing::applied_to(Context context) const {
 std::vector<Narrowing> narrowings(const Trials& trials) {
   const Problem& problem = trials.context().problem;
   const Op& op = *op_of(problem);
-  Words all;
+  const Words all = names_in(real_inputs(problem));
   Words factors;
   Words quantised;
   for (const auto& [name, input] : problem.inputs) {
     if (input.is_quantised()) quantised.push_back(name);
-    if (holds_indices(op.kind_of(name)) || !uses_as_parameter(problem, name).empty() ||
-        (problem.formula && is_integer(input.dtype) && !input.is_quantised()))
-      continue;
-    all.push_back(name);
+  }
+  for (const std::string& name : all) {
     const auto spec = std::ranges::find(op.inputs, name, &InputSpec::name);
     if (spec != op.inputs.end() && !spec->optional) factors.push_back(name);
   }

@@ -21,7 +21,7 @@ constexpr double most_lone_sums = 128;
 constexpr double terms_of_a_screen = 2e5;
 constexpr size_t fewest_rows = 4;
 constexpr size_t values_of_rows = 32;
-// In values or terms that are read. It keeps the guesses at a large failure to a few seconds.
+// In values or terms that are read. It bounds the guesses at a large failure.
 constexpr double work_of_all_guesses = 1e8;
 constexpr double flop_as_slow_as_a_value = 16;
 constexpr double slowness_of_f64 = 30;
@@ -39,6 +39,22 @@ double input_values(const Context& context) {
   double count = 0;
   for (const auto& input : context.inputs) count += static_cast<double>(input.second.count());
   return count;
+}
+
+// Values that are equal in both output and answer are one piece of evidence.
+class SeenValues {
+ public:
+  bool is_new(double actual, double answer) {
+    return seen_.emplace(std::bit_cast<uint64_t>(actual), std::bit_cast<uint64_t>(answer)).second;
+  }
+
+ private:
+  std::set<std::pair<uint64_t, uint64_t>> seen_;
+};
+
+Context also_declaring(Context context, const Arithmetic& added) {
+  context.model.arithmetic = loosest(context.model.arithmetic, added);
+  return context;
 }
 
 }  // namespace
@@ -79,7 +95,7 @@ Reference Trials::sampled(const Context& trial) const {
 }
 
 void Trials::take_sample(const Reference& reference) {
-  std::set<std::pair<uint64_t, uint64_t>> seen;
+  SeenValues seen;
   int64_t off = 0;
   const auto is_complete = [&] {
     return (off >= enough_off && sample_.size() >= enough_values) || sample_.size() >= most_values;
@@ -94,10 +110,7 @@ void Trials::take_sample(const Reference& reference) {
     for (int64_t place = 0; place < std::ssize(all); ++place) {
       const Point& point = all[place];
       const bool wanted = place / run_length % step == 0 || (point.is_off() && off < enough_off);
-      if (!wanted || point.error_bound == INFINITY ||
-          !seen.emplace(std::bit_cast<uint64_t>(point.actual),
-                        std::bit_cast<uint64_t>(point.answer))
-               .second)
+      if (!wanted || point.error_bound == INFINITY || !seen.is_new(point.actual, point.answer))
         continue;
       places_[tile].push_back(place);
       sample_.push_back(point);
@@ -110,10 +123,9 @@ void Trials::take_sample(const Reference& reference) {
 void Trials::choose_lone_sums(const std::vector<Element>& worst, double terms) {
   const auto wanted =
       static_cast<size_t>(std::clamp(terms_of_a_screen / terms, 4.0, most_lone_sums));
-  std::set<std::pair<uint64_t, uint64_t>> seen;
+  SeenValues seen;
   const auto add = [&](int64_t index, double actual, double answer) {
-    if (seen.emplace(std::bit_cast<uint64_t>(actual), std::bit_cast<uint64_t>(answer)).second)
-      chosen_.push_back(index);
+    if (seen.is_new(actual, answer)) chosen_.push_back(index);
   };
   for (const Element& element : worst) add(element.index, element.actual, element.expected);
   for (const Point& point : sample_) {
@@ -207,16 +219,11 @@ Words Trials::narrow_types() const {
 
 bool Trials::may_guess() { return guesses_left_-- > 0; }
 
-Context Trials::allowing(const Arithmetic& added) const {
-  Context trial = context_;
-  trial.model.arithmetic = loosest(context_.model.arithmetic, added);
-  return trial;
-}
+Context Trials::allowing(const Arithmetic& added) const { return also_declaring(context_, added); }
 
 std::optional<Diagnosis::Declaration> Trials::declaration(const Arithmetic& added,
                                                           bool reproduces) const {
-  Context trial = judged_context_;
-  trial.model.arithmetic = loosest(trial.model.arithmetic, added);
+  const Context trial = also_declaring(judged_context_, added);
   if (trial.model.arithmetic == context_.model.arithmetic ||
       assess(judged_(trial, name_), output_, {}).verdict != Verdict::pass)
     return std::nullopt;

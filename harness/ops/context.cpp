@@ -8,18 +8,6 @@
 namespace ulpgate {
 namespace {
 
-// Those that the op computes with: no indices, scales or zero points, and no integers of a formula.
-Operands real_inputs(const Problem& problem) {
-  const Op* op = op_of(problem);
-  Operands inputs = problem.inputs;
-  std::erase_if(inputs, [&](const auto& input) {
-    return (op != nullptr && holds_indices(op->kind_of(input.first))) ||
-           !uses_as_parameter(problem, input.first).empty() ||
-           (problem.formula && is_integer(input.second.dtype) && !input.second.is_quantised());
-  });
-  return inputs;
-}
-
 // The type that an input is converted to before the op sees it, if it is.
 std::optional<DType> seen_as(const Operand& input, DType accumulator) {
   if (accumulator == DType::i64) {
@@ -95,6 +83,17 @@ Reference in_stored_units(Reference reference, const Context& context, const Ope
 }
 
 }  // namespace
+
+Operands real_inputs(const Problem& problem) {
+  const Op* op = op_of(problem);
+  Operands inputs = problem.inputs;
+  std::erase_if(inputs, [&](const auto& input) {
+    return (op != nullptr && holds_indices(op->kind_of(input.first))) ||
+           !uses_as_parameter(problem, input.first).empty() ||
+           (problem.formula && is_integer(input.second.dtype) && !input.second.is_quantised());
+  });
+  return inputs;
+}
 
 DType accumulator_of(const Problem& problem) {
   const Operands inputs = real_inputs(problem);

@@ -5,6 +5,9 @@
 
 namespace ulpgate {
 
+// Those that the op computes with: no indices, scales or zero points, and no integers of a formula.
+Operands real_inputs(const Problem& problem);
+
 // What the problem's inner results are held in: f32, f64, or i64 where all is whole numbers.
 DType accumulator_of(const Problem& problem);
 

@@ -70,6 +70,8 @@ std::string in_words(SecondInput input) {
       return "a large mean";
     case SecondInput::distinct_values:
       return "distinct values";
+    case SecondInput::ordinary_values:
+      return "ordinary values";
   }
   return "other data";
 }
@@ -78,9 +80,8 @@ std::string in_words(SecondInput input) {
 bool has_slip(const Group& findings) {
   return std::ranges::any_of(findings, [](const Finding* finding) {
     const auto* values = finding->as<Assessment>();
-    if (values == nullptr || !values->diagnosis || !values->diagnosis->slip) return false;
-    const Slip::Kind kind = values->diagnosis->slip->kind;
-    return kind < Slip::Kind::drops_first || kind > Slip::Kind::repeats_term;
+    return values != nullptr && values->diagnosis && values->diagnosis->slip &&
+           !values->diagnosis->slip->miscounts_terms();
   });
 }
 

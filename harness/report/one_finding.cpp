@@ -110,9 +110,8 @@ Words lines_for(const Finding& finding, const OldResult& old) {
 
 Words lines_for(const Finding& finding, const BatchDifference& difference) {
   return {fmt::format(R"({}, and the case says "batch_invariant": true)",
-                      difference.batches[0] == as_decode_step
-                          ? "a query's bits differ between decode and prefill"
-                          : "a row's bits depend on the batch size"),
+                      difference.is_decode_step ? "a query's bits differ between decode and prefill"
+                                                : "a row's bits depend on the batch size"),
           describe(finding.output, difference)};
 }
 
@@ -220,7 +219,7 @@ std::string describe(const std::string& output, const BatchDifference& differenc
   const std::string element = output + format_list(difference.element);
   const std::string alone = format_value(difference.dtype, difference.values[0]);
   const std::string among_others = format_value(difference.dtype, difference.values[1]);
-  if (difference.batches[0] == as_decode_step) {
+  if (difference.is_decode_step) {
     return fmt::format("{} is {} in decode, and {} in a prefill of {} queries", element, alone,
                        among_others, difference.batches[1]);
   }
