@@ -121,15 +121,17 @@ ProbabilityRounding::ProbabilityRounding(const Context& context)
 }
 
 // Normalised, a probability is at its smallest, and so loses the most among the subnormals. It
-// never loses more than itself.
-std::vector<double> ProbabilityRounding::variances(const std::vector<double>& probabilities) const {
-  std::vector<double> result(probabilities.size());
+// never loses more than itself, nor than all the others weigh: a weight that has the row to itself
+// is 1, beside a running maximum too. A declaration allows for any scale.
+std::vector<double> ProbabilityRounding::variances(const std::vector<double>& weights,
+                                                   double total) const {
+  std::vector<double> result(weights.size());
   const double relative = rounding_variance(1.0, format_.unit_roundoff());
   const double floor = square(format_.smallest_normal);
   for_each_index(result.size(), [&](size_t i) {
-    const double squared = square(probabilities[i]);
+    const double most = declared_ ? weights[i] : std::min(weights[i], total - weights[i]);
     const double variance =
-        std::min(squared, relative * std::max(mean_over_a_binade * squared, floor));
+        std::min(square(most), relative * std::max(mean_over_a_binade * square(weights[i]), floor));
     result[i] = finite(variance) ? variance : 0;
   });
   return result;
@@ -176,7 +178,7 @@ Noisy ProbabilityRounding::of_means(const Noisy& y, const Noisy& values, const N
 Noisy ProbabilityRounding::of_total(const Noisy& total, const Noisy& powers) const {
   if (!rounds_) return total;
   const std::vector<double> values = powers.values();
-  const std::vector<double> each = variances(values);
+  const std::vector<double> each = variances(values, total.values().front());
   const Noisy ones = Noisy::input(context_.model.accumulator, std::vector(values.size(), 1.0));
   return with_more_noise(
       total, {independent_variances(ones, each, {0}).front() +

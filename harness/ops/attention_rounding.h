@@ -53,7 +53,7 @@ class ProbabilityRounding {
   Noisy of_total(const Noisy& total, const Noisy& powers) const;
 
  private:
-  std::vector<double> variances(const std::vector<double>& probabilities) const;
+  std::vector<double> variances(const std::vector<double>& weights, double total = 1) const;
 
   const Context& context_;
   FloatFormat format_;

@@ -261,5 +261,23 @@ TEST_CASE("the probabilities of a 16-bit problem may be rounded to its type, in 
   }
 }
 
+TEST_CASE("a probability of 1 is not rounded, unless a declaration allows any scale") {
+  const auto verdict = [](const std::string& output, const std::string& declared) {
+    const Sample sample(declared + R"("op": "attention", "dtypes": "bf16",
+        "inputs": {"q": {"shape": [64, 8]}, "k": {"shape": [1, 8]}, "v": {"shape": [1, 8]}},
+        "outputs": {"y": {"dtype": "f32"}, "lse": {}})");
+    const Tensors outputs = sample.ideal_outputs();
+    Values values = outputs.at(output).load(0, outputs.at(output).count());
+    for (double& value : values) value *= 1 + 0x1p-11;
+    outputs.at(output).store(0, values);
+    return name_of(sample.judged_outputs(outputs).verdict);
+  };
+  for (const std::string output : {"y", "lse"}) {
+    CAPTURE(output);
+    CHECK(verdict(output, "") == "fail");
+    CHECK(verdict(output, R"("arithmetic": {"may_round": {"probabilities": "bf16"}}, )") == "pass");
+  }
+}
+
 }  // namespace
 }  // namespace ulpgate::test
