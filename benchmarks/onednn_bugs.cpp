@@ -1,5 +1,9 @@
 #include "onednn_bugs.h"
 
+#include <algorithm>
+
+#include "ops/window.h"
+
 namespace ulpgate {
 namespace {
 
@@ -15,6 +19,13 @@ bool may_saturate(const Case& source) {
   const std::optional<DType> activations = source.inputs.at(conv ? "x" : "a").dtype;
   return weights.dtype == DType::i8 && activations &&
          (!weights.fill || (conv && activations == DType::i8));
+}
+
+// It documents that it adds the shares of overlapping windows in bf16.
+bool adds_in_bf16(const Problem& problem) {
+  return problem.op == "average_pool_grad" && problem.dtype == DType::bf16 &&
+         std::ranges::any_of(window_axes(problem.attributes),
+                             [](const WindowAxis& axis) { return axis.extent() > axis.stride; });
 }
 
 // These show in cases/onednn-hunted.json.
@@ -46,8 +57,8 @@ bool has_hunted_bug(const Problem& problem) {
 
 bool is_wrong_in_onednn(const Case& source, const Problem& problem, const std::string& version) {
   // oneDNN 2 also rounds inner results to bf16, in softmax and in pooling's gradients.
-  return contains(wrong_ops, source.op) || may_saturate(source) || has_hunted_bug(problem) ||
-         (problem.dtype == DType::bf16 && version.starts_with("2."));
+  return contains(wrong_ops, source.op) || may_saturate(source) || adds_in_bf16(problem) ||
+         has_hunted_bug(problem) || (problem.dtype == DType::bf16 && version.starts_with("2."));
 }
 
 }  // namespace ulpgate
