@@ -55,13 +55,6 @@ void halve(const Tensor& tensor) {
   });
 }
 
-bool has_fractions(const Tensor& tensor) {
-  for (int64_t i = 0; i < tensor.count(); ++i) {
-    if (std::abs(tensor.at(i) - std::trunc(tensor.at(i))) > 0) return true;
-  }
-  return false;
-}
-
 // The case's fill, if this input is drawn at random from one.
 std::optional<Fill> random_fill(const Instance& instance, const Problem& problem,
                                 const std::string& input) {
@@ -92,6 +85,10 @@ Fills fills_of(const Instance& instance, const Problem& step) {
 }
 
 }  // namespace
+
+bool needs_ordinary_values(const Instance& instance, const Problem& step) {
+  return needs_ordinary_values(step, fills_of(instance, step));
+}
 
 OtherData make_other_data(const Instance& instance, const Problem& step, const Tensors& inputs) {
   using Kind = InputSpec::Kind;

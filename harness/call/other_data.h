@@ -18,6 +18,9 @@ enum class OtherData {
   perhaps_invalid  // literals of a plugin's own op changed, and only the plugin knows their domain
 };
 
+// Whether the case's own values are so unusual that the step is called on ordinary ones too.
+bool needs_ordinary_values(const Instance& instance, const Problem& step);
+
 // Mirrors a step's inputs in place.
 OtherData make_other_data(const Instance& instance, const Problem& step, const Tensors& inputs);
 // That, or one of its family's inputs. After `none`, some inputs may have changed all the same.

@@ -125,7 +125,9 @@ void StepRun::call_first(Keep keep) {
   record_.output_digest = digest(first.hashes);
   record_.samples = sample_values(outputs_);
   // For a large step too, whose line vouches for calls that the shortcut leaves out.
-  if (first_run_) record_.other_digest = other_data_revision(problem_, record_.arithmetic);
+  if (!first_run_) return;
+  record_.other_digest = other_data_revision(problem_, record_.arithmetic);
+  if (gets_ordinary_values()) record_.other_digest += "ordinary values 1";
 }
 
 void StepRun::repeat(Keep keep) {
@@ -133,6 +135,11 @@ void StepRun::repeat(Keep keep) {
   load_own_data();
   const std::vector<Finding> findings = kernel_->call();
   finish_call({Data::own, ++calls_, inputs_}, findings, keep);
+}
+
+bool StepRun::gets_ordinary_values() const {
+  return !has_probe(problem_, record_.arithmetic) &&
+         needs_ordinary_values(shared_.job.instance, problem_);
 }
 
 // Calls whose tensors are not kept are judged at once.
@@ -148,6 +155,8 @@ void StepRun::call_on_other_data(Keep keep) {
     if (shared_.findings.all_clear()) called = call_on(Data::other, input, keep) || called;
   }
   if (!called && shared_.findings.all_clear()) call_on(Data::other, SecondInput::mirrored, keep);
+  if (shared_.findings.all_clear() && gets_ordinary_values())
+    call_on(Data::other, SecondInput::ordinary_values, keep);
 }
 
 // Returns false if there is no such input for this case.

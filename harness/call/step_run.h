@@ -78,6 +78,7 @@ class StepRun {
   void load_own_data();
   void finish_call(Call call, const std::vector<Finding>& findings, Keep keep);
   void repeat(Keep keep);
+  bool gets_ordinary_values() const;
   void call_on_other_data(Keep keep);
   bool call_on(Data data, SecondInput input, Keep keep);
 

@@ -21,9 +21,10 @@ bool epilogue_has_a_domain(const Problem& problem) {
   });
 }
 
-bool states_no_bounds(const Fill& fill) {
-  return fill.kind == Fill::Kind::normal || fill.kind == Fill::Kind::special ||
-         fill.kind == Fill::Kind::constant;
+bool is_plain_operand(const Problem& problem, const std::string& name) {
+  const Operand& operand = problem.inputs.at(name);
+  return is_plain_float(operand.dtype) && !operand.is_quantised() &&
+         !epilogue_has_a_domain(problem);
 }
 
 // A NaN, as a scale of zero gives, becomes the low end.
@@ -47,12 +48,26 @@ Interval finite_range(const Tensor& tensor) {
   });
 }
 
+bool has_fractions(const Tensor& tensor) {
+  for (int64_t i = 0; i < tensor.count(); ++i) {
+    if (std::abs(tensor.at(i) - std::trunc(tensor.at(i))) > 0) return true;
+  }
+  return false;
+}
+
 bool is_operand(const Problem& problem, const std::string& name) {
   using Kind = InputSpec::Kind;
   return problem.has(name) && uses_as_parameter(problem, name).empty() &&
          std::ranges::any_of(op_of(problem)->inputs, [&](const InputSpec& input) {
            return input.name == name && (input.kind == Kind::real || input.kind == Kind::positive);
          });
+}
+
+bool is_free(const Problem& problem, const std::string& name, const Fill& fill) {
+  using Kind = Fill::Kind;
+  return is_plain_operand(problem, name) &&
+         (fill.kind == Kind::normal || fill.kind == Kind::lognormal || fill.kind == Kind::special ||
+          fill.kind == Kind::constant);
 }
 
 InputWriter::InputWriter(const Problem& problem, const Tensors& inputs,
@@ -69,16 +84,19 @@ InputWriter::InputWriter(const Problem& problem, const Tensors& inputs,
 InputWriter::Limits InputWriter::limits_of(const std::string& name, const Fill* fill) const {
   const Operand& operand = problem().inputs.at(name);
   const TypeInfo& type = info_of(operand.dtype);
-  const bool whole = type.is_integer() || (fill != nullptr && fill->kind == Fill::Kind::integers);
-  const double finest = whole ? 1 : type.smallest_normal;
-  if (is_plain_float(operand.dtype) && !whole && !operand.is_quantised() &&
-      !epilogue_has_a_domain(problem())) {
+  const bool of_integers = fill != nullptr && fill->kind == Fill::Kind::integers;
+  // A given variance has no domain but its sign, however its case bounds it.
+  const bool is_variance = name == "variance" && !of_integers && is_plain_operand(problem(), name);
+  if (is_variance || (fill != nullptr && is_free(problem(), name, *fill))) {
     const bool positive = op_of(problem())->kind_of(name) == InputSpec::Kind::positive ||
                           (fill != nullptr && fill->kind == Fill::Kind::lognormal);
-    const Interval free = {positive ? finest : -largest_free_value, largest_free_value};
-    if (positive || (fill != nullptr && states_no_bounds(*fill)))
-      return {free, free, finest, false};
+    const Interval free = {positive ? type.smallest_normal : -largest_free_value,
+                           largest_free_value};
+    return {.range = free, .stored = free, .finest = type.smallest_normal, .free = true};
   }
+  const bool whole =
+      type.is_integer() || of_integers || (fill == nullptr && !has_fractions(inputs_.at(name)));
+  const double finest = whole ? 1 : type.smallest_normal;
   const Interval stored = finite_range(inputs_.at(name));
   if (!operand.is_quantised()) return {stored, stored, finest, whole};
   const Interval range = finite_range(context_.inputs.at(name));
@@ -125,6 +143,12 @@ void InputWriter::draw(const std::string& name, Interval interval) const {
 void InputWriter::draw_ordinary(const Words& names) const {
   for (const std::string& name : names) {
     if (may_write(name)) draw(name, fit(name, {-2, 2}));
+  }
+}
+
+void InputWriter::draw_free_inputs() const {
+  for (const auto& [name, limits] : limits_) {
+    if (limits.free) draw_ordinary({name});
   }
 }
 

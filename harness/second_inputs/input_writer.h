@@ -17,10 +17,14 @@ struct Interval {
 
 // From the lowest to the highest finite value. `low` is above `high` if there is none.
 Interval finite_range(const Tensor& tensor);
+bool has_fractions(const Tensor& tensor);
 
 // Whether the problem has this input, and its op computes with it: no mask, index, scale, zero
 // point or input of an epilogue.
 bool is_operand(const Problem& problem, const std::string& name);
+
+// Whether such an operand may leave the range of the values that its fill gave it.
+bool is_free(const Problem& problem, const std::string& name, const Fill& fill);
 
 // The fill of each input that the case draws. Literals and a graph's tensors have none.
 using Fills = std::map<std::string, Fill>;
@@ -54,13 +58,16 @@ class InputWriter {
   void draw(const std::string& name, Interval interval) const;
   // Gives those of the inputs that may be written values of about 1, which hide no error.
   void draw_ordinary(const Words& names) const;
+  // The same for all whose fills set no bounds.
+  void draw_free_inputs() const;
 
  private:
   struct Limits {
     Interval range;
     Interval stored;  // the same, before a scale and a zero point
     double finest;
-    bool whole;
+    bool whole = false;
+    bool free = false;
   };
 
   Limits limits_of(const std::string& name, const Fill* fill) const;

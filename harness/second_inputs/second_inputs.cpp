@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/op.h"
 #include "second_inputs/families.h"
 
 namespace ulpgate {
@@ -26,9 +27,12 @@ const std::vector<Row> table = {
     {SecondInput::distinct_values, write_distinct_values, {"max_pool", "average_pool"}}};
 
 // A formula may have a built-in op's name and another domain.
+bool is_built_in(const Problem& problem) {
+  return !problem.formula && !problem.hides_built_in && op_of(problem) != nullptr;
+}
+
 bool serves(const Row& row, const Problem& problem) {
-  return !problem.formula && !problem.hides_built_in &&
-         std::ranges::any_of(row.ops, [&](const std::string& op) {
+  return is_built_in(problem) && std::ranges::any_of(row.ops, [&](const std::string& op) {
            return problem.op == op || problem.op == op + "_grad";
          });
 }
@@ -48,7 +52,19 @@ std::vector<SecondInput> second_inputs_of(const Problem& problem) {
   return inputs;
 }
 
+bool needs_ordinary_values(const Problem& problem, const Fills& fills) {
+  return is_built_in(problem) && std::ranges::any_of(fills, [&](const auto& input) {
+           const auto& [name, fill] = input;
+           return is_operand(problem, name) && is_free(problem, name, fill) &&
+                  fill != Fill{fill.kind, 0, 1};
+         });
+}
+
 bool write_second_input(SecondInput which, const InputWriter& inputs) {
+  if (which == SecondInput::ordinary_values) {
+    inputs.draw_free_inputs();
+    return true;
+  }
   return std::ranges::any_of(table, [&](const Row& row) {
     return row.input == which && serves(row, inputs.problem()) && row.write(inputs);
   });

@@ -9,6 +9,10 @@ namespace ulpgate {
 // In the order of their calls. Empty for a formula, and for an op of no family.
 std::vector<SecondInput> second_inputs_of(const Problem& problem);
 
+// Whether an operand's fill is not the standard one, and sets no bounds. Such values may hide a
+// fault: a large mean widens the budget, and far from zero an activation is flat.
+bool needs_ordinary_values(const Problem& problem, const Fills& fills);
+
 // Returns false if the case leaves no room for it.
 bool write_second_input(SecondInput which, const InputWriter& inputs);
 

@@ -84,6 +84,7 @@ TEST_CASE("the shipped cases of attention pass on correct kernels, and catch eac
       on_faulty + " " + shell_word((source_folder() / "cases/attention.json").string());
   const Ran correct = project.run(run);
   INFO(correct.output);
+  CHECK(correct.status == 0);
   CHECK(correct.count(Verdict::pass) == std::ssize(correct.results));
   const std::vector<std::pair<std::string, std::string>> provoked = {
       {"other_alignment", "chunked-prefill"},

@@ -26,6 +26,11 @@ std::string op_on(const std::string& op, const std::string& dtype, const std::st
                      dtype, shape, dy, more_inputs);
 }
 
+std::string filled(const std::string& op, const std::string& fill) {
+  return fmt::format(R"("op": "{}", "inputs": {{"x": {{"shape": [4, 64], "fill": {}}}}})", op,
+                     fill);
+}
+
 std::string decode(const std::string& op, int64_t keys, const std::string& more_inputs = "") {
   return fmt::format(R"("op": "{0}", "dtypes": "bf16", "inputs": {{"q": {{"shape": [1, 2, 1, 32]}},
       "k": {{"shape": [1, 1, {1}, 32]}}, "v": {{"shape": [1, 1, {1}, 32]}}{2}}})",
@@ -63,7 +68,9 @@ std::vector<HiddenFault> hidden_faults() {
        "a tiny variance"},
       {"naive_variance", op_on("layer_norm", "f32", "[4, 64]", scale), "a large mean"},
       {"naive_variance", op_on("batch_norm_grad", "f32", "[32, 64]", scale), "a large mean"},
-      {"zero_padding", op_on("max_pool", "f32", "[1, 2, 8, 8]") + pool, "distinct values"}};
+      {"zero_padding", op_on("max_pool", "f32", "[1, 2, 8, 8]") + pool, "distinct values"},
+      {"tanh_for_erf", filled("gelu", R"({"normal": [100, 1]})"), "ordinary values"},
+      {"bf16_inputs", filled("reduce_max", R"({"constant": 1})"), "ordinary values"}};
 }
 
 TEST_CASE("each family's second input shows its fault, is named, and is reproduced") {
@@ -110,12 +117,13 @@ TEST_CASE("a bounded fill or a wider tolerance keeps a kernel with a narrow doma
                                       planted("unshifted_exp"))),
        case_of("norm", fmt::format(R"("op": "layer_norm", "inputs": {{"x": {}{}}}, {})", bounded,
                                    scale, planted("naive_variance"))),
+       case_of("flat", filled("gelu", R"({"uniform": [90, 110]})") + "," + planted("tanh_for_erf")),
        case_of("tolerant", op_on("layer_norm", "f32", "[4, 64]", scale) +
                                R"(, "tolerance": {"atol": 1e-3}, )" + planted("naive_variance"))},
       ","));
   const Ran ran = project.run(run_faulty);
   INFO(ran.output);
-  CHECK(ran.count(Verdict::pass) == 3);
+  CHECK(ran.count(Verdict::pass) == 4);
 }
 
 TEST_CASE("a bundle holds the second input that failed, and replays it") {

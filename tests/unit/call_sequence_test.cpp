@@ -181,6 +181,20 @@ TEST_CASE("an op whose case has no room for its second inputs is called on mirro
   CHECK(done.findings.first_wrong()->second_input == SecondInput::mirrored);
 }
 
+TEST_CASE("only an unusual fill that sets no bounds adds a call on ordinary values") {
+  const auto calls = [](const std::string& op, const std::string& fill) {
+    Bench bench(op + R"(, "inputs": {"x": {"shape": [100], "fill": )" + fill + "}}");
+    bench.record();
+    return bench.log;
+  };
+  const std::string tanh = R"("op": "tanh")";
+  CHECK(calls(tanh, R"({"normal": [0, 40]})") == "|aabc");
+  CHECK(calls(tanh, R"({"normal": [0, 1]})") == "|aab");
+  CHECK(calls(tanh, R"({"uniform": [30, 40]})") == "|aab");
+  CHECK(calls(R"json("op": "mine", "formula": "y = log(x)")json", R"({"normal": [9, 1]})") ==
+        "|aab");
+}
+
 TEST_CASE("a large case's line from before its op had second inputs is judged again") {
   for (const std::string op : {"relu", "softmax"}) {
     CAPTURE(op);

@@ -46,9 +46,9 @@ void check_limits(const Sample& sample, const Tensors& before) {
     const Interval range = finite_range(now);
     if (is_bounded(sample.source, name) || !is_plain_float(now.dtype()))
       CHECK((range.low >= old.low && range.high <= old.high));
-    if (sample.source.inputs.at(name).fill.value_or(Fill()).kind == Fill::Kind::lognormal &&
-        old.low > 0)
-      CHECK(range.low > 0);
+    const Fill::Kind kind = sample.source.inputs.at(name).fill.value_or(Fill()).kind;
+    if (kind == Fill::Kind::lognormal && old.low > 0) CHECK(range.low > 0);
+    if (kind == Fill::Kind::integers) CHECK_FALSE(has_fractions(now));
   }
 }
 
@@ -57,10 +57,15 @@ TEST_CASE("second inputs keep bounded fills, integers, signs, labels, masks and 
                            .hard_fills = true,
                            .special_values = true};
   std::set<SecondInput> made;
+  std::map<Verdict, int> verdicts;
   for (const std::string& op : op_names()) {
     for (uint64_t seed = 1; seed <= 20; ++seed) {
       const Case source = generated_case(*find_op(op), seed, variety);
-      for (const SecondInput which : second_inputs_of(problem_of(instances_on(source, {})[0]))) {
+      const Instance instance = instances_on(source, {}).front();
+      std::vector<SecondInput> inputs = second_inputs_of(problem_of(instance));
+      if (needs_ordinary_values(instance, problem_of(instance)))
+        inputs.push_back(SecondInput::ordinary_values);
+      for (const SecondInput which : inputs) {
         CAPTURE(op, seed, which);
         const Sample sample(source);
         const Tensors before = copy_of(sample.inputs);
@@ -69,11 +74,34 @@ TEST_CASE("second inputs keep bounded fills, integers, signs, labels, masks and 
         check_limits(sample, before);
         CHECK_NOTHROW(require_valid_inputs(instances_on(sample.source, {}).front(), sample.problem,
                                            sample.inputs));
-        CHECK(sample.judged_outputs(sample.ideal_outputs()).verdict != Verdict::fail);
+        ++verdicts[sample.judged_outputs(sample.ideal_outputs()).verdict];
       }
     }
   }
-  CHECK(made.size() == 5);
+  CHECK(made.size() == 6);
+  CHECK(verdicts[Verdict::fail] == 0);
+  CHECK(10 * verdicts[Verdict::inconclusive] < verdicts[Verdict::pass]);
+}
+
+TEST_CASE("whole numbers that a case writes out stay whole") {
+  const Sample sample =
+      with(SecondInput::spikes, R"("op": "softmax", "inputs": {"x": {"values": [1, 2, 3, 7, 5]}})");
+  CHECK(all_of(sample, "x").front() > 5);
+  CHECK_FALSE(has_fractions(sample.inputs.at("x")));
+}
+
+TEST_CASE("ordinary values replace only the inputs whose fills set no bounds") {
+  for (const auto& [op, x] :
+       {std::pair("log_grad", R"({"shape": [4], "fill": {"uniform": [1, 2]}})"),
+        std::pair("softmax_grad", R"({"values": [1, 3, "-inf", 2]})")}) {
+    const Sample sample(fmt::format(R"("op": "{}", "inputs": {{"x": {},
+        "dy": {{"shape": [4], "fill": {{"constant": 100}}}}}})",
+                                    op, x));
+    const std::vector<double> before = all_of(sample, "x");
+    REQUIRE(make(SecondInput::ordinary_values, sample));
+    CHECK(all_of(sample, "x") == before);
+    CHECK(finite_range(sample.inputs.at("dy")).high <= 2);
+  }
 }
 
 TEST_CASE("a coarse output gets mirrored data after its family's inputs") {
