@@ -1,6 +1,7 @@
 // Built-in ops in a formula. Each box of a call is a small problem of that op, whose own reference
 // gets the operands with their noise.
 #include "formula/builder.h"
+#include "formula/guesses.h"
 #include "ops/attention_layout.h"
 #include "support/parallel.h"
 
@@ -56,6 +57,15 @@ Noisy with_witness_if_needed(const Reference& reference, Noisy plain) {
   return reference.with_witness(index_range(0, count));
 }
 
+Values operand_of(const Site& site, size_t number, const std::string& name) {
+  const auto& rounded = site.context.rounded_values;
+  Values values = site.cropped(number);
+  if (site.node.role != Role::product || name == "bias" || !rounded.contains(all_factors))
+    return values;
+  return as_a_factor(*values.noisy(site.context, true), rounded.at(all_factors),
+                     site.context.model.accumulator);
+}
+
 Values called(const OpCall& call, const Site& site) {
   Problem problem = call.problem;
   problem.dtype = site.context.problem.dtype;
@@ -74,7 +84,7 @@ Values called(const OpCall& call, const Site& site) {
   std::vector<Values> operands;
   for (auto& [name, input] : problem.inputs) {
     input.shape = site.needed(operands.size()).size;
-    add_operand(context, name, operands.emplace_back(site.cropped(operands.size())));
+    add_operand(context, name, operands.emplace_back(operand_of(site, operands.size(), name)));
   }
   const Reference reference = call.op->reference(context, call.output);
   Noisy result = Noisy::zeros(model.accumulator, site.box.count());
@@ -82,6 +92,10 @@ Values called(const OpCall& call, const Site& site) {
     reference.evaluate(tile,
                        [&](const Indices& at, const Noisy& values) { result.assign(at, values); });
   });
+  // Only the witness adds a product's terms one by one.
+  if (model.missum != nullptr && tries_wrong_sums(site.node) && reference.with_witness)
+    return reference.with_witness(index_range(0, site.box.count())).without_noise() +
+           result.error();
   return site.simulation && reference.with_witness
              ? with_witness_if_needed(reference, std::move(result))
              : std::move(result);

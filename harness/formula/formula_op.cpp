@@ -1,6 +1,7 @@
 #include "formula/formula_op.h"
 
 #include "formula/compile.h"
+#include "formula/guesses.h"
 #include "formula/simulate.h"
 #include "ops/context.h"
 #include "support/error.h"
@@ -164,6 +165,17 @@ Words factor_values(const Problem& problem, const std::string& output) {
   }
   names.erase("");
   return {names.begin(), names.end()};
+}
+
+std::set<int64_t> tried_product_lengths(const Problem& problem, const std::string& output) {
+  const Program program = compile(problem);
+  const Staging staging(program, program.outputs.at(output));
+  std::set<int64_t> lengths;
+  for (const NodeId id : staging.sources()) {
+    const Node& node = program.nodes[id];
+    if (tries_wrong_sums(node)) lengths.insert(std::llround(node.flop_per_element / 2));
+  }
+  return lengths;
 }
 
 Words roundable_values(const Problem& problem, const std::string& output) {

@@ -1,6 +1,8 @@
 // A user's formula as an op. docs/formulas.md has the language, and program.h the design.
 #pragma once
 
+#include <set>
+
 #include "ops/op.h"
 
 namespace ulpgate {
@@ -28,5 +30,7 @@ void require_valid_indices(const Problem& problem, const Tensors& inputs,
 Words roundable_values(const Problem& problem, const std::string& output);
 // Of those, the factors of matrix products, and the inner results of ops that multiply matrices.
 Words factor_values(const Problem& problem, const std::string& output);
+// How many terms the output's products add, for those in which a wrong sum is tried.
+std::set<int64_t> tried_product_lengths(const Problem& problem, const std::string& output);
 
 }  // namespace ulpgate

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formula/formula_op.h"
+#include "formula/guesses.h"
 #include "judge/rounding_places.h"
 
 namespace ulpgate {
@@ -28,6 +30,33 @@ bool is_tf32(const Arithmetic& added, const Trials& trials) {
          });
 }
 
+// The squared errors, less the output's own rounding, which would drown those of a coarse output.
+double excess_of(const Residual& residual, const Residual& own) {
+  Residual beyond = residual;
+  for (Point& point : beyond) point.error = std::max(std::abs(point.error) - point.half_gap, 0.0);
+  return squares_of(beyond, own);
+}
+
+std::optional<Declaration> of_rounded_factors(const Trials& trials) {
+  if (!trials.context().problem.formula || !suits_tensor_cores(trials)) return std::nullopt;
+  for (const auto& [type, digits_of] :
+       {std::pair("tf32", DType::f16), std::pair("bf16", DType::bf16)}) {
+    Context trial = trials.context();
+    trial.rounded_values = {{all_factors, digits_of}};
+    if (trials.reproduces(trial, evidence_of_a_rounding))
+      return trials.declaration({.inputs = type}, true);
+  }
+  return std::nullopt;
+}
+
+// `partial_sums` is for products, and not for a formula's reductions.
+bool strikes_a_product(const Slip& slip, const Trials& trials) {
+  const Problem& problem = trials.context().problem;
+  if (!problem.formula) return trials.has_lone_sums();
+  const std::set<int64_t> lengths = tried_product_lengths(problem, trials.name());
+  return slip.terms == 0 ? !lengths.empty() : lengths.contains(slip.terms);
+}
+
 }  // namespace
 
 Rounding find_rounded_inputs(const Trials& trials) {
@@ -48,7 +77,7 @@ Rounding find_rounded_values(const Trials& trials) {
   const Residual& own = trials.screen();
   Context closest = trials.context();
   Arithmetic added;
-  double least = squares_of(own, own);
+  double least = excess_of(own, own);
   Words names = roundable(trials);
   std::erase(names, partial_sums);
   while (added.may_round.size() < most_values_named) {
@@ -59,7 +88,7 @@ Rounding find_rounded_values(const Trials& trials) {
         Context trial = closest;
         if (!trial.rounded_values.emplace(name, type_named(type)).second) continue;
         const Residual residual = trials.screen_under(trial);
-        const double squares = squares_of(residual, own);
+        const double squares = excess_of(residual, own);
         if (squares >= (next ? least : least * 0.9)) continue;
         least = squares;
         next = {name, type};
@@ -78,6 +107,7 @@ Rounding find_rounded_values(const Trials& trials) {
     if (const auto declaration = tf32 ? tf32 : trials.declaration(added, true))
       return {declaration};
   }
+  if (const auto declaration = of_rounded_factors(trials)) return {declaration};
   for (const std::string& type : trials.narrow_types()) {
     closest.rounded_values = {{"", type_named(type)}};
     if (trials.reproduces(closest, evidence_of_a_slip))
@@ -94,9 +124,10 @@ std::optional<Declaration> declaration_of(const Slip& slip, const Trials& trials
   const bool in_parts =
       slip.kind == Slip::Kind::narrow_parts ||
       (slip.kind == Slip::Kind::narrow_accumulator && slip.number >= shortest_part);
-  if (!in_parts || !trials.has_lone_sums()) return std::nullopt;
-  const auto of_totals =
-      slip.number == 1 ? trials.declaration(rounding_of("", slip.value), true) : std::nullopt;
+  if (!in_parts || !strikes_a_product(slip, trials)) return std::nullopt;
+  const auto of_totals = slip.number == 1 && trials.has_lone_sums()
+                             ? trials.declaration(rounding_of("", slip.value), true)
+                             : std::nullopt;
   return of_totals ? of_totals : trials.declaration(rounding_of(partial_sums, slip.value), true);
 }
 

@@ -53,8 +53,19 @@ int64_t count_zeros(const Tensor& tensor) {
   });
 }
 
+// One or two values that went to the wrong neighbour fit almost any small change of the inputs.
+bool shows_too_little(const Diagnosis& diagnosis) {
+  const auto is_a_neighbour = [&](const Element& element) {
+    return std::abs(element.actual - element.expected) <
+           2 * half_gap(element.actual, element.expected, format_of(diagnosis.dtype));
+  };
+  return !diagnosis.worst.empty() && diagnosis.wrong <= 2 &&
+         std::ranges::all_of(diagnosis.worst, is_a_neighbour);
+}
+
 std::optional<Slip> find_slip(const Context& context, const std::string& name, const Tensor& output,
                               const Diagnosis& diagnosis) {
+  if (shows_too_little(diagnosis)) return std::nullopt;
   if (pairs_saturated(context, name, output, diagnosis.worst))
     return Slip{Slip::Kind::saturates_pairs};
   Indices worst;

@@ -15,6 +15,8 @@ constexpr double greatest_size = 1.5;
 // For a prediction that is a worst case.
 constexpr double least_size_of_a_bound = 0.002;
 constexpr size_t fewest_of_winograd = 64;
+// A coarse output shows a small error only in the values that it takes across a boundary.
+constexpr int64_t fewest_off = 8;
 
 // A 16-bit kernel does not round to the other 16-bit type.
 bool is_plausible(const std::string& type, const Context& context) {
@@ -70,6 +72,8 @@ std::optional<Declaration> likeliest_declaration(const Trials& trials, bool has_
   if (has_pattern && !trials.has_lone_sums()) return std::nullopt;
   std::optional<Declaration> truncating = truncating_accumulator(trials);
   if (truncating || has_pattern) return truncating;
+  if (const int64_t off = count_off(trials.sample()); off > 0 && off < fewest_off)
+    return std::nullopt;
   // The more of its prediction the errors use, the less a declaration allows beyond them.
   std::multimap<double, Arithmetic, std::greater<>> by_size;
   for (const Arithmetic& added : candidates(trials)) {

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <set>
 
+#include "formula/formula_op.h"
+
 namespace ulpgate {
 namespace {
 
@@ -64,6 +66,8 @@ double error_of(const SumGuess& slip, DType type, Terms terms) {
 class SumSearch {
  public:
   explicit SumSearch(Trials& trials) : trials_(trials) {
+    if (const Problem& problem = trials.context().problem; problem.formula)
+      product_lengths_ = tried_product_lengths(problem, trials.name());
     std::mutex mutex;
     const Missum watch = [&](Terms terms) {
       const std::scoped_lock lock(mutex);
@@ -88,7 +92,7 @@ class SumSearch {
       if (!(size <= 16)) continue;
       found.may_be_narrow = true;
       found.is_sized_as_narrow = found.is_sized_as_narrow || (size >= 0.5 && size <= 2);
-      add_narrow_sums(type, guesses);
+      for (const int64_t length : lengths_of_narrow_sums()) add_narrow_sums(type, length, guesses);
     }
     found.slip = first_that_reproduces(guesses);
     return found;
@@ -117,6 +121,14 @@ class SumSearch {
     if (trials_.has_lone_sums() || lengths_.size() > most_lengths) return {0};
     Indices lengths(lengths_.begin(), lengths_.end());
     lengths.push_back(0);
+    return lengths;
+  }
+
+  // A kernel mostly has one kind of accumulator, but may split only one of a formula's products.
+  Indices lengths_of_narrow_sums() const {
+    if (lengths_.size() == 1) return {longest()};
+    Indices lengths = {0};
+    std::ranges::copy(product_lengths_, std::back_inserter(lengths));
     return lengths;
   }
 
@@ -154,19 +166,21 @@ class SumSearch {
   }
 
   // The fewest roundings come first: a shorter block that gives the same values says no more.
-  void add_narrow_sums(const std::string& type, std::vector<SumGuess>& guesses) const {
-    const int64_t length = lengths_.size() == 1 ? longest() : 0;
-    if (trials_.has_lone_sums()) guesses.push_back({{Kind::narrow_parts, "", type, 1, length}});
+  void add_narrow_sums(const std::string& type, int64_t length,
+                       std::vector<SumGuess>& guesses) const {
+    const int64_t terms = length == 0 ? longest() : length;
+    const bool may_split = trials_.has_lone_sums() || product_lengths_.contains(length);
+    if (may_split) guesses.push_back({{Kind::narrow_parts, "", type, 1, length}});
     for (const int64_t block : {64, 32, 16, 8, 1}) {
-      if (block < longest() || (block == 32 && !trials_.has_lone_sums()))
+      if (block < terms || (block == 32 && !trials_.has_lone_sums()))
         guesses.push_back({{Kind::narrow_accumulator, "", type, block, length}});
     }
-    if (!trials_.has_lone_sums()) return;
+    if (!may_split) return;
     std::set<int64_t> tried;
     for (const int64_t tile : {16, 32, 64, 1}) {
       for (const int64_t parts : {4, 2, 3, 8, 16}) {
-        const int64_t slice = round_up(divide_up(longest(), parts), tile);
-        if (slice >= shortest_slice && slice < longest() && tried.insert(slice).second)
+        const int64_t slice = round_up(divide_up(terms, parts), tile);
+        if (slice >= shortest_slice && slice < terms && tried.insert(slice).second)
           guesses.push_back({{Kind::narrow_parts, "", type, parts, length}, tile});
       }
     }
@@ -186,7 +200,10 @@ class SumSearch {
   std::optional<Slip> first_that_reproduces(const std::vector<SumGuess>& guesses) {
     for (const SumGuess& slip : guesses) {
       const Missum missum = missum_of(slip);
-      const double evidence = slip.is_of_precision() ? evidence_of_a_rounding : evidence_of_a_slip;
+      // In a formula, each way is tried for several sums.
+      const double evidence = slip.is_of_precision() && product_lengths_.empty()
+                                  ? evidence_of_a_rounding
+                                  : evidence_of_a_slip;
       if (trials_.may_guess() && trials_.reproduces(with(missum), evidence)) return Slip(slip);
     }
     return std::nullopt;
@@ -194,6 +211,7 @@ class SumSearch {
 
   Trials& trials_;
   std::set<int64_t, std::greater<>> lengths_;
+  std::set<int64_t> product_lengths_;       // in a formula
   std::vector<std::vector<double>> terms_;  // of each lone sum of the screen
 };
 

@@ -172,6 +172,59 @@ TEST_CASE("split-K gets partial_sums, however it is split") {
   }
 }
 
+// Two products, with an operand between them that no input holds.
+Exercise two_layers(const std::string& dtype) {
+  return {"layers", inputs(dtype, R"("x": {"shape": [8, 48]}, "w": {"shape": [48, 256]},
+                                     "v": {"shape": [256, 32]})")};
+}
+
+const std::string layers_formula = R"json("formula": "y = tanh(x @ w / 8) @ v")json";
+
+TEST_CASE("a formula's product is tried with a missing term and in parts") {
+  const Exercise task = two_layers("f16");
+  const std::string hidden = "h = tanh(x @ w / 8)\n";
+  check_bug(task.judged(hidden + "y = h[:, :255] @ v[:255]", layers_formula),
+            "sums of 256 terms that lack the last");
+  CHECK_THAT(
+      task.judged(
+              hidden + "y = cast(h[:, :128] @ v[:128], 'f16') + cast(h[:, 128:] @ v[128:], 'f16')",
+              layers_formula)
+          .message,
+      says("the reference gives these values with partial_sums rounded to f16"));
+}
+
+TEST_CASE("a formula's computed factors are tried in TF32, whatever their range") {
+  const std::string kernel =
+      "h = tanh(cast(x, 'f16') @ cast(w, 'f16') / 8)\n"
+      "y = cast(h, 'f16') @ cast(v, 'f16') / 1048576";
+  const std::string tiny = R"json("formula": "y = (tanh(x @ w / 8) / 1048576) @ v")json";
+  CHECK_THAT(two_layers("f32").judged(kernel, tiny).message,
+             says("the reference gives these values with inputs rounded to tf32"));
+}
+
+TEST_CASE("a rounded value is found behind a coarse output") {
+  const Exercise task = {"quantise", inputs("f32", R"("x": {"shape": [16, 512]})") +
+                                         R"(, "outputs": {"y": {"dtype": "f8e4m3"}})"};
+  const std::string formula =
+      R"json("formula": ["s = max(abs(x), axis=-1, keepdims=True) / 400", "y = x / s"])json";
+  CHECK_THAT(task.judged("y = x / cast(max(abs(x), axis=-1, keepdims=True) / 400, 'bf16')", formula)
+                 .message,
+             says(declaring(R"({"may_round": {"s": "bf16"}})")));
+}
+
+TEST_CASE("a single value at its wrong neighbour is not blamed on a rounded scale") {
+  // In bf16 the scale is 1, which takes 100.6 to 101. With 1.003 it is 100.3.
+  const auto message = [](const std::string& x, const Values& y) {
+    return Sample(fmt::format(R"("op": "relu", "outputs": {{"y": {{"dtype": "i8", "scale": "s"}}}},
+        "inputs": {{"x": {{"values": {}}}, "s": {{"values": 1.003}}}})",
+                              x))
+        .judged(y)
+        .message;
+  };
+  CHECK_THAT(message("[100.6, 1, 2]", {101, 1, 2}), says("1 of 3") && !says("cause"));
+  CHECK_THAT(message("[100.6, 90.6, 80.6]", {101, 91, 81}), says("s rounded to bf16"));
+}
+
 TEST_CASE("a rounding gets the narrowest declaration that applies to its op") {
   check_rounding(product("f32"), "y = cast(a, 'bf16') @ cast(b, 'bf16')", R"({"inputs": "bf16"})");
   const Exercise task = norm("rms_norm", "bf16", standard);
