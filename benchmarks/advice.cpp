@@ -11,18 +11,35 @@ namespace {
 // The faulty back end rounds its running total after so many terms.
 constexpr int64_t terms_of_a_block = 32;
 
+const Words without_reductions = {"gated_mlp", "routed_matmul"};
+
 Arithmetic rounding(const std::string& value, const std::string& type) {
   return {.may_round = {{value, type}}};
 }
 
 std::vector<Arithmetic> of_a_fused_kernel(const std::string& fault, const Problem& problem) {
   const std::string type = name_of(fused::narrow_type(problem.dtype));
-  if (fault == "tf32_products") return {{.inputs = "tf32"}};
+  if (fault == "tf32_products") {
+    // f16 has the same digits.
+    Arithmetic each;
+    for (const auto& output : problem.outputs) {
+      for (const std::string& factor : factor_values(problem, output.first))
+        each.may_round[factor] = "f16";
+    }
+    each.may_round.erase(partial_sums);
+    return {{.inputs = "tf32"}, each};
+  }
+  // The formula gives that value no name.
+  if (fault == "narrow_quotient") return {{.intermediates = type}};
+  // It rounds each step's factor, and the formula's `decay` is their product.
+  if (fault == "narrow_decay") return {};
   if (fault == "bf16_inputs") {
     Arithmetic each;
     for (const auto& input : problem.inputs) each.may_round[input.first] = "bf16";
     return {{.inputs = "bf16"}, each};
   }
+  // It strikes reductions too, for which there is no such declaration.
+  if (fault == "narrow_partial_sums" && !contains(without_reductions, problem.op)) return {};
   // As in "narrow:h", "narrow_scale" and "narrow_partial_sums".
   const std::string narrow = "narrow";
   const std::string value = fault.starts_with(narrow) ? fault.substr(narrow.size() + 1) : "";
