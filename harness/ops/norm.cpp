@@ -30,6 +30,9 @@ struct Moments {
         centred(prescaled(x) - mean),
         scale(rows.context.intermediate(1 / standard_deviation(rows, statistics), row_scales)) {
     scale = unspecified_with(rows.context.shared(scale), within_range(mean * scale));
+    // Measured statistics overflow before either of these can.
+    if (statistics == Statistics::given)
+      centred = unspecified_with(within_range(centred), within_range(x * scale));
   }
 
   Noisy mean_of(const Rows& rows, Statistics statistics) const {
@@ -126,7 +129,7 @@ class Norm {
     const Noisy y =
         context_.intermediate(within_range(moments.centred * moments.scale), normalized_values) *
         parameter(rows, "scale");
-    return context_.problem.has("bias") ? y + prescaled(parameter(rows, "bias")) : y;
+    return context_.problem.has("bias") ? within_range(y) + prescaled(parameter(rows, "bias")) : y;
   }
 
   Noisy input_gradient(const Rows& rows) const {

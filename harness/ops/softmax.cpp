@@ -31,7 +31,7 @@ Noisy logarithms(const Rows& rows) {
 Noisy softmax_gradient(const Rows& rows) {
   const Noisy y = rows.context.intermediate(probabilities(rows));
   const Noisy dy = rows.load("dy");
-  return y * (prescaled(dy) - rows.context.shared(rows.sum(dy * y)));
+  return y * within_range(prescaled(dy) - rows.context.shared(rows.sum(dy * y)));
 }
 
 Noisy log_softmax_gradient(const Rows& rows) {

@@ -93,6 +93,29 @@ TEST_CASE("a value is unspecified where one correct order of operations overflow
   CHECK(gradient.expected("dx").error_bound[2] < 1e-30);
 }
 
+TEST_CASE("a value is unspecified where an inner result overflows, though the answer does not") {
+  const std::string softmax =
+      R"("op": "softmax_grad", "inputs": {"x": {"values": [0, -200]}, "dy": {"values": )";
+  CHECK(verdict(softmax + "[2e38, -2e38]}}", {0, NAN}) == "pass");
+  CHECK(verdict(softmax + "[2e30, -2e30]}}", {0, NAN}) == "fail");
+
+  const std::string biased = R"("op": "rms_norm", "inputs": {"x": {"values": [1, 0, 0, 0]},
+      "bias": {"values": [-2e38, 0, 0, 0]}, "scale": {"values": )";
+  CHECK(verdict(biased + "[2e38]}}", {INFINITY, 0, 0, 0}) == "pass");
+  CHECK(verdict(biased + "[1e38]}}", {INFINITY, 0, 0, 0}) == "fail");
+
+  const auto inferred = [](const std::string& mean, const std::string& variance) {
+    return verdict(R"("op": "batch_norm", "inputs": {"x": {"values": [[2e38]]},
+        "scale": {"values": [1]}, "mean": {"values": [)" +
+                       mean + R"(]}, "variance": {"values": [)" + variance + "]}}",
+                   {INFINITY});
+  };
+  CHECK(inferred("-2e38", "100") == "pass");  // x - mean
+  CHECK(inferred("-1e38", "100") == "fail");
+  CHECK(inferred("1e38", "0.25") == "pass");  // x / deviation, where the mean is subtracted last
+  CHECK(inferred("1e38", "1") == "fail");
+}
+
 TEST_CASE("the loss's gradient is unspecified at an infinite dy, and at a NaN in an ignored row") {
   const std::string keys = R"("op": "softmax_cross_entropy_grad",
       "attrs": {"reduction": "none", "ignore_index": 1}, "inputs": {"labels": {"values": [0, 1, 0, 1]},
