@@ -166,7 +166,9 @@ Array call_for(const OpCall& call, const Arrays& operands, Number number) {
       use.axes.push_back(follows ? AxisUse{axis} : AxisUse{mixed_axis, 0, 1, size});
       if (follows) std::erase(node.whole_axes, axis);
     }
+    if (name == "x") node.argument = use.node;
   }
+  if (op.longest_sum || !node.whole_axes.empty()) node.argument.reset();
   if (!op.longest_sum && shape.size() > 1) {
     const bool knows_rows = op.parallel_axes && !op.multiplies_matrices;
     node.run = knows_rows ? element_count(RowLayout(shape, node.whole_axes).along) : shape.back();

@@ -2,6 +2,7 @@
 
 #include "formula/compile.h"
 #include "formula/guesses.h"
+#include "formula/shared_errors.h"
 #include "formula/simulate.h"
 #include "ops/context.h"
 #include "support/error.h"
@@ -11,23 +12,6 @@ namespace ulpgate {
 namespace {
 
 using Role = Node::Role;
-
-// A single rounding is below twice its deviation, which is the rms limit for so many errors.
-constexpr int64_t errors_of_a_single_rounding = 64;
-
-// All that is computed from one inexact value shares its error.
-int64_t independent_errors(const Program& program, const Staging& staging) {
-  int64_t fewest = std::numeric_limits<int64_t>::max();
-  for (const NodeId id : staging.sources()) {
-    const Node& node = program.nodes[id];
-    if (node.number != Number::real || node.known || element_count(node.shape) == 0) continue;
-    if (node.role == Role::reduction || node.role == Role::call || node.role == Role::product)
-      fewest = std::min(fewest, element_count(node.shape) / node.run);
-    if (node.role == Role::arithmetic || node.role == Role::function)
-      fewest = std::min(fewest, std::max(element_count(node.shape), errors_of_a_single_rounding));
-  }
-  return fewest;
-}
 
 struct OutputInHand {
   OutputInHand(const std::shared_ptr<const Program>& program, const Context& context,
@@ -54,7 +38,7 @@ Reference reference(const Context& context, const std::string& name) {
                      *state->propagated.tile(tile));
               },
           .with_witness = [state](const Indices& at) { return state->simulation.at(at); },
-          .independent_errors = independent_errors(*program, staging),
+          .independent_errors = independent_errors(*program, staging, context.inputs),
           .flop = staging.flop(),
           .witness_is_uncapped = true};
 }

@@ -211,19 +211,6 @@ struct Tally {
   }
 };
 
-// How many different values an output has, if they are few. A sample tells that.
-int64_t few_distinct_values(const Tensor& output) {
-  constexpr size_t few = 64;
-  constexpr int64_t most_looked_at = 4099;
-  std::vector<uint64_t> seen;
-  const int64_t step = output.count() / most_looked_at | 1;
-  for (int64_t i = 0; i < output.count() && seen.size() < few; i += step) {
-    const auto bits = std::bit_cast<uint64_t>(output.at(i));
-    if (std::ranges::find(seen, bits) == seen.end()) seen.push_back(bits);
-  }
-  return seen.size() < few ? std::ssize(seen) : output.count();
-}
-
 class Assessor {
  public:
   Assessor(const Reference& reference, const Tensor& output, const Tolerance& tolerance)

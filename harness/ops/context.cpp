@@ -59,7 +59,33 @@ bool may_outgrow_doubles(const Context& context, const Operands& inputs) {
   return reach + bias >= first_inexact;
 }
 
+// Equal arguments share a function's error, though a later step makes their results differ.
+int64_t errors_in_epilogue(const Context& context, int64_t count) {
+  const Op* op = op_of(context.problem);
+  if (!op->elementwise) return count;
+  int64_t variety = 1;
+  const auto vary_with = [&](const std::string& input) {
+    const int64_t values = few_distinct_values(context.inputs.at(input));
+    variety = values > count / variety ? count : std::max<int64_t>(variety * values, 1);
+  };
+  for (const InputSpec& input : op->inputs) vary_with(input.name);
+  bool follows_function = op->inputs.size() == 1;
+  for (const Step& step : context.problem.epilogue) {
+    if (step.input.empty()) {
+      follows_function = true;
+    } else if (follows_function) {
+      return variety;
+    } else {
+      vary_with(step.input);
+    }
+  }
+  return count;
+}
+
 Reference with_epilogue(Reference reference, const Context& context, const Shape& shape) {
+  if (context.problem.epilogue.empty() || element_count(shape) == 0) return reference;
+  reference.independent_errors =
+      std::min(reference.independent_errors, errors_in_epilogue(context, element_count(shape)));
   for (const Step& step : context.problem.epilogue) {
     const Elementwise& rule = find_op(step.op)->elementwise;
     reference = followed_by(std::move(reference), [&](const Indices& indices, const Noisy& so_far) {

@@ -18,6 +18,16 @@ MakeReference elementwise_reference(const Words& inputs, const Elementwise& rule
   };
 }
 
+MakeReference scaled_function_reference(const Words& inputs, const Elementwise& rule) {
+  return [make = elementwise_reference(inputs, rule)](const Context& context,
+                                                      const std::string& output) {
+    Reference reference = make(context, output);
+    // Equal values of x share the function's error, whatever they are multiplied by.
+    reference.independent_errors = few_distinct_values(context.inputs.at("x"));
+    return reference;
+  };
+}
+
 Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSpec> attributes,
                   Elementwise rule) {
   Op op = {.name = std::move(name),
@@ -48,9 +58,9 @@ Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSp
 }
 
 Op unary_gradient_op(const Op& forward, const Elementwise& slope) {
-  Op op = gradient_op(forward, {"x"}, elementwise_reference({"x", "dy"}, [slope](const Block& in) {
-                        return in[1] * slope(in);
-                      }));
+  Op op = gradient_op(forward, {"x"},
+                      scaled_function_reference(
+                          {"x", "dy"}, [slope](const Block& in) { return in[1] * slope(in); }));
   op.parallel_axes = [](const Problem& problem, const std::string& input) {
     return index_range(0, std::ssize(problem.shape(input)));
   };

@@ -8,6 +8,9 @@ namespace ulpgate {
 // The rule over those of the inputs that the problem has, broadcast to the output.
 MakeReference elementwise_reference(const Words& inputs, const Elementwise& rule);
 
+// For a function of x, times the other inputs.
+MakeReference scaled_function_reference(const Words& inputs, const Elementwise& rule);
+
 // Its inputs broadcast to the output `y`.
 Op elementwise_op(std::string name, const Words& inputs, std::vector<AttributeSpec> attributes,
                   Elementwise rule);

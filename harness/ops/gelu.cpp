@@ -52,10 +52,11 @@ const Op gelu =
 
 // gelu_grad's gradient by x, times ddx where that is given.
 Op second_gradient() {
-  Op op = gradient_op(gelu, {"x"}, elementwise_reference({"x", "dy", "ddx"}, [](const Block& in) {
-                        const Noisy dx = in[1] * curvature(in);
-                        return in.operands.size() > 2 ? in[2] * dx : dx;
-                      }));
+  Op op =
+      gradient_op(gelu, {"x"}, scaled_function_reference({"x", "dy", "ddx"}, [](const Block& in) {
+                    const Noisy dx = in[1] * curvature(in);
+                    return in.operands.size() > 2 ? in[2] * dx : dx;
+                  }));
   op.name = "gelu_grad_grad";
   op.inputs.push_back({"ddx", true});
   op.shape_rule = [first = op.shape_rule](Problem& problem) {

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "support/loops.h"
@@ -58,6 +59,18 @@ Tensor Tensor::viewed_as(DType dtype) const {
 double largest_magnitude(const Tensor& tensor) {
   return max_over(tensor.count(),
                   [&](size_t i) { return std::abs(tensor.at(static_cast<int64_t>(i))); });
+}
+
+int64_t few_distinct_values(const Tensor& tensor) {
+  constexpr size_t few = 64;
+  constexpr int64_t most_looked_at = 4099;
+  std::vector<uint64_t> seen;
+  const int64_t step = tensor.count() / most_looked_at | 1;
+  for (int64_t i = 0; i < tensor.count() && seen.size() < few; i += step) {
+    const auto bits = std::bit_cast<uint64_t>(tensor.at(i));
+    if (std::ranges::find(seen, bits) == seen.end()) seen.push_back(bits);
+  }
+  return seen.size() < few ? std::ssize(seen) : tensor.count();
 }
 
 Tensors copy_of(const Tensors& tensors) {

@@ -53,6 +53,8 @@ class Tensor {
 };
 
 double largest_magnitude(const Tensor& tensor);
+// How many different values it has, if a sample shows few. Otherwise its count.
+int64_t few_distinct_values(const Tensor& tensor);
 
 using Tensors = std::map<std::string, Tensor>;
 

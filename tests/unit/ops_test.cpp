@@ -30,6 +30,16 @@ void check_answer(const std::string& keys, const Values& answer) {
   }
 }
 
+// With each value of one output so many deviations further from zero.
+Verdict verdict_with_larger(const Sample& sample, const std::string& output, double deviations) {
+  Expected larger = sample.expected(output);
+  for (size_t i = 0; i < larger.value.size(); ++i)
+    larger.value[i] += std::copysign(deviations * larger.deviation[i], larger.value[i]);
+  Tensors outputs = sample.ideal_outputs();
+  outputs.at(output).store(0, larger.value);
+  return sample.judged_outputs(outputs).verdict;
+}
+
 std::string unary(const std::string& op, const std::string& x, const std::string& attributes = "") {
   return R"("op": ")" + op + R"(", "attrs": {)" + attributes + R"(}, "inputs": {"x": {"values": )" +
          x + "}}";
@@ -99,9 +109,10 @@ TEST_CASE("a value is unspecified where an inner result overflows, though the an
   CHECK(verdict(softmax + "[2e38, -2e38]}}", {0, NAN}) == "pass");
   CHECK(verdict(softmax + "[2e30, -2e30]}}", {0, NAN}) == "fail");
 
+  // With its only value unspecified, a verdict is inconclusive.
   const std::string biased = R"("op": "rms_norm", "inputs": {"x": {"values": [1, 0, 0, 0]},
       "bias": {"values": [-2e38, 0, 0, 0]}, "scale": {"values": )";
-  CHECK(verdict(biased + "[2e38]}}", {INFINITY, 0, 0, 0}) == "pass");
+  CHECK(verdict(biased + "[2e38]}}", {INFINITY, 0, 0, 0}) == "inconclusive");
   CHECK(verdict(biased + "[1e38]}}", {INFINITY, 0, 0, 0}) == "fail");
 
   const auto inferred = [](const std::string& mean, const std::string& variance) {
@@ -110,9 +121,10 @@ TEST_CASE("a value is unspecified where an inner result overflows, though the an
                        mean + R"(]}, "variance": {"values": [)" + variance + "]}}",
                    {INFINITY});
   };
-  CHECK(inferred("-2e38", "100") == "pass");  // x - mean
+  CHECK(inferred("-2e38", "100") == "inconclusive");  // x - mean
   CHECK(inferred("-1e38", "100") == "fail");
-  CHECK(inferred("1e38", "0.25") == "pass");  // x / deviation, where the mean is subtracted last
+  CHECK(inferred("1e38", "0.25") ==
+        "inconclusive");  // x / deviation, where the mean is subtracted last
   CHECK(inferred("1e38", "1") == "fail");
 }
 
@@ -130,16 +142,8 @@ TEST_CASE("a norm's dscale shares the errors of its rows' moments") {
   // As if the scale of the only row were out by so many deviations.
   const Sample one_row(R"("op": "rms_norm_grad", "inputs": {
       "x": {"shape": [2000]}, "dy": {"shape": [2000]}, "scale": {"shape": [2000]}})");
-  const auto shifted = [&](double deviations) {
-    Expected dscale = one_row.expected("dscale");
-    for (size_t i = 0; i < dscale.value.size(); ++i)
-      dscale.value[i] += std::copysign(deviations * dscale.deviation[i], dscale.value[i]);
-    Tensors outputs = one_row.ideal_outputs();
-    outputs.at("dscale").store(0, dscale.value);
-    return one_row.judged_outputs(outputs).verdict;
-  };
-  CHECK(shifted(3) == Verdict::pass);
-  CHECK(shifted(7) == Verdict::fail);
+  CHECK(verdict_with_larger(one_row, "dscale", 3) == Verdict::pass);
+  CHECK(verdict_with_larger(one_row, "dscale", 7) == Verdict::fail);
 
   // The errors of 400 equal rows add up to 400 times one row's, not 20 times.
   const auto deviation = [](const std::string& rows) {
@@ -150,6 +154,25 @@ TEST_CASE("a norm's dscale shares the errors of its rows' moments") {
         .deviation[0];
   };
   CHECK(deviation("400") > 200 * deviation("1"));
+}
+
+TEST_CASE("equal arguments share a function's error, whatever it is multiplied by") {
+  const auto shifted = [](const std::string& op, const std::string& fill, double deviations) {
+    const Sample sample(op + R"(, "inputs": {"dy": {"shape": [2000]},
+        "x": {"shape": [2000], "fill": )" +
+                        fill + "}}");
+    return verdict_with_larger(sample, sample.problem.outputs.begin()->first, deviations);
+  };
+  const std::string own = R"("op": "own", "formula": )";
+  for (const std::string& op :
+       {std::string(R"("op": "gelu_grad")"), own + R"j("y = dy * erf(x / 2)")j",
+        own + R"j("y = gelu_grad(x, dy=dy)")j",
+        std::string(R"("op": "gelu", "epilogue": [{"op": "mul", "input": "dy"}])")}) {
+    CAPTURE(op);
+    CHECK(shifted(op, R"({"constant": 0.1})", 3) == Verdict::pass);
+    CHECK(shifted(op, R"({"constant": 0.1})", 9) == Verdict::fail);
+    CHECK(shifted(op, R"({"normal": [0.1, 0.01]})", 3) == Verdict::fail);
+  }
 }
 
 TEST_CASE("the square of a mean's error is part of the variance") {
