@@ -48,7 +48,9 @@ Real compensated(const Reals& terms) {
   Real lost;
   for (const Real term : terms) {
     const Real next = total + (term - lost);
-    lost = std::isfinite(next.value) ? (next - total) - (term - lost) : 0;
+    lost = (next - total) - (term - lost);
+    // Beside the largest number, this can overflow where the sum does not.
+    if (!std::isfinite(lost.value)) lost = 0;
     total = next;
   }
   return total;

@@ -142,6 +142,13 @@ TEST_CASE("bits that vary fail only where the case is deterministic") {
   CHECK(ran.verdict("fixed") == "fail");
 }
 
+TEST_CASE("the compensated method sums the largest number without overflow") {
+  const Project project(R"({"name": "sum", "op": "reduce_sum",
+      "options": {"faulty": {"method": "kahan"}},
+      "inputs": {"x": {"values": [1.2760588e38, -3.40282347e38, 1]}}})");
+  CHECK(project.run("ulpgate run --backend faulty").verdict("sum") == "pass");
+}
+
 TEST_CASE("expect excuses the verdicts that it names, and no others") {
   const std::string rule = R"("platforms": [{"expect": "fail", "reason": "known"}])";
   const Project project(matmul_case("named", planted("overrun") + "," + rule) + "," +
