@@ -83,8 +83,17 @@ class Compiler {
     for (const Object& result : made.as<Object::Sequence>() != nullptr
                                     ? *made.as<Object::Sequence>()->items
                                     : Objects{made}) {
-      if (const Array* array = result.as<Array>(); array != nullptr && array->id >= first_new)
-        array->node().is_written = true;
+      if (const Array* array = result.as<Array>()) mark_as_written(array->id, first_new);
+    }
+  }
+
+  // An operation may end by moving what it has computed, as a sum does for `keepdims`.
+  void mark_as_written(NodeId id, NodeId first_new) {
+    while (id >= first_new) {
+      Node& node = builder_.program.nodes[id];
+      node.is_written = true;
+      if (node.role != Role::move || node.uses.size() != 1) return;
+      id = node.uses.front().node;
     }
   }
 

@@ -61,6 +61,20 @@ TEST_CASE("the output's own rounding stays out of its budget") {
   CHECK(rows.judged(twice, formula, R"({"intermediates": "bf16"})").verdict == Verdict::fail);
 }
 
+TEST_CASE("narrow intermediates include a result that its operation reshapes") {
+  const Kernels positive = {
+      R"("inputs": {"x": {"shape": [64, 512], "fill": {"uniform": [1, 2]}}})"};
+  for (const std::string total : {"sum(x, axis=0, keepdims=True)", "cumsum(x, axis=0)[-1]"}) {
+    CAPTURE(total);
+    // The difference is small, so its own rounding does not cover the total's.
+    const std::string formula = "y = " + total + " - 96";
+    const std::string rounded = "y = cast(" + total + ", 'bf16') - 96";
+    CHECK(positive.judged(rounded, formula).verdict == Verdict::fail);
+    CHECK(positive.judged(rounded, formula, R"({"intermediates": "bf16"})").verdict ==
+          Verdict::pass);
+  }
+}
+
 TEST_CASE("an error that a sum's terms share is allowed for") {
   const Kernels positive = {R"("inputs": {"x": {"shape": [64, 2048], "fill": {"uniform": [1, 2]}},
       "s": {"shape": [64, 1], "fill": {"uniform": [1, 2]}}})"};
