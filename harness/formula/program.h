@@ -63,7 +63,7 @@ struct Node {
   Words inner_results = {};               // of a call
   std::optional<double> known = {};       // of a scalar that no input affects
   std::optional<NodeId> largest_of = {};  // it is that node's maximum along some axes
-  std::optional<NodeId> argument = {};    // the x of a call to an activation or its gradient
+  std::optional<NodeId> argument = {};    // the x of a call to an activation's gradient
   std::optional<DType> cast_to = {};
   bool is_written = false;  // the result of a whole operation of the text, and not a step of one
   bool decides = false;     // a jump depends on it, so it pays to find out where it is exact

@@ -63,10 +63,9 @@ bool may_outgrow_doubles(const Context& context, const Operands& inputs) {
 int64_t errors_in_epilogue(const Context& context, int64_t count) {
   const Op* op = op_of(context.problem);
   if (!op->elementwise) return count;
-  int64_t variety = 1;
+  double variety = 1;
   const auto vary_with = [&](const std::string& input) {
-    const int64_t values = few_distinct_values(context.inputs.at(input));
-    variety = values > count / variety ? count : std::max<int64_t>(variety * values, 1);
+    variety *= static_cast<double>(few_distinct_values(context.inputs.at(input)));
   };
   for (const InputSpec& input : op->inputs) vary_with(input.name);
   bool follows_function = op->inputs.size() == 1;
@@ -74,7 +73,7 @@ int64_t errors_in_epilogue(const Context& context, int64_t count) {
     if (step.input.empty()) {
       follows_function = true;
     } else if (follows_function) {
-      return variety;
+      return static_cast<int64_t>(std::min(variety, static_cast<double>(count)));
     } else {
       vary_with(step.input);
     }

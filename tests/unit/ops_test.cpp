@@ -121,10 +121,11 @@ TEST_CASE("a value is unspecified where an inner result overflows, though the an
                        mean + R"(]}, "variance": {"values": [)" + variance + "]}}",
                    {INFINITY});
   };
-  CHECK(inferred("-2e38", "100") == "inconclusive");  // x - mean
+  // x - mean overflows.
+  CHECK(inferred("-2e38", "100") == "inconclusive");
   CHECK(inferred("-1e38", "100") == "fail");
-  CHECK(inferred("1e38", "0.25") ==
-        "inconclusive");  // x / deviation, where the mean is subtracted last
+  // x / deviation does, where the mean is subtracted last.
+  CHECK(inferred("1e38", "0.25") == "inconclusive");
   CHECK(inferred("1e38", "1") == "fail");
 }
 
