@@ -50,6 +50,25 @@ else()
   target_link_options(ulpgate_judge PRIVATE LINKER:--no-undefined)
 endif()
 
+# What the Python package calls. It is plain C++, so it is built with or without Python.
+set(python_folder ${PROJECT_BINARY_DIR}/lib/ulpgate/python)
+file(GLOB python_sources CONFIGURE_DEPENDS python/*.cpp)
+add_library(ulpgate_python MODULE ${python_sources})
+target_include_directories(ulpgate_python PRIVATE .)
+target_link_libraries(ulpgate_python PRIVATE ulpgate_core)
+target_link_options(ulpgate_python PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/python/exports.map)
+set_target_properties(ulpgate_python PROPERTIES OUTPUT_NAME ulpgate-python
+  CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${python_folder})
+file(MAKE_DIRECTORY ${python_folder} ${python_folder}/../on-request)
+foreach(part ulpgate worker.py)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/${part} ${python_folder}/${part} SYMBOLIC)
+endforeach()
+foreach(backend torch.py torch-gpu.py)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/on-request/${backend}
+    ${python_folder}/../on-request/${backend} SYMBOLIC)
+endforeach()
+
 file(GLOB hot_sources CONFIGURE_DEPENDS tensor/*.cpp noise/*.cpp)
 set_source_files_properties(${hot_sources} reference/loop_nest.cpp reference/projection.cpp reference/tile.cpp
   reference/dequantise.cpp reference/operand_noise.cpp judge/coarse.cpp judge/score.cpp judge/assess.cpp worker/padding.cpp
@@ -76,4 +95,4 @@ if(NOT ULPGATE_SANITIZERS)
   target_link_options(ulpgate-worker PRIVATE -static-libstdc++ -static-libgcc)
   set_target_properties(ulpgate-worker PROPERTIES SKIP_BUILD_RPATH ON)
 endif()
-add_dependencies(ulpgate ulpgate-worker)
+add_dependencies(ulpgate ulpgate-worker ulpgate_python)

@@ -46,16 +46,19 @@ class PlatformEdit {
     return old.id == place.id ? old.file : old.id;
   }
 
-  void note_case_files(const Suite& suite, const Path& baselines) const {
+  void note_case_files(const Suite& suite, const UpdateOptions& options) const {
+    const auto note = [&](const std::string& baseline_file, const Path& source) {
+      if (!changed_.contains(baseline_file)) return;
+      std::string& noted = open(baseline_file).case_file;
+      if (noted.empty() || !exists(options.folder / noted))
+        noted = std::filesystem::proximate(absolute(source), absolute(options.folder));
+    };
     std::set<Path> seen;
     for (const Case& source : suite.cases) {
-      if (!seen.insert(source.file).second || enclosing_cases_folder(source.file) ||
-          !changed_.contains(source.baseline_file))
-        continue;
-      std::string& noted = open(source.baseline_file).case_file;
-      if (noted.empty() || !exists(baselines / noted))
-        noted = std::filesystem::proximate(absolute(source.file), absolute(baselines));
+      if (seen.insert(source.file).second && !enclosing_cases_folder(source.file))
+        note(source.baseline_file, source.file);
     }
+    for (const auto& [baseline_file, tests] : options.test_files) note(baseline_file, tests);
   }
 
   // Last, since two instances may follow one line.
@@ -225,7 +228,7 @@ std::vector<LineChange> record_results(const Results& results, const Suite& suit
   }
   for (auto& [name, platform] : platforms) {
     platform.remove_moved_lines();
-    platform.note_case_files(suite, options.folder);
+    platform.note_case_files(suite, options);
   }
   edit.commit();
   return changes;

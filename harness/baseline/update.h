@@ -1,6 +1,8 @@
 // Changes to the stored baselines.
 #pragma once
 
+#include <algorithm>
+
 #include "baseline/compare.h"
 #include "baseline/store.h"
 #include "cases/suite.h"
@@ -15,6 +17,8 @@ struct UpdateOptions {
   bool refresh = false;  // replace the line of a nondeterministic kernel if it no longer is
   bool dry_run = false;
   std::function<void()> on_wait;  // called if another update holds the lock
+  // By baseline file: the file of tests that it belongs to, in place of a case file.
+  std::map<std::string, Path> test_files = {};
 };
 
 // What became of one machine's line.
@@ -34,6 +38,10 @@ struct LineChange {
   Change change = Change::same;
   std::vector<Finding> losses = {};
 };
+
+inline bool any_refused(const std::vector<LineChange>& changes) {
+  return std::ranges::count(changes, LineChange::Kind::refused, &LineChange::kind) > 0;
+}
 
 // Records every result that is neither wrong nor worse, and touches no other line. They are
 // compared anew, with what is stored now. The suite tells which of them were renamed.

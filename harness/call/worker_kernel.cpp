@@ -88,7 +88,12 @@ class WorkerKernel final : public Kernel {
     buffers_->poison_outputs(which);
     std::vector<Finding> findings;
     if (!ask(Execute{buffers_->padding()}, findings)) return findings;
-    std::ranges::move(buffers_->inspect(), std::back_inserter(findings));
+    for (Finding& found : buffers_->inspect()) {
+      // The copy that filled such a buffer says nothing of the kernel.
+      if (found.verdict == Verdict::pass && contains(unguarded_, found.output))
+        found = {Check::call, Verdict::pass, found.output, Unguarded()};
+      findings.push_back(std::move(found));
+    }
     if (!std::exchange(has_run_, true) && what_went_wrong(findings).empty() &&
         buffers_->may_hold_poison())
       std::ranges::move(look_for_unwritten(), std::back_inserter(findings));
@@ -117,6 +122,7 @@ class WorkerKernel final : public Kernel {
     }
     // An error may have left a library or a device unusable.
     if (reply.status == ULPGATE_ERROR) worker_->stop();
+    unguarded_ = reply.all("unguarded");
     const Finding outcome = outcome_of(reply);
     findings.push_back(outcome);
     const ModeChange change = {(reply.changed_modes & float_mode::rounding) != 0,
@@ -158,6 +164,7 @@ class WorkerKernel final : public Kernel {
   Options options_;
   int64_t scratch_limit_;
   std::optional<KernelBuffers> buffers_;
+  Words unguarded_;  // the outputs of the last call
   bool planned_ = false;
   bool has_run_ = false;
 };

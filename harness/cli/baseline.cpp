@@ -13,10 +13,6 @@
 namespace ulpgate {
 namespace {
 
-using Kind = LineChange::Kind;
-
-constexpr int64_t most_lines_shown = 20;
-
 UpdateOptions update_options(const Arguments& arguments, const std::vector<Path>& paths) {
   catch_interrupts();
   const Path folder = baselines_folder(arguments, paths);
@@ -37,31 +33,10 @@ void check_reason(const Arguments& arguments) {
     reject("--reason goes with --accept-regressions");
 }
 
-int report(const std::vector<LineChange>& changes, const Arguments& arguments, const Path& folder,
-           Console& console) {
-  const Words names = {"unchanged", "added", "changed", "renamed", "removed", "refused"};
-  std::map<Kind, int64_t> counts;
-  for (const LineChange& change : changes) {
-    const bool refused = change.kind == Kind::refused;
-    const bool few = ++counts[change.kind] <= most_lines_shown;
-    if (change.kind == Kind::unchanged ||
-        !(few || refused || arguments.verbose || arguments.dry_run))
-      continue;
-    const std::string detail = explain(change);
-    console.line(fmt::format("{}  {}  {}{}",
-                             console.paint(names[static_cast<size_t>(change.kind)],
-                                           refused ? Colour::red : Colour::yellow),
-                             change.platform, printable(change.id),
-                             detail.empty() ? "" : "  " + printable(detail)));
-  }
-  Words parts;
-  for (const auto& [kind, count] : counts) {
-    parts.push_back(with_commas(count) + " " + names[static_cast<size_t>(kind)]);
-  }
-  console.line(fmt::format("{}: {}{}", printable(folder.string()),
-                           parts.empty() ? "no lines" : join(parts, ", "),
-                           arguments.dry_run ? " (a dry run: nothing was written)" : ""));
-  return counts.contains(Kind::refused) ? exit_status::failed : exit_status::ok;
+int report(const std::vector<LineChange>& changes, const Arguments& arguments,
+           const UpdateOptions& options, Console& console) {
+  show_changes(changes, options, arguments.verbose || arguments.dry_run, console);
+  return any_refused(changes) ? exit_status::failed : exit_status::ok;
 }
 
 int update(const Arguments& arguments) {
@@ -74,7 +49,7 @@ int update(const Arguments& arguments) {
           return status;
         }
         const UpdateOptions options = update_options(arguments, case_paths(arguments));
-        return report(record_results(results, suite, options), arguments, options.folder, console);
+        return report(record_results(results, suite, options), arguments, options, console);
       });
 }
 
@@ -142,8 +117,7 @@ int accept(const Arguments& arguments) {
   Console console;
   const UpdateOptions options = update_options(arguments, {});
   warn_of_other_commits(merged, options.project, console);
-  return report(record_results(merged, cases_if_any(options.project), options), arguments,
-                options.folder, console);
+  return report(record_results(merged, cases_if_any(options.project), options), arguments, options, console);
 }
 
 int prune_orphans(const Arguments& arguments) {
@@ -159,7 +133,7 @@ int prune_orphans(const Arguments& arguments) {
     platforms = {arguments.platform};
   }
   Console console;
-  return report(prune(suite, platforms, options), arguments, options.folder, console);
+  return report(prune(suite, platforms, options), arguments, options, console);
 }
 
 Command baseline_command() {

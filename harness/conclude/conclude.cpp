@@ -50,6 +50,7 @@ void take_from_findings(Result& result) {
   std::set<Check> checks;
   for (const Finding& finding : result.findings) {
     if (finding.verdict != Verdict::skip) checks.insert(finding.check);
+    result.unguarded = result.unguarded || finding.as<Unguarded>() != nullptr;
     const auto* assessment = finding.as<Assessment>();
     if (assessment != nullptr && assessment->diagnosis && !result.picture)
       result.picture = assessment->diagnosis->picture;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "platform/fingerprint.h"
 #include "support/error.h"
 
 namespace ulpgate {
@@ -13,7 +14,7 @@ std::vector<Path> plugins_in(const Path& folder) {
   std::vector<Path> plugins;
   std::error_code absent;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
-    if (entry.path().extension() == ".so") plugins.push_back(entry.path());
+    if (is_plugin_file(entry.path())) plugins.push_back(entry.path());
   }
   std::ranges::sort(plugins);
   return plugins;
@@ -37,7 +38,7 @@ std::vector<Path> shipped_plugins() {
 }
 
 Path find_plugin(const std::string& name_or_path) {
-  if (name_or_path.find('/') != std::string::npos || name_or_path.ends_with(".so")) {
+  if (name_or_path.find('/') != std::string::npos || is_plugin_file(name_or_path)) {
     if (!fs::is_regular_file(name_or_path))
       reject("{}: no such plugin file", printable(name_or_path));
     return fs::canonical(name_or_path);

@@ -16,7 +16,7 @@ Path shipped_project();
 std::vector<Path> production_plugins();
 // Those, and the ones that run only on request.
 std::vector<Path> shipped_plugins();
-// By name, or by a path, which has a slash or ends in .so. Throws InputError.
+// By name, or by a path, which has a slash or ends in .so or .py. Throws InputError.
 Path find_plugin(const std::string& name_or_path);
 
 }  // namespace ulpgate

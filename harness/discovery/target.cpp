@@ -46,8 +46,10 @@ void require_effect(const Fingerprint& fingerprint, const std::string& key,
 
 Target start(const std::string& argument, const Launch& launch) {
   const auto unusable = [&](const std::string& cause) {
+    Words lines = split(cause, '\n');
+    std::ranges::transform(lines, lines.begin(), printable);
     return InputError(fmt::format("{}: not a usable plugin: {}", printable(launch.plugin.string()),
-                                  printable(cause)));
+                                  join(lines, "\n")));
   };
   Reply facts;
   try {

@@ -82,6 +82,9 @@ struct ModeChange {
   bool other = false;  // traps, or the x87 precision
 };
 
+// The kernel wrote the output to memory of its own, from which it was copied.
+struct Unguarded {};
+
 // Two calls on the same input gave other bits.
 struct VaryingBits {};
 
@@ -159,7 +162,7 @@ struct Finding {
   Verdict verdict = Verdict::pass;  // if this were the only finding
   std::string output = {};          // empty if it is about the whole call
   std::variant<std::monostate, Assessment, CallFailure, MemoryFault, ModeChange, VaryingBits,
-               OldResult, BatchDifference, EndGap, Intermittent, GoldenGap, Regression>
+               OldResult, BatchDifference, EndGap, Intermittent, GoldenGap, Regression, Unguarded>
       detail = {};
   Data data = Data::own;
   int64_t call = 1;                                  // on the own data, from 1

@@ -70,4 +70,32 @@ std::string explain(const LineChange& change) {
   return join(parts, "; ");
 }
 
+void show_changes(const std::vector<LineChange>& changes, const UpdateOptions& options, bool all,
+                  Console& console) {
+  using Kind = LineChange::Kind;
+  constexpr int64_t most_lines_shown = 20;
+  const Words names = {"unchanged", "added", "changed", "renamed", "removed", "refused"};
+  std::map<Kind, int64_t> counts;
+  for (const LineChange& change : changes) {
+    const bool refused = change.kind == Kind::refused;
+    const bool few = ++counts[change.kind] <= most_lines_shown;
+    if (change.kind == Kind::unchanged ||
+        !(few || refused || all))
+      continue;
+    const std::string detail = explain(change);
+    console.line(fmt::format("{}  {}  {}{}",
+                             console.paint(names[static_cast<size_t>(change.kind)],
+                                           refused ? Colour::red : Colour::yellow),
+                             change.platform, printable(change.id),
+                             detail.empty() ? "" : "  " + printable(detail)));
+  }
+  Words parts;
+  for (const auto& [kind, count] : counts) {
+    parts.push_back(with_commas(count) + " " + names[static_cast<size_t>(kind)]);
+  }
+  console.line(fmt::format("{}: {}{}", printable(options.folder.string()),
+                           parts.empty() ? "no lines" : join(parts, ", "),
+                           options.dry_run ? " (a dry run: nothing was written)" : ""));
+}
+
 }  // namespace ulpgate

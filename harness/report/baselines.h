@@ -2,6 +2,7 @@
 #pragma once
 
 #include "baseline/update.h"
+#include "report/console.h"
 
 namespace ulpgate {
 
@@ -13,5 +14,9 @@ std::string explain(const BaselineLine& stored, const BaselineLine& now, Change 
 
 // Why a line was changed or refused. It may be empty.
 std::string explain(const LineChange& change);
+
+// The refused lines, some or all of the others, and their counts.
+void show_changes(const std::vector<LineChange>& changes, const UpdateOptions& options, bool all,
+                  Console& console);
 
 }  // namespace ulpgate

@@ -38,6 +38,10 @@ void Console::erase_status() {
 }
 
 void Console::line(std::string_view text) {
+  if (text_ != nullptr) {
+    text_->append(text).push_back('\n');
+    return;
+  }
   erase_status();
   put(std::string(text) + "\n");
 }

@@ -11,6 +11,8 @@ enum class Colour { red = 31, green = 32, yellow = 33, bold = 1, faint = 2 };
 class Console {
  public:
   Console();
+  // Appends plain lines to the text instead.
+  explicit Console(std::string& text) : terminal_(false), colour_(false), text_(&text) {}
 
   bool is_terminal() const { return terminal_; }
   std::string paint(std::string_view text, Colour colour) const;
@@ -24,6 +26,7 @@ class Console {
 
   bool terminal_;
   bool colour_;
+  std::string* text_ = nullptr;
   bool has_status_ = false;
 };
 

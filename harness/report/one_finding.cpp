@@ -42,7 +42,7 @@ Words lines_for(const Finding& /*finding*/, const CallFailure& failure) {
                       "size limit (ulimit -f)",
                       bytes / (1 << 20))};
     case Kind::error:
-      return {"the back end reported an error: " + reason};
+      return split("the back end reported an error: " + reason, '\n');
     case Kind::bad_declaration:
       return {"the back end declared bad " + reason};
     case Kind::no_worker:
@@ -93,6 +93,8 @@ Words lines_for(const Finding& /*finding*/, const ModeChange& change) {
       "the kernel left the floating-point state changed: {}; whatever runs next would inherit it",
       join(modes, ", "))};
 }
+
+Words lines_for(const Finding& /*finding*/, Unguarded /*none*/) { return {unguarded_line}; }
 
 Words lines_for(const Finding& finding, VaryingBits /*none*/) {
   return {finding.verdict == Verdict::fail

@@ -5,6 +5,9 @@
 
 namespace ulpgate {
 
+inline const std::string unguarded_line =
+    "the memory checks could not apply to an output, since the kernel returned its own array";
+
 // What one finding says by itself, with no word of its step or its call. It may be nothing.
 Words lines_of(const Finding& finding, GuessCause guess = GuessCause::yes);
 

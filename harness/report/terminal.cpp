@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "report/one_finding.h"
 #include "report/variants.h"
 #include "report/wording.h"
 
@@ -29,7 +30,8 @@ std::string in_capitals(std::string text) {
 // Worth a few lines, though it fails nothing.
 bool is_notable(const Result& result) {
   return result.change == Change::drift || result.change == Change::worse ||
-         (result.verdict == Verdict::pass && !result.message.empty());
+         (result.verdict == Verdict::pass && !result.message.empty() &&
+          result.message != Words{unguarded_line});
 }
 
 }  // namespace
@@ -107,6 +109,7 @@ void TerminalReport::add(const Result& result) {
   const bool failing = fails_run(result, policy_);
   failing_ += failing ? 1 : 0;
   nondeterministic_ += result.record.nondeterministic ? 1 : 0;
+  unguarded_ += result.unguarded ? 1 : 0;
   sampled_ += result.record.sampled ? 1 : 0;
   if (result.verdict == Verdict::skip)
     ++skip_reasons_[platform.backend + ": " + join(result.message, "; ")];
@@ -207,6 +210,7 @@ void TerminalReport::finish(const Results& results) {
   if (nondeterministic_ > 0)
     console_.line("nondeterministic: " + counted(nondeterministic_, "result"));
   if (sampled_ > 0) console_.line("sampled: " + counted(sampled_, "result"));
+  if (unguarded_ > 0) console_.line(fmt::format("{}: {}", counted(unguarded_, "result"), unguarded_line));
   if (policy_.compared) summarise_baselines(results);
   const std::string outcome = interrupted ? console_.paint("INTERRUPTED", Colour::yellow)
                               : failing_ > 0 || fails_on_missing(results)

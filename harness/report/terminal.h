@@ -60,6 +60,7 @@ class TerminalReport {
   int64_t failing_ = 0;
   int64_t nondeterministic_ = 0;
   int64_t sampled_ = 0;
+  int64_t unguarded_ = 0;
   int64_t notes_ = 0;
 };
 

@@ -70,6 +70,7 @@ ordered_json to_json(const Result& result, const Platform& platform) {
   json["reused"] = result.reused;
   json["gated"] = result.gated;
   if (result.unsupported) json["unsupported"] = true;
+  if (result.unguarded) json["unguarded"] = true;
   for (const double limit : result.loss_limits) json["loss_limits"].push_back(json_real(limit));
   if (result.judged == Verdict::flaky)
     json["replay"] = {{"workers", result.effort.workers}, {"repeats", result.effort.calls}};
@@ -145,6 +146,7 @@ Result read_result(const JsonNode& node, const Words& platforms) {
   result.gated =
       gated ? gated->flag() : result.change != Change::added && result.change != Change::stale;
   if (const auto flag = node.find("unsupported")) result.unsupported = flag->flag();
+  if (const auto flag = node.find("unguarded")) result.unguarded = flag->flag();
   if (const auto limits = node.find("loss_limits")) {
     for (const JsonNode& limit : limits->items()) result.loss_limits.push_back(limit.real());
   }
@@ -247,8 +249,9 @@ bool is_results_file(const Path& path) {
   return glob_match(R"({"format":*,"shard":*)", start);
 }
 
-Results read_results(const Path& path) {
-  const JsonNode root = JsonNode::read(path, max_results_bytes);
+Results read_results(const Path& path) { return results_in(JsonNode::read(path, max_results_bytes)); }
+
+Results results_in(const JsonNode& root) {
   root.require_format(results_format);
   if (!root.find("results")) root.reject("this is not a results file, which `run --json` writes");
   Results results;

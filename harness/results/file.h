@@ -17,6 +17,7 @@ constexpr std::string_view results_tail = "\n]}\n";
 bool is_results_file(const Path& path);
 // Throws InputError. The names that become paths among the baselines are checked.
 Results read_results(const Path& path);
+Results results_in(const JsonNode& root);
 
 bool is_in_bundle(const Path& file);
 // These files, and those below these folders or in these bundles. Throws InputError if there are

@@ -36,7 +36,8 @@ class Shards {
   std::map<int64_t, std::string> files_;
 };
 
-// Returns its key among the merged platforms.
+}  // namespace
+
 std::string add_platform(Results& merged, const std::string& key, const Platform& platform) {
   for (int number = 1;; ++number) {
     std::string candidate = number == 1 ? key : fmt::format("{}#{}", key, number);
@@ -46,8 +47,6 @@ std::string add_platform(Results& merged, const std::string& key, const Platform
       return candidate;
   }
 }
-
-}  // namespace
 
 Results merge_results(const std::vector<Path>& files) {
   Results merged;

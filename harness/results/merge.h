@@ -5,6 +5,9 @@
 
 namespace ulpgate {
 
+// Returns its key among the merged platforms.
+std::string add_platform(Results& merged, const std::string& key, const Platform& platform);
+
 // Sorted, so that the order of the files does not matter. A platform's key gets a number where
 // two fingerprints or commits share it. Throws InputError if a shard is missing or anything is
 // there twice.

@@ -78,6 +78,7 @@ struct Result {
   bool gated = false;        // this machine has a baseline line of its own for this problem
   bool unsupported = false;  // a skip, because the back end lacks the problem
   bool pooled = false;       // it is regressed only together with other instances of its case
+  bool unguarded = false;    // the memory checks could not apply to some output
   double seconds = 0;
   Words rules;
   std::string expect_reason;

@@ -43,12 +43,19 @@ Attempt examine(const Job& job) {
   const Problem problem = problem_of(job.instance);
   const Resolved& settings = *job.instance.settings;
   const Tensors outputs = given_outputs(job.instance, problem);
+  if (!settings.skip_reason)
+    return judge_given(job, problem, make_inputs(job.instance, problem), outputs);
   Attempt attempt = blank_attempt(job, problem);
-  if (settings.skip_reason) {
-    attempt.findings.add(call_failure({CallFailure::Kind::skipped_by_rule, *settings.skip_reason}));
-    return attempt;
-  }
-  const Tensors inputs = make_inputs(job.instance, problem);
+  attempt.findings.add(call_failure({CallFailure::Kind::skipped_by_rule, *settings.skip_reason}));
+  return attempt;
+}
+
+}  // namespace
+
+Attempt judge_given(const Job& job, const Problem& problem, const Tensors& inputs,
+                    const Tensors& outputs) {
+  const Resolved& settings = *job.instance.settings;
+  Attempt attempt = blank_attempt(job, problem);
   attempt.record.input_digest = digest(inputs);
   attempt.record.output_digest = digest(outputs);
   attempt.record.samples = sample_values(outputs);
@@ -58,8 +65,6 @@ Attempt examine(const Job& job) {
   if (outputs.size() == 1) attempt.record.errors.clear();
   return attempt;
 }
-
-}  // namespace
 
 Results check_files(const std::vector<Case>& cases, const Words& filters,
                     const Publishing& publishing) {

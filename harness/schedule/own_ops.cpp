@@ -71,9 +71,10 @@ void require_known_ops(const std::vector<Job>& jobs) {
   for (const auto& [path, launch] : plugins) {
     if (!unknown.empty()) strike_out(launch, unknown, names);
   }
-  // The shipped formulas run where a back end has their ops, and are skipped elsewhere.
+  // The shipped formulas run where a back end has their ops, and are skipped elsewhere. Those in
+  // Python have only built-in ops, and are slow to start.
   for (const Path& plugin : shipped_plugins()) {
-    if (unknown.empty() || plugins.contains(plugin)) continue;
+    if (unknown.empty() || plugins.contains(plugin) || is_python(plugin)) continue;
     Launch launch = jobs.front().target->launch;
     launch.plugin = plugin;
     strike_out_listed(launch, unknown);

@@ -65,6 +65,7 @@ std::vector<WireAttribute> wire_attributes(const Attributes& attributes) {
     WireAttribute& wire = list.emplace_back(WireAttribute{name});
     std::visit(
         [&]<class Value>(const Value& value) {
+          wire.is_list = !std::is_scalar_v<Value> && !std::is_same_v<Value, std::string>;
           if constexpr (std::is_same_v<Value, std::string>) {
             wire.is_text = true;
             wire.text = value;

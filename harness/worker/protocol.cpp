@@ -10,7 +10,7 @@ namespace ulpgate {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferSlot, number, offset, capacity, bytes, tail)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireTensor, name, type_code, bits, shape, strides, flags, alias,
                                    slot, scale, zero_point, block)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireAttribute, name, is_text, text, integers, reals)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireAttribute, name, is_text, text, integers, reals, is_list)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireStep, op, attributes, input)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireProblem, op, inputs, outputs, attributes, epilogue, options,
                                    scratch_limit)

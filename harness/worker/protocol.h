@@ -46,6 +46,7 @@ struct WireAttribute {
   std::string text = {};
   std::vector<int64_t> integers = {};
   std::vector<double> reals = {};
+  bool is_list = false;
 };
 
 struct WireStep {

@@ -1,30 +1,16 @@
 // The harness's handle on a child process that has loaded one plugin.
 #pragma once
 
-#include <sys/types.h>
-
 #include <memory>
 #include <stdexcept>
 
-#include "platform/variant.h"
 #include "support/descriptor.h"
-#include "support/files.h"
 #include "worker/guarded.h"
+#include "worker/launch.h"
 
 namespace ulpgate {
 
 class Session;
-
-constexpr const char* emulator = "qemu-x86_64";
-
-struct Launch {
-  Path program;
-  Path plugin;
-  Variant variant;
-  double timeout_seconds;  // for each request
-  int device;
-  bool in_process = false;  // for a debugger: there is no child, and so no timeout
-};
 
 // The worker died or hung, and is gone.
 struct WorkerLost : std::runtime_error {

@@ -53,6 +53,7 @@ typedef struct ulpgate_attribute {
   const int64_t* integers;
   const double* reals;
   const char* text;
+  int32_t is_list; /* tells a list of one number from a number; check `size` first */
 } ulpgate_attribute;
 
 /* A fused elementwise op. The result so far is its first operand. */

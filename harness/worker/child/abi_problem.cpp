@@ -11,7 +11,8 @@ ulpgate_attribute abi_attribute(const WireAttribute& wire) {
           wire.is_text ? 1 : wire.reals.size(),
           wire.integers.empty() ? nullptr : wire.integers.data(),
           wire.reals.empty() ? nullptr : wire.reals.data(),
-          wire.is_text ? wire.text.c_str() : nullptr};
+          wire.is_text ? wire.text.c_str() : nullptr,
+ wire.is_list ? 1 : 0};
 }
 
 }  // namespace

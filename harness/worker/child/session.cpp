@@ -75,22 +75,25 @@ Reply Session::finish(ulpgate_status status, const std::string& message) {
 }
 
 // Loading a library that was built with -ffast-math is enough to change the state.
-Reply Session::open(const std::string& path, const ulpgate_settings& settings) {
+Reply Session::open(const PluginSource& source, const ulpgate_settings& settings) {
   const FloatState own;
-  Reply reply = load_and_open(path, settings);
+  Reply reply = load_and_open(source, settings);
   opened_state_ = FloatState();
   if (reply.status == ULPGATE_OK) pool_states_.emplace(library_);
   own.restore();
   return reply;
 }
 
-Reply Session::load_and_open(const std::string& path, const ulpgate_settings& settings) {
+Reply Session::load_and_open(const PluginSource& source, const ulpgate_settings& settings) {
   report_machine(reply_);
   if (settings.isa != nullptr && std::ranges::count(usable_isas(), settings.isa) == 0) {
     return finish(ULPGATE_UNSUPPORTED, std::string("this CPU has no ") + settings.isa);
   }
   // A plugin that names no ISA of its own has one code path, which runs under any.
   if (settings.isa != nullptr) reply_.facts.emplace_back("isa", settings.isa);
+  if (const auto* made = std::get_if<const ulpgate_plugin*>(&source))
+    return open_loaded(*made, settings);
+  const auto& path = std::get<std::string>(source);
   library_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library_ == nullptr) {
     const std::string error = dlerror();
@@ -100,7 +103,10 @@ Reply Session::load_and_open(const std::string& path, const ulpgate_settings& se
   const auto entry =
       reinterpret_cast<decltype(&ulpgate_plugin_entry)>(dlsym(library_, "ulpgate_plugin_entry"));
   if (entry == nullptr) return finish(status_bad_plugin, "it does not export ulpgate_plugin_entry");
-  const ulpgate_plugin* theirs = entry();
+  return open_loaded(entry(), settings);
+}
+
+Reply Session::open_loaded(const ulpgate_plugin* theirs, const ulpgate_settings& settings) {
   if (theirs != nullptr && theirs->abi_version != ULPGATE_ABI_VERSION) {
     return finish(status_bad_plugin,
                   "it was built for ABI version " + std::to_string(theirs->abi_version) +

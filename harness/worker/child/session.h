@@ -12,6 +12,9 @@
 
 namespace ulpgate {
 
+// A shared library's path, or a plugin that the process has made itself, as Python does.
+using PluginSource = std::variant<std::string, const ulpgate_plugin*>;
+
 // One loaded plugin, and the host's side of the ABI.
 class Session {
  public:
@@ -19,7 +22,7 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  Reply open(const std::string& path, const ulpgate_settings& settings);
+  Reply open(const PluginSource& source, const ulpgate_settings& settings);
   Reply answer(const Request& request);
 
   // The buffer of the running call whose guard pages hold this address. Safe in a signal handler.
@@ -44,7 +47,8 @@ class Session {
   // The address that the kernel sees. Throws the status if a device call fails.
   void* lend(const std::string& name, const Buffer& buffer, int64_t scratch);
   void* allocate_scratch(size_t bytes);
-  Reply load_and_open(const std::string& path, const ulpgate_settings& settings);
+  Reply load_and_open(const PluginSource& source, const ulpgate_settings& settings);
+  Reply open_loaded(const ulpgate_plugin* theirs, const ulpgate_settings& settings);
   void run_kernel();
   // Calls the plugin in the floating-point state that it chose when it opened, notes what it leaves
   // changed, and returns in this thread's own state.
