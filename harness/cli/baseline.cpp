@@ -117,7 +117,8 @@ int accept(const Arguments& arguments) {
   Console console;
   const UpdateOptions options = update_options(arguments, {});
   warn_of_other_commits(merged, options.project, console);
-  return report(record_results(merged, cases_if_any(options.project), options), arguments, options, console);
+  return report(record_results(merged, cases_if_any(options.project), options), arguments, options,
+                console);
 }
 
 int prune_orphans(const Arguments& arguments) {

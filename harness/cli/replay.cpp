@@ -69,7 +69,8 @@ void move_in_process(std::vector<Replay>& replays) {
         "--in-process has no worker to emulate or launch; add --cpu native or --variant default");
   }
   if (is_python(launch.plugin))
-    reject("--in-process cannot load a Python back end; call it on the tensors of a bundle instead");
+    reject(
+        "--in-process cannot load a Python back end; call it on the tensors of a bundle instead");
   launch.in_process = true;
 }
 

@@ -49,7 +49,7 @@ void require_output(const std::string& flag, const Path& file, const Arguments& 
     };
     const char* victim = lies_in(project_folder(cases) / "cases")      ? "a case file"
                          : lies_in(baselines_folder(arguments, cases)) ? "a baseline"
-                         : was_read(file) || is_plugin_file(real) ? "an input"
+                         : was_read(file) || is_plugin_file(real)      ? "an input"
                                                                        : nullptr;
     if (victim != nullptr)
       reject("{} {} would overwrite {}", flag, printable(file.string()), victim);

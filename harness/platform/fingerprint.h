@@ -59,7 +59,9 @@ bool names_a_gpu(const std::string& platform_name);
 bool is_plain_name(const std::string& name);
 
 inline bool is_python(const Path& plugin) { return plugin.extension() == ".py"; }
-inline bool is_plugin_file(const Path& path) { return path.extension() == ".so" || is_python(path); }
+inline bool is_plugin_file(const Path& path) {
+  return path.extension() == ".so" || is_python(path);
+}
 
 // A plain name that cannot be taken for a plugin's path.
 inline bool is_backend_name(const std::string& name) {

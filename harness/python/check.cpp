@@ -59,7 +59,8 @@ Policy policy_in(const JsonNode& run) {
   Policy policy = {.fail_on = read_words(run, "fail_on")};
   Words gates = gate_names;
   // Tests have no rules, and a line is not missing where its test was left out.
-  std::erase_if(gates, [](const std::string& gate) { return gate == "missing" || gate == "xpass"; });
+  std::erase_if(gates,
+                [](const std::string& gate) { return gate == "missing" || gate == "xpass"; });
   for (const std::string& gate : policy.fail_on) {
     if (!contains(gates, gate)) throw InputError(unknown_word("state", gate, gates));
   }

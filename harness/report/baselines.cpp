@@ -43,9 +43,9 @@ std::string explain(const BaselineLine& stored, const BaselineLine& now, Change 
   return join(parts, "; ");
 }
 
-std::string explain(const LineChange& change) {
+std::string explain(const LineChange& change, const std::string& way_to_accept) {
   using Refusal = LineChange::Refusal;
-  const std::string way_out = "; --accept-regressions --reason TEXT records it";
+  const std::string way_out = "; " + way_to_accept + " records it";
   switch (change.refusal) {
     case Refusal::wrong:
       return "its verdict is " +
@@ -79,10 +79,10 @@ void show_changes(const std::vector<LineChange>& changes, const UpdateOptions& o
   for (const LineChange& change : changes) {
     const bool refused = change.kind == Kind::refused;
     const bool few = ++counts[change.kind] <= most_lines_shown;
-    if (change.kind == Kind::unchanged ||
-        !(few || refused || all))
-      continue;
-    const std::string detail = explain(change);
+    if (change.kind == Kind::unchanged || !(few || refused || all)) continue;
+    const std::string detail =
+        explain(change, options.test_files.empty() ? "--accept-regressions --reason TEXT"
+                                                   : "--ulpgate-accept-regressions REASON");
     console.line(fmt::format("{}  {}  {}{}",
                              console.paint(names[static_cast<size_t>(change.kind)],
                                            refused ? Colour::red : Colour::yellow),

@@ -13,7 +13,7 @@ std::string describe(const Difference& difference);
 std::string explain(const BaselineLine& stored, const BaselineLine& now, Change change);
 
 // Why a line was changed or refused. It may be empty.
-std::string explain(const LineChange& change);
+std::string explain(const LineChange& change, const std::string& way_to_accept);
 
 // The refused lines, some or all of the others, and their counts.
 void show_changes(const std::vector<LineChange>& changes, const UpdateOptions& options, bool all,

@@ -17,7 +17,8 @@ std::string in_counts(const Results& results, Key Result::*key) {
   std::map<Key, int64_t> counts;
   for (const Result& result : results.results) ++counts[result.*key];
   Words parts;
-  for (const auto& [each, count] : counts) parts.push_back(with_commas(count) + " " + name_of(each));
+  for (const auto& [each, count] : counts)
+    parts.push_back(with_commas(count) + " " + name_of(each));
   return join(parts, ", ");
 }
 
@@ -32,7 +33,8 @@ Words margins(const Results& results) {
   if (results.results.empty()) return {"nothing was checked"};
   Words lines = {fmt::format("{}: {}", counted(std::ssize(results.results), "result"),
                              in_counts(results, &Result::verdict))};
-  if (std::ranges::any_of(results.results, [](auto& each) { return each.change != Change::added; })) {
+  if (std::ranges::any_of(results.results,
+                          [](auto& each) { return each.change != Change::added; })) {
     lines.push_back("baselines: " + in_counts(results, &Result::change));
     if (std::string note = ungated_note(results); !note.empty()) lines.push_back(std::move(note));
   }

@@ -210,7 +210,8 @@ void TerminalReport::finish(const Results& results) {
   if (nondeterministic_ > 0)
     console_.line("nondeterministic: " + counted(nondeterministic_, "result"));
   if (sampled_ > 0) console_.line("sampled: " + counted(sampled_, "result"));
-  if (unguarded_ > 0) console_.line(fmt::format("{}: {}", counted(unguarded_, "result"), unguarded_line));
+  if (unguarded_ > 0)
+    console_.line(fmt::format("{}: {}", counted(unguarded_, "result"), unguarded_line));
   if (policy_.compared) summarise_baselines(results);
   const std::string outcome = interrupted ? console_.paint("INTERRUPTED", Colour::yellow)
                               : failing_ > 0 || fails_on_missing(results)

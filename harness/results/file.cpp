@@ -249,7 +249,9 @@ bool is_results_file(const Path& path) {
   return glob_match(R"({"format":*,"shard":*)", start);
 }
 
-Results read_results(const Path& path) { return results_in(JsonNode::read(path, max_results_bytes)); }
+Results read_results(const Path& path) {
+  return results_in(JsonNode::read(path, max_results_bytes));
+}
 
 Results results_in(const JsonNode& root) {
   root.require_format(results_format);

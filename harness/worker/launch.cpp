@@ -54,7 +54,8 @@ Words command_for(const Launch& launch) {
   // QEMU would otherwise warn of each feature of the model that it does not emulate.
   const Words emulation =
       variant.cpu.empty() ? Words() : Words{emulator, "-cpu", variant.cpu + ",check=off"};
-  const Words python = {python_for(variant), "-u", launch.program.parent_path() / "python/worker.py"};
+  const Words python = {python_for(variant), "-u",
+                        launch.program.parent_path() / "python/worker.py"};
   // "python3" may be a script, so only Python knows the file that the emulator must be given.
   const std::vector<Words> parts = is_python(launch.plugin)
                                        ? std::vector{python, arguments, emulation}

@@ -65,7 +65,8 @@ class WarmProcess {
     if (process_ == 0) return 0;
     send_descriptors(socket_.get(), descriptors);
     pid_t child = 0;
-    if (answers_in_time() && read(socket_.get(), &child, sizeof child) == sizeof child) return child;
+    if (answers_in_time() && read(socket_.get(), &child, sizeof child) == sizeof child)
+      return child;
     stop();
     return 0;
   }

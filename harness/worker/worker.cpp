@@ -42,9 +42,9 @@ Worker::Worker(const Launch& launch)
              1);
     }
     own_session_ = std::make_unique<Session>(memory_file_.get());
-    handshake_ =
-        own_session_->open(launch.plugin.string(), {sizeof(ulpgate_settings), variant.threads, launch.device,
-                                           variant.isa.empty() ? nullptr : variant.isa.c_str()});
+    handshake_ = own_session_->open(launch.plugin.string(),
+                                    {sizeof(ulpgate_settings), variant.threads, launch.device,
+                                     variant.isa.empty() ? nullptr : variant.isa.c_str()});
     return;
   }
   start();

@@ -12,7 +12,7 @@ ulpgate_attribute abi_attribute(const WireAttribute& wire) {
           wire.integers.empty() ? nullptr : wire.integers.data(),
           wire.reals.empty() ? nullptr : wire.reals.data(),
           wire.is_text ? wire.text.c_str() : nullptr,
- wire.is_list ? 1 : 0};
+          wire.is_list ? 1 : 0};
 }
 
 }  // namespace
