@@ -1,0 +1,91 @@
+"""Sorts, and the indices of the largest values."""
+
+import torch
+from torch import Tensor
+
+from ulpgate._tracing.decompositions.parts import (
+    OURS,
+    aten,
+    decomposes,
+    hits_of,
+    last_hit,
+    positions,
+    summable,
+)
+
+# Comparing every pair of a longer row would cost too much.
+_LONGEST_RANKED_ROW = 2048
+
+_library = torch.library.Library("ulpgate", "FRAGMENT")  # type: ignore[no-untyped-call]
+# A formula has the first. The second is refused by its name, if a result needs it.
+for _name in ("sorted", "indices_of_a_long_sort"):
+    _library.define(f"{_name}(Tensor x, int dim) -> Tensor")
+    torch.library.register_fake(
+        f"ulpgate::{_name}", lambda x, _: x.new_empty(x.shape), lib=_library
+    )
+
+
+def _order(x: Tensor, dim: int, descending: bool, count: int, stable: bool) -> Tensor:
+    """The first indices of a sort. Unless it is stable, those of equal values are unspecified.
+
+    A computed value is never surely equal to the maximum, not even the maximum itself. So each is
+    compared with the others, and an index is in doubt only where two are nearly tied.
+    """
+    rows = (x if descending else -summable(x)).movedim(dim, -1)
+    places = positions(rows, -1)
+    if len(places) > _LONGEST_RANKED_ROW:
+        if count > 1:
+            refused: Tensor = torch.ops.ulpgate.indices_of_a_long_sort(x, dim)
+            return refused.narrow(dim, 0, count).long()
+        is_largest = rows == rows.amax(-1, keepdim=True)
+        return torch.where(is_largest, places, len(places) - 1).amin(-1, True).movedim(-1, dim)
+    own, other = rows.unsqueeze(-1), rows.unsqueeze(-2)
+    later = torch.where(places > places[:, None], other > own, False)
+    rank = torch.where(places < places[:, None], other >= own, later).sum(-1)
+    at_rank = hits_of(rank, count)
+    indices = last_hit(at_rank).clamp(min=0)
+    if not stable:
+        is_tied = torch.where(places != places[:, None], other == own, False).any(-1)
+        # In a formula, 0 // 0 is unspecified. So this is a valid index, and any other passes.
+        any_index = torch.where(places[:1] // 0 > 0, len(places) - 1, 0)
+        indices = torch.where((at_rank & is_tied.unsqueeze(-2)).any(-1), any_index, indices)
+    return indices.movedim(-1, dim)
+
+
+@decomposes(aten.sort.default, aten.sort.stable)
+def _sort(
+    x: Tensor, dim: int = -1, descending: bool = False, stable: bool = False
+) -> tuple[Tensor, Tensor]:
+    return _top(x, x.shape[dim] if x.dim() else 1, dim, descending, stable=bool(stable))
+
+
+@decomposes(aten.topk.default)
+def _top(
+    x: Tensor,
+    k: int,
+    dim: int = -1,
+    largest: bool = True,
+    sorted: bool = True,
+    stable: bool = False,
+) -> tuple[Tensor, Tensor]:
+    if not sorted:
+        raise NotImplementedError("with sorted=False, the order is unspecified")
+    if x.dim() == 0:
+        return x, x.new_zeros((), dtype=torch.int64)
+    ascending = torch.ops.ulpgate.sorted(x, dim)
+    values = (ascending.flip(dim) if largest else ascending).narrow(dim, 0, k)
+    return values, _order(x, dim, largest, k, stable)
+
+
+def _extreme(x: Tensor, dim: int | None, keepdim: bool, largest: bool) -> tuple[Tensor, Tensor]:
+    values = (torch.amax if largest else torch.amin)(x, () if dim is None else dim, keepdim)
+    rows, axis = (x.flatten(), 0) if dim is None or x.dim() == 0 else (x, dim)
+    return values, _order(rows, axis, largest, 1, True).reshape(values.shape)
+
+
+OURS |= {
+    aten.max.dim: lambda x, dim, keepdim=False: _extreme(x, dim, keepdim, True),
+    aten.min.dim: lambda x, dim, keepdim=False: _extreme(x, dim, keepdim, False),
+    aten.argmax.default: lambda x, dim=None, keepdim=False: _extreme(x, dim, keepdim, True)[1],
+    aten.argmin.default: lambda x, dim=None, keepdim=False: _extreme(x, dim, keepdim, False)[1],
+}
