@@ -1,0 +1,1 @@
+"""A model's distinct ops as cases: `python -m ulpgate.capture`, and `ulpgate.cases_from`."""
