@@ -28,6 +28,7 @@ get_property(plugins GLOBAL PROPERTY ULPGATE_PLUGINS)
 foreach(target IN LISTS plugins ITEMS ulpgate-worker)
   ulpgate_install(${target})
 endforeach()
+ulpgate_install(ulpgate_python)
 ulpgate_install(ulpgate EXPORT ulpgate)
 ulpgate_install(ulpgate_judge EXPORT ulpgate)
 
@@ -38,21 +39,37 @@ foreach(target ulpgate_cublas ulpgate_cudnn)
   endif()
 endforeach()
 
-# Libraries that are not the system's, such as conda-forge's, travel with the installation.
-set(system_library "^(/usr)?/lib(64)?/")
+# The libraries, and the licences of those and of what is compiled in.
+set(compiled_in ${ULPGATE_DLPACK_DIR}/dlpack/dlpack.h)
+foreach(package CLI11 nlohmann_json)
+  list(APPEND compiled_in ${${package}_CONFIG})
+endforeach()
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a
+  OUTPUT_VARIABLE static_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+list(APPEND compiled_in ${static_runtime})
 if(TARGET ulpgate_onednn)
-  set(search_also "MODULES [[$<TARGET_FILE:ulpgate_onednn>]]")
+  set(onednn $<TARGET_FILE:ulpgate_onednn>)
 endif()
 if(TARGET ulpgate_openblas)
-  string(APPEND search_also " LIBRARIES [[${ULPGATE_OPENBLAS_LIBRARY}]]")
-  set(loaded_at_run_time "[[${ULPGATE_OPENBLAS_LIBRARY}.0]]")
+  set(openblas ${ULPGATE_OPENBLAS_LIBRARY}.0)
 endif()
 install(CODE "
-  file(GET_RUNTIME_DEPENDENCIES RESOLVED_DEPENDENCIES_VAR libraries
-    EXECUTABLES [[$<TARGET_FILE:ulpgate>]] ${search_also} POST_EXCLUDE_REGEXES [[${system_library}]])
-  list(APPEND libraries ${loaded_at_run_time})
-  list(FILTER libraries EXCLUDE REGEX [[${system_library}]])
-  file(INSTALL \${libraries} DESTINATION \${CMAKE_INSTALL_PREFIX}/${runtime} FOLLOW_SYMLINK_CHAIN)")
+  set(program [[$<TARGET_FILE:ulpgate>]])
+  set(modules [[${onednn}]])
+  set(loaded_at_run_time [[${openblas}]])
+  set(compiled_in [[${compiled_in}]])
+  set(runtime ${runtime})
+  set(in_a_wheel ${SKBUILD})
+  include([[${CMAKE_CURRENT_LIST_DIR}/bundle.cmake]])")
+
+# A wheel has the Python package outside the installation.
+install(FILES python/worker.py DESTINATION lib/ulpgate/python)
+install(DIRECTORY python/on-request DESTINATION lib/ulpgate)
+if(NOT SKBUILD)
+  install(DIRECTORY python/ulpgate DESTINATION lib/ulpgate/python PATTERN __pycache__ EXCLUDE)
+endif()
+install(DIRECTORY python/cases python/example DESTINATION share/ulpgate/python
+  PATTERN __pycache__ EXCLUDE PATTERN .pytest_cache EXCLUDE)
 
 # DLPack has a folder of its own, so that it replaces nobody's copy.
 install(TARGETS ulpgate_sdk EXPORT ulpgate INCLUDES DESTINATION include include/ulpgate/dlpack)
@@ -77,7 +94,12 @@ foreach(part config config-version functions)
   install(FILES ${PROJECT_BINARY_DIR}/${package}/ulpgate-${part}.cmake DESTINATION ${package})
 endforeach()
 
-if(PROJECT_IS_TOP_LEVEL)
+if(SKBUILD)
+  install(FILES cmake/wheel-config.cmake RENAME ulpgate-config.cmake
+    DESTINATION ${SKBUILD_DATA_DIR}/share/cmake/ulpgate)
+  install(FILES ${PROJECT_BINARY_DIR}/${package}/ulpgate-config-version.cmake
+    DESTINATION ${SKBUILD_DATA_DIR}/share/cmake/ulpgate)
+elseif(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)
   set(CPACK_PACKAGE_FILE_NAME ulpgate-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
   include(CPack)

@@ -59,6 +59,25 @@ conda_environment() {
   echo "$*" > "$folder/.ulpgate-packages"
 }
 
+# python_environment FOLDER REQUIREMENT... is the same for a virtual environment and pip.
+python_environment() {
+  local folder=$1
+  shift
+  [[ $(cat "$folder/.ulpgate-packages" 2> /dev/null) != "$*" || ! -e $folder/bin/python ]] || return 0
+  python3 -c 'import ensurepip' 2> /dev/null || apt_install python3-venv
+  echo "installing from PyPI into $folder: $*" >&2
+  { python3 -m venv --clear "$folder" && "$folder/bin/pip" install --quiet "$@"; } >&2 ||
+    fail "pip could not provide: $*"
+  echo "$*" > "$folder/.ulpgate-packages"
+}
+
+# What the Python package is tested with. It is several gigabytes, so all checkouts share it.
+python_libraries=${XDG_CACHE_HOME:-$HOME/.cache}/ulpgate/python
+install_python_libraries() {
+  python_environment "$python_libraries" torch==2.16.0 triton==3.9.0 jax==0.10.2 onnx==1.24.0 numpy==2.4.6 \
+    ml_dtypes==0.7.0 pytest==9.2.0 pytest-xdist==3.9.0
+}
+
 # build_in FOLDER TARGET CMAKE_ARGUMENT... is silent when there is nothing to do.
 build_in() {
   local folder=$1 target=$2
@@ -82,18 +101,23 @@ exclusively() {
   (flock 9 && "$@") 9> "$root/.deps/lock"
 }
 
-install_and_build() {
+# Sets `libraries` to their prefix, which is empty for the system's.
+install_libraries() {
   need_build_tools
-  local prefix=""
+  libraries=""
   case $packages in
     conda)
-      prefix=$root/.deps/env
-      conda_environment "$prefix" "${conda_libraries[@]}"
+      libraries=$root/.deps/env
+      conda_environment "$libraries" "${conda_libraries[@]}"
       ;;
     apt) apt_install "${apt_libraries[@]}" ;;
     *) fail "ULPGATE_PACKAGES is \"$packages\"; expected conda or apt" 2 ;;
   esac
-  build_in "$build" "$1" -S "$root" -DCMAKE_PREFIX_PATH="$prefix" \
+}
+
+install_and_build() {
+  install_libraries
+  build_in "$build" "$1" -S "$root" -DCMAKE_PREFIX_PATH="$libraries" \
     -DULPGATE_WARNINGS_AS_ERRORS="${ULPGATE_WARNINGS_AS_ERRORS:-OFF}"
 }
 
