@@ -89,7 +89,10 @@ class Values:
         is_small = all(each is None or math.prod(each) <= _MOST_COMPUTED for each in shapes)
         if not is_small or any(value is None for value in inputs.values()):
             return
-        results = ReferenceEvaluator(node, opsets=self.opsets).run(None, inputs)
+        # For a bare node, the evaluator would take the newest version of its op.
+        ends = (map(helper.make_empty_tensor_value_info, each) for each in (inputs, node.output))
+        graph = helper.make_graph([node], "", *map(list, ends))
+        results = ReferenceEvaluator(graph, opsets=self.opsets).run(None, inputs)
         for name, value in zip(node.output, map(np.asarray, results), strict=True):
             self.constants[name] = value
             element = helper.np_dtype_to_tensor_dtype(value.dtype)
