@@ -64,7 +64,8 @@ install(CODE "
 
 # A wheel has the Python package outside the installation.
 install(FILES python/worker.py DESTINATION lib/ulpgate/python)
-install(DIRECTORY python/on-request DESTINATION lib/ulpgate)
+install(FILES python/on-request/torch_on_cpu.py DESTINATION lib/ulpgate/on-request RENAME torch.py)
+install(FILES python/on-request/torch_on_gpu.py DESTINATION lib/ulpgate/on-request RENAME torch-gpu.py)
 if(NOT SKBUILD)
   install(DIRECTORY python/ulpgate DESTINATION lib/ulpgate/python PATTERN __pycache__ EXCLUDE)
 endif()

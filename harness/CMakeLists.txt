@@ -64,10 +64,10 @@ file(MAKE_DIRECTORY ${python_folder} ${python_folder}/../on-request)
 foreach(part ulpgate worker.py)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/${part} ${python_folder}/${part} SYMBOLIC)
 endforeach()
-foreach(backend torch.py torch-gpu.py)
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/on-request/${backend}
-    ${python_folder}/../on-request/${backend} SYMBOLIC)
-endforeach()
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/on-request/torch_on_cpu.py
+  ${python_folder}/../on-request/torch.py SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/on-request/torch_on_gpu.py
+  ${python_folder}/../on-request/torch-gpu.py SYMBOLIC)
 
 file(GLOB hot_sources CONFIGURE_DEPENDS tensor/*.cpp noise/*.cpp)
 set_source_files_properties(${hot_sources} reference/loop_nest.cpp reference/projection.cpp reference/tile.cpp

@@ -43,24 +43,53 @@ def self_timed(command: list[str]) -> Cost:
     return cost._replace(cpu=cpu, wall=wall)
 
 
-def medians(programs: Path, workload: str, rounds: int, folder: str) -> dict[str, Cost]:
-    cases = str(HERE / "workloads" / f"{workload}.json")
-    ulpgate = str(programs / "ulpgate")
-    flags = [cases, "--backend", "onednn", "--baselines"]
-    whole([ulpgate, "baseline", "update", *flags, folder], "added")
+def under_pytest(cases: str) -> Cost:
     pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-    contenders: dict[str, Callable[[], Cost]] = {
-        "first run": lambda: whole([ulpgate, "run", *flags, f"{folder}/none"], " new"),
-        "unchanged run": lambda: whole([ulpgate, "run", *flags, folder, "--strict"], " same"),
-        "warm PyTorch": lambda: self_timed([sys.executable, str(HERE / "torch_check.py"), cases]),
-        "pytest": lambda: whole([*pytest, str(HERE / "torch_pytest.py")], "passed", WORKLOAD=cases),
-        "kernel alone": lambda: self_timed([str(programs / "ulpgate-kernel-alone"), cases]),
-    }
+    return whole([*pytest, str(HERE / "torch_pytest.py")], "passed", WORKLOAD=cases)
+
+
+def in_turn(contenders: dict[str, Callable[[], Cost]], rounds: int) -> dict[str, Cost]:
     costs = [{name: run() for name, run in contenders.items()} for _ in range(rounds)]
     return {
         name: Cost(*map(statistics.median, zip(*(cost[name] for cost in costs), strict=True)))
         for name in contenders
     }
+
+
+def medians(programs: Path, workload: str, rounds: int, folder: str) -> dict[str, Cost]:
+    cases = str(HERE / "workloads" / f"{workload}.json")
+    ulpgate = str(programs / "ulpgate")
+    flags = [cases, "--backend", "onednn", "--baselines"]
+    whole([ulpgate, "baseline", "update", *flags, folder], "added")
+    contenders: dict[str, Callable[[], Cost]] = {
+        "first run": lambda: whole([ulpgate, "run", *flags, f"{folder}/none"], " new"),
+        "unchanged run": lambda: whole([ulpgate, "run", *flags, folder, "--strict"], " same"),
+        "warm PyTorch": lambda: self_timed([sys.executable, str(HERE / "torch_check.py"), cases]),
+        "pytest": lambda: under_pytest(cases),
+        "kernel alone": lambda: self_timed([str(programs / "ulpgate-kernel-alone"), cases]),
+    }
+    return in_turn(contenders, rounds)
+
+
+def print_python(programs: Path, rounds: int) -> None:
+    cases = str(HERE / "workloads" / "small-1000.json")
+    run = [str(programs / "ulpgate"), "run", cases, "--backend", "torch"]
+    ours, peer = in_turn(
+        {"run": lambda: whole(run, "1,000 pass"), "pytest": lambda: under_pytest(cases)}, rounds
+    ).values()
+    printed = measure([sys.executable, str(HERE / "small_checks.py")], {})[1]
+    built_in, traced, usual = map(float, printed.split())
+    print("| Python | cost | peer | ratio | target |\n|---|--:|--:|--:|--:|")
+    print(f"| a built-in op, 32³ matmul | {built_in:.2f} ms | | | 1 ms |")
+    print(
+        f"| a traced reference, add + RMSNorm of 4 × 256 | {traced:.2f} ms | {usual:.2f} ms "
+        f"| {traced / usual:.1f} | 5 ms |"
+    )
+    for name, own, theirs in (("CPU", ours.cpu, peer.cpu), ("wall", ours.wall, peer.wall)):
+        print(
+            f"| small-1000 on `torch`, {name} | {own:.2f} s | {theirs:.2f} s "
+            f"| {own / theirs:.2f} | 2 |"
+        )
 
 
 def print_costs(results: dict[str, dict[str, Cost]]) -> None:
@@ -89,16 +118,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, choices=range(1, 100), default=5, metavar="N")
-    parser.add_argument("workloads", nargs="*", choices=list(TARGETS), help="default: all")
+    parser.add_argument("workloads", nargs="*", choices=[*TARGETS, "python"], help="default: all")
     arguments = parser.parse_args()
     results = {}
-    for workload in arguments.workloads or TARGETS:
+    chosen = arguments.workloads or [*TARGETS, "python"]
+    for workload in filter(TARGETS.__contains__, chosen):
         print(f"measuring {workload}", file=sys.stderr)
         with tempfile.TemporaryDirectory() as folder:
             results[workload] = medians(arguments.programs, workload, arguments.rounds, folder)
-    print_costs(results)
-    print()
-    print_ratios(results)
+    for table in (print_costs, print_ratios) if results else ():
+        table(results)
+        print()
+    if "python" in chosen:
+        print_python(arguments.programs, arguments.rounds)
 
 
 if __name__ == "__main__":

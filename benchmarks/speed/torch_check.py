@@ -23,9 +23,10 @@ def compute(case: Case, inputs: list[torch.Tensor]) -> torch.Tensor:
     if case["op"] == "matmul":
         return torch.matmul(*inputs)
     if case["op"] == "gelu":
-        return torch.nn.functional.gelu(*inputs)
+        return torch.nn.functional.gelu(inputs[0])
     attrs = case["attrs"]
-    return torch.nn.functional.conv2d(*inputs, stride=attrs["strides"], padding=attrs["pads"][:2])
+    x, w = inputs
+    return torch.nn.functional.conv2d(x, w, stride=attrs["strides"], padding=attrs["pads"][:2])
 
 
 def check(case: Case) -> None:

@@ -6,6 +6,7 @@ Without a GPU, Triton's interpreter runs it on the CPU. That truncates to bf16 w
 import os
 
 import torch
+
 import ulpgate
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

@@ -2,8 +2,8 @@
 
 import pytest
 import torch
-import ulpgate
 
+import ulpgate
 from kernels import DEVICE, add_rmsnorm
 
 TRUNCATED = pytest.mark.xfail(

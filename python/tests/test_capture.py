@@ -5,8 +5,9 @@ import onnx
 import onnx.parser
 import pytest
 import torch
-import ulpgate
 from torch import nn
+
+import ulpgate
 
 MODEL = """
 <ir_version: 8, opset_import: ["" : 18, "acme" : 1]>

@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
+
 import ulpgate
 
 RNG = np.random.default_rng(1)

@@ -3,8 +3,9 @@
 import pytest
 import torch
 import torch.nn.functional as F
-import ulpgate
 from torch.testing import assert_close
+
+import ulpgate
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 import collections
 
 import torch
+
 from ulpgate._native import signatures
 
 

@@ -5,8 +5,9 @@ import random
 import pytest
 import torch
 import torch.nn.functional as F
-import ulpgate
 from torch import nn
+
+import ulpgate
 
 
 @pytest.fixture(autouse=True)

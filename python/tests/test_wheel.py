@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from ulpgate._native import PREFIX
 
 pytestmark = pytest.mark.skipif(PREFIX.name != "native", reason="this is no wheel")

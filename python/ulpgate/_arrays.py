@@ -66,7 +66,7 @@ def span(shape: tuple[int, ...], strides: tuple[int, ...]) -> int:
 def bytes_at(address: int, count: int) -> Array:
     if count == 0:
         return np.empty(0, np.uint8)
-    return np.frombuffer((ctypes.c_char * count).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_char * count).from_address(address)), np.uint8)
 
 
 def strided(

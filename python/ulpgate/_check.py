@@ -77,7 +77,7 @@ def _written_case(
     if not isinstance(reference, str | list | tuple):
         raise InputError("the reference must be a PyTorch function, an op's name or a formula")
     if is_op and reference not in signatures():
-        if not reference.isidentifier():
+        if not str(reference).isidentifier():
             raise InputError(f'a formula assigns its result: "y = {reference}"')
         ask("validate", {"name": reference, "op": reference, "inputs": {}})
     names = signatures()[reference]["inputs"] if isinstance(reference, str) and is_op else []

@@ -48,18 +48,21 @@ def _attributes(op: str, pointers: Any) -> dict[str, Any]:
     return found
 
 
+def _info(tensor: Any) -> TensorInfo:
+    shape, strides = tensor.tensor.layout()
+    return TensorInfo(
+        TYPES_BY_CODE[tensor.tensor.code, tensor.tensor.bits],
+        shape,
+        strides,
+        _text(tensor.scale),
+        _text(tensor.zero_point),
+        tuple(tensor.block[: len(shape)]) if tensor.block else None,
+        _text(tensor.alias),
+    )
+
+
 def _tensors(pointers: Any) -> dict[str, TensorInfo]:
-    return {
-        each.name.decode(): TensorInfo(
-            TYPES_BY_CODE[each.tensor.code, each.tensor.bits],
-            *each.tensor.layout(),
-            _text(each.scale),
-            _text(each.zero_point),
-            tuple(each.block[: each.tensor.ndim]) if each.block else None,
-            _text(each.alias),
-        )
-        for each in _abi.items(pointers)
-    }
+    return {each.name.decode(): _info(each) for each in _abi.items(pointers)}
 
 
 def _addresses(pointers: Any) -> dict[str, int]:

@@ -97,6 +97,7 @@ def _record(
 
 def _results(tape: Tape, returned: Any) -> list[tuple[str | None, Slot]]:
     __tracebackhide__ = True
+    results: list[tuple[str | None, Any]]
     if isinstance(returned, Mapping):
         results = [(str(key), value) for key, value in returned.items()]
     else:

@@ -10,13 +10,17 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
 from ulpgate._tracing.decompositions import decompositions
 from ulpgate._tracing.tape import Fused, Slot, Step, Tape, mapped
 
-_library = torch.library.Library("ulpgate", "FRAGMENT")  # type: ignore[no-untyped-call]
+_library = torch.library.Library("ulpgate", "FRAGMENT")
 _library.define("fused(Tensor[] inputs, int[] shape, int[] strides, ScalarType dtype) -> Tensor")
 
 
-@torch.library.register_fake("ulpgate::fused", lib=_library)
-def _(inputs: list[Tensor], shape: list[int], strides: list[int], dtype: torch.dtype) -> Tensor:
+def _blank(
+    inputs: list[Tensor], shape: list[int], strides: list[int], dtype: torch.dtype
+) -> Tensor:
     return inputs[0].new_empty_strided(shape, strides, dtype=dtype)
+
+
+torch.library.register_fake("ulpgate::fused", _blank, lib=_library)
 
 
 def _run(step: Step, tape: Tape, values: dict[Slot, Tensor]) -> Any:

@@ -320,7 +320,7 @@ def _unwritten(out: Tensor, *_: Any, **__: Any) -> str:
 
 _SAME = "alias clone detach lift_fresh lift_fresh_copy view_of"
 _RESHAPES = "view _unsafe_view squeeze unsqueeze"
-_add(Kind.MOVES, **dict.fromkeys(f"{_SAME} {_RESHAPES}".split(), _reshape))
+_add(Kind.MOVES, False, **dict.fromkeys(f"{_SAME} {_RESHAPES}".split(), _reshape))
 _add(
     Kind.MOVES,
     expand=_expand,

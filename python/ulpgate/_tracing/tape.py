@@ -93,7 +93,7 @@ def _identity(tensor: Tensor) -> tuple[Any, ...]:
 class Tape(TorchDispatchMode):
     def __init__(self, strict: bool) -> None:
         """If it is strict, code that no formula could follow raises TraceError."""
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.strict = strict
         self.steps: list[Step] = []
         self.tensors: list[Tensor] = []
@@ -175,12 +175,12 @@ class Tape(TorchDispatchMode):
             read.append(self.slot_of(tensor))
             return read[-1]
 
-        slots = mapped(note, Tensor, (args, keywords))
+        args, keywords = mapped(note, Tensor, (args, keywords))
         result = run()
         made = mapped(self._new_slot, Tensor, result)
         if not self._data.isdisjoint(read):
             mapped(self._data.add, Slot, made)
-        self.steps.append(Step(op, *slots, made, self.place()))
+        self.steps.append(Step(op, args, keywords, made, self.place()))
         return result
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -211,7 +211,7 @@ class Tape(TorchDispatchMode):
         with self.paused():
             batched = result[None].clone() if call.unbatched else result.clone()
         step = Fused(call.op, call.attributes)
-        fused: Tensor = _Whole.apply(self, step, [*inputs], lambda: batched, *inputs.values())  # type: ignore[no-untyped-call]
+        fused: Tensor = _Whole.apply(self, step, [*inputs], lambda: batched, *inputs.values())
         return fused[0] if call.unbatched else fused
 
 

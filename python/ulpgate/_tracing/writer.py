@@ -104,7 +104,8 @@ class _Writer:
         __tracebackhide__ = True
         args: Any = torch.fx.map_arg(node.args, self._values.get)
         keywords: Any = torch.fx.map_arg(node.kwargs, self._values.get)
-        name, out = _op_name(node), node.meta.get("val")
+        name = _op_name(node)
+        out: Any = node.meta.get("val")
         if node.target is operator.getitem:
             return self._moved(node, args[0][args[1]], False)
         if node.op == "get_attr":
@@ -143,7 +144,8 @@ class _Writer:
         count = 2 if _op_name(node) in ("add", "sub") else len(args)
         dtype = node.meta["val"].dtype
         if dtype == torch.bool and len(args) == 2:
-            dtype = torch.result_type(*torch.fx.map_arg(node.args, lambda each: each.meta["val"]))
+            compared: Any = torch.fx.map_arg(node.args, lambda each: each.meta["val"])
+            dtype = torch.result_type(*compared)
 
         def promoted(operand: Any) -> Any:
             if isinstance(operand, int | float):

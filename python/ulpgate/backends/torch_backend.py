@@ -81,8 +81,8 @@ def _libraries(on_gpu: bool) -> dict[str, str]:
         found = {"CUDA": torch.version.cuda, "ROCm": torch.version.hip}
         if not any(found.values()):
             return {}
-        blas = torch.backends.cuda.preferred_blas_library().name
-        found |= {"BLAS": blas, "cuDNN": str(torch.backends.cudnn.version())}  # type: ignore[no-untyped-call]
+        blas = str(torch.backends.cuda.preferred_blas_library()).rpartition(".")[2]
+        found |= {"BLAS": blas, "cuDNN": str(torch.backends.cudnn.version())}
         return {name: version for name, version in found.items() if version}
     build = torch.__config__.show()
     patterns = {

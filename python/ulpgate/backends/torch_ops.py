@@ -88,8 +88,9 @@ def conv_transpose(x: Tensor, w: Tensor, bias: Tensor | None = None, **it: Any) 
     y = function(
         x, w, bias, it["strides"], shared, it["output_padding"], it["group"], it["dilations"]
     )
-    kept = zip(before, shared, it["shape"][2:], strict=True)
-    return y[(..., *(slice(pad - done, pad - done + size) for pad, done, size in kept))]
+    for axis, (pad, done) in enumerate(zip(before, shared, strict=True), start=2):
+        y = y.narrow(axis, pad - done, it["shape"][axis])
+    return y
 
 
 def _pads_itself(pads: Sequence[int], kernel: Sequence[int]) -> bool:
@@ -176,11 +177,11 @@ def softmax_cross_entropy(
 
 
 def _visible(queries: int, lengths: Tensor, keys: Tensor, it: dict[str, Any]) -> Tensor:
-    level = torch.arange(queries, device=keys.device)[:, None]
+    level: Tensor = torch.arange(queries, device=keys.device)[:, None]
     if it.get("causal_alignment") == "bottom_right":
         level = level + lengths - queries
-    left, right = it.get("left_window_size", -1), it.get("right_window_size", -1)
-    right = 0 if it["is_causal"] else right
+    left: int = it.get("left_window_size", -1)
+    right: int = 0 if it["is_causal"] else it.get("right_window_size", -1)
     return (
         (keys < lengths)
         & ((left < 0) | (keys >= level - left))

@@ -90,8 +90,9 @@ class Values:
         if not is_small or any(value is None for value in inputs.values()):
             return
         # For a bare node, the evaluator would take the newest version of its op.
-        ends = (map(helper.make_empty_tensor_value_info, each) for each in (inputs, node.output))
-        graph = helper.make_graph([node], "", *map(list, ends))
+        sources = [helper.make_empty_tensor_value_info(name) for name in inputs]
+        ends = [helper.make_empty_tensor_value_info(name) for name in node.output]
+        graph = helper.make_graph([node], "", sources, ends)
         results = ReferenceEvaluator(graph, opsets=self.opsets).run(None, inputs)
         for name, value in zip(node.output, map(np.asarray, results), strict=True):
             self.constants[name] = value

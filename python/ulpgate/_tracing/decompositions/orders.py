@@ -16,7 +16,7 @@ from ulpgate._tracing.decompositions.parts import (
 # Comparing every pair of a longer row would cost too much.
 _LONGEST_RANKED_ROW = 2048
 
-_library = torch.library.Library("ulpgate", "FRAGMENT")  # type: ignore[no-untyped-call]
+_library = torch.library.Library("ulpgate", "FRAGMENT")
 # A formula has the first. The second is refused by its name, if a result needs it.
 for _name in ("sorted", "indices_of_a_long_sort"):
     _library.define(f"{_name}(Tensor x, int dim) -> Tensor")

@@ -55,7 +55,7 @@ OURS |= {
 
 
 @decomposes(aten.bitwise_xor.Tensor, aten.bitwise_xor.Scalar)
-def _xor(a: Tensor, b: Any) -> Tensor:
+def _xor(a: Tensor, b: Tensor | int) -> Tensor:
     return (a | b) & ~(a & b)
 
 

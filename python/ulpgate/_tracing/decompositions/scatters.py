@@ -1,5 +1,6 @@
 """Ops that write to some places of a tensor. A formula finds the source of each place instead."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -41,7 +42,7 @@ def _slice_scatter(
     )
 
 
-def _scatter(x: Tensor, dim: int, index: Tensor, source: Any, adds: bool) -> Tensor:
+def _scatter(x: Tensor, dim: int, index: Tensor, source: Any, adds: bool = False) -> Tensor:
     if index.numel() == 0:
         return x
     if x.dim() == 0:
@@ -61,8 +62,8 @@ def _scatter(x: Tensor, dim: int, index: Tensor, source: Any, adds: bool) -> Ten
     return torch.where(last >= 0, values.gather(-1, last.clamp(min=0)), rows).movedim(-1, dim)
 
 
-OURS[aten.scatter.src] = OURS[aten.scatter.value] = lambda *args: _scatter(*args, False)
-OURS[aten.scatter_add.default] = lambda *args: _scatter(*args, True)
+OURS[aten.scatter.src] = OURS[aten.scatter.value] = _scatter
+OURS[aten.scatter_add.default] = functools.partial(_scatter, adds=True)
 
 
 @decomposes(aten.index_put.default, aten._unsafe_index_put.default)
