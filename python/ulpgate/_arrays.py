@@ -106,7 +106,12 @@ def _from_dlpack(producer: Any) -> Array:
 def _on_host(value: Any) -> Array:
     if is_torch(value):
         # The copy makes real what PyTorch only notes, such as a negation or all zeros.
-        return _from_dlpack(value.detach().to("cpu", copy=True))
+        tensor = value.detach().to("cpu", copy=True)
+        name = type_name_of(tensor.dtype)
+        # PyTorch 2.7 has no DLPack form of these.
+        if name.startswith("f8"):
+            return _from_dlpack(tensor.view(torch_dtype("u8"))).view(DTYPES[name])
+        return _from_dlpack(tensor)
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
         return np.asarray(value)
     try:

@@ -29,6 +29,11 @@ class Result:
     largest: float
     case: Json = field(repr=False)
 
+    @property
+    def formula(self) -> list[str] | str | None:
+        """As it was given or traced; None for a built-in op."""
+        return self.case.get("formula")
+
     def __bool__(self) -> bool:
         return self.passed
 

@@ -23,6 +23,8 @@ TEST_CASE("an installation that was moved takes a project from init to a red JUn
   CHECK_THAT(succeeding(home, "ldd moved/bin/ulpgate moved/lib/*.so moved/lib/ulpgate/onednn.so"),
              !says(source_folder().string()) && !says("not found"));
   succeeding(home, "moved/bin/ulpgate run --backend onednn --backend openblas --filter 'tails/*'");
+  CHECK_THAT(succeeding(home, "cd moved/share/doc/ulpgate/licences && cat *sleef*/* *pugixml*/*"),
+             says("Boost Software License") && says("Arseny Kapoulkine"));
 
   const std::string inside = "export PATH=$PWD/moved/bin:$PATH && cd mine && ";
   succeeding(home, "moved/bin/ulpgate init mine");

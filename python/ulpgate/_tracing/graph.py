@@ -8,10 +8,8 @@ from torch import Tensor
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
 
 from ulpgate._tracing.decompositions import decompositions
+from ulpgate._tracing.decompositions.parts import own_op
 from ulpgate._tracing.tape import Fused, Slot, Step, Tape, mapped
-
-_library = torch.library.Library("ulpgate", "FRAGMENT")
-_library.define("fused(Tensor[] inputs, int[] shape, int[] strides, ScalarType dtype) -> Tensor")
 
 
 def _blank(
@@ -20,7 +18,7 @@ def _blank(
     return inputs[0].new_empty_strided(shape, strides, dtype=dtype)
 
 
-torch.library.register_fake("ulpgate::fused", _blank, lib=_library)
+_fused = own_op("fused(Tensor[] inputs, int[] shape, int[] strides, ScalarType dtype)", _blank)
 
 
 def _run(step: Step, tape: Tape, values: dict[Slot, Tensor]) -> Any:
@@ -32,7 +30,7 @@ def _run(step: Step, tape: Tape, values: dict[Slot, Tensor]) -> Any:
                 raise NotImplementedError("its tensor is not dense and row-major")
         return step.op(*args, **keywords)
     like = tape.tensors[step.result.number]
-    return torch.ops.ulpgate.fused([*keywords.values()], like.shape, like.stride(), like.dtype)
+    return _fused([*keywords.values()], like.shape, like.stride(), like.dtype)
 
 
 def _needed(tape: Tape, results: Sequence[Slot]) -> list[Step]:

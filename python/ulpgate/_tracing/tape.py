@@ -93,7 +93,7 @@ def _identity(tensor: Tensor) -> tuple[Any, ...]:
 class Tape(TorchDispatchMode):
     def __init__(self, strict: bool) -> None:
         """If it is strict, code that no formula could follow raises TraceError."""
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.strict = strict
         self.steps: list[Step] = []
         self.tensors: list[Tensor] = []

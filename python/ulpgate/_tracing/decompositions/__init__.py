@@ -21,5 +21,5 @@ _BORROWED = """_adaptive_avg_pool2d _batch_norm_no_update _batch_norm_with_updat
 @functools.cache
 def decompositions() -> dict[Any, Any]:
     borrowed = [getattr(aten, name) for name in _BORROWED.split() if hasattr(aten, name)]
-    table = dict(core_aten_decompositions().items()) | get_decompositions(borrowed) | OURS
-    return {op: way for op, way in table.items() if op.overloadpacket.__name__ not in RULES}
+    table = dict(core_aten_decompositions().items()) | get_decompositions(borrowed)
+    return {op: way for op, way in table.items() if op.overloadpacket.__name__ not in RULES} | OURS

@@ -9,6 +9,7 @@ from ulpgate._tracing.decompositions.parts import (
     decomposes,
     hits_of,
     last_hit,
+    own_op,
     positions,
     summable,
 )
@@ -16,13 +17,9 @@ from ulpgate._tracing.decompositions.parts import (
 # Comparing every pair of a longer row would cost too much.
 _LONGEST_RANKED_ROW = 2048
 
-_library = torch.library.Library("ulpgate", "FRAGMENT")
 # A formula has the first. The second is refused by its name, if a result needs it.
-for _name in ("sorted", "indices_of_a_long_sort"):
-    _library.define(f"{_name}(Tensor x, int dim) -> Tensor")
-    torch.library.register_fake(
-        f"ulpgate::{_name}", lambda x, _: x.new_empty(x.shape), lib=_library
-    )
+_sorted = own_op("sorted(Tensor x, int dim)")
+_long_sort = own_op("indices_of_a_long_sort(Tensor x, int dim)")
 
 
 def _order(x: Tensor, dim: int, descending: bool, count: int, stable: bool) -> Tensor:
@@ -35,7 +32,7 @@ def _order(x: Tensor, dim: int, descending: bool, count: int, stable: bool) -> T
     places = positions(rows, -1)
     if len(places) > _LONGEST_RANKED_ROW:
         if count > 1:
-            refused: Tensor = torch.ops.ulpgate.indices_of_a_long_sort(x, dim)
+            refused: Tensor = _long_sort(x, dim)
             return refused.narrow(dim, 0, count).long()
         is_largest = rows == rows.amax(-1, keepdim=True)
         return torch.where(is_largest, places, len(places) - 1).amin(-1, True).movedim(-1, dim)
@@ -72,7 +69,7 @@ def _top(
         raise NotImplementedError("with sorted=False, the order is unspecified")
     if x.dim() == 0:
         return x, x.new_zeros((), dtype=torch.int64)
-    ascending = torch.ops.ulpgate.sorted(x, dim)
+    ascending = _sorted(x, dim)
     values = (ascending.flip(dim) if largest else ascending).narrow(dim, 0, k)
     return values, _order(x, dim, largest, k, stable)
 

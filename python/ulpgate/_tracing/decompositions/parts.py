@@ -11,6 +11,20 @@ Way = TypeVar("Way", bound=Callable[..., Any])
 OURS: dict[Any, Callable[..., Any]] = {}
 
 
+_library = torch.library.Library("ulpgate", "DEF")
+
+
+def _like_the_first(x: Tensor, *_: Any) -> Tensor:
+    return x.new_empty(x.shape)
+
+
+def own_op(signature: str, blank: Callable[..., Tensor] = _like_the_first) -> Any:
+    """An op that make_fx keeps as one node. It is never run."""
+    name = _library.define(f"{signature} -> Tensor")
+    torch.library.register_fake(f"ulpgate::{name}", blank, lib=_library)
+    return getattr(torch.ops.ulpgate, name)
+
+
 def decomposes(*ops: Any) -> Callable[[Way], Way]:
     def register(way: Way) -> Way:
         OURS.update(dict.fromkeys(ops, way))

@@ -11,6 +11,7 @@ from ulpgate._tracing.decompositions.parts import (
     OURS,
     aten,
     decomposes,
+    own_op,
     summable,
     wide,
 )
@@ -37,6 +38,8 @@ OURS |= {
         x.mean(dim, keepdim),
     ),
     aten._efficientzerotensor.default: aten.zeros.default,
+    # PyTorch 2.7 would take it apart.
+    aten.silu_backward.default: own_op("silu_backward(Tensor dy, Tensor x)"),
     aten.isnan.default: lambda x: x != x,  # noqa: PLR0124
     aten.isinf.default: lambda x: x.abs() == math.inf,
     aten.logical_not.default: lambda x: ~x.bool(),
