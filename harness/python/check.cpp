@@ -113,7 +113,8 @@ Answer check(const JsonNode& request, std::byte* const* data) {
                    {"verdict", name_of(result.verdict)},
                    {"message", shown(result, run)},
                    {"rms", json_real(error.rms)},
-                   {"largest", json_real(error.max)}};
+                   {"largest", json_real(error.max)},
+                   {"unlimited", result.record.unlimited}};
   if (!test) return answer;
   if (result.verdict == Verdict::inconclusive && !run.fails_on("inconclusive"))
     run.fail_on.emplace_back("inconclusive");

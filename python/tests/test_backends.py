@@ -64,6 +64,13 @@ def test_a_python_kernel_gets_every_check_and_is_imported_once(project):
     assert "no luck" in project.ulpgate(*repro)[1]
 
 
+def test_a_mistyped_op_is_pointed_out(project):
+    write_backend(project, "@ulpgate.kernel('log_sofmax')\ndef mine(x): return x")
+    project.write_cases({"name": "s", "op": "log_softmax", "inputs": {"x": {"shape": [4]}}})
+    status, output = project.ulpgate("run", "--backend", "mine.py")
+    assert (status, 'its "log_sofmax" is another op' in output) == (2, True)
+
+
 def test_a_kernel_that_hangs_is_killed(project):
     write_backend(project, "@ulpgate.kernel('hangs')\ndef hangs(x): time.sleep(1000)")
     project.write_cases(doubling("hangs"))

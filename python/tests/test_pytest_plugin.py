@@ -15,6 +15,10 @@ TESTS = """
         ulpgate.assert_computes(noisy(x), "exp", x)
         ulpgate.assert_computes(x + x, "add", x, x)
 
+    @pytest.fixture(scope="module", autouse=True)
+    def shared():
+        ulpgate.assert_computes(np.ones(1), "exp", np.zeros(1))
+
     class TestOnPurpose:
         def test_wrong(self, monkeypatch, tmp_path):
             monkeypatch.chdir(tmp_path)

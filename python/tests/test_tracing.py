@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import ulpgate
 
@@ -24,6 +25,12 @@ def rope(x):
     return out
 
 
+def complex_rope(x):
+    turns = torch.polar(torch.ones(6, 4), torch.outer(torch.arange(6.0), 0.5 ** torch.arange(4)))
+    pairs = torch.view_as_complex(x.reshape(*x.shape[:-1], -1, 2))
+    return torch.view_as_real(pairs * turns[None, None]).flatten(3)
+
+
 def unfused_attention(x):
     scores = x @ x.mT / math.sqrt(x.shape[-1])
     scores.masked_fill_(~torch.ones(6, 6, dtype=torch.bool).tril(), -math.inf)
@@ -40,6 +47,9 @@ FUNCTIONS = {
     "rope": rope,
     "unfused attention": unfused_attention,
     "routing": routing,
+    "complex rope": complex_rope,
+    "one-hot": lambda x: (x * F.one_hot(x.argmax(-1), 8)).sum(-1),
+    "checkpoint": lambda x: checkpoint(lambda h: F.rms_norm(h, [8]).sin(), x, use_reentrant=False),
     "attention": lambda x: F.scaled_dot_product_attention(x, x[:, :1], x[:, 1:], enable_gqa=True),
     "swiglu": lambda x: F.silu(x.chunk(2, -1)[0]) * x.chunk(2, -1)[1],
     "layer norm": lambda x: F.layer_norm(x, [6, 8], eps=0.1),
@@ -150,10 +160,61 @@ def test_bytes_wrap_as_in_pytorch():
     ulpgate.assert_computes(unpack(q), unpack, q)
 
 
-def test_tied_indices_are_left_to_the_kernel():
-    x = torch.tensor([[3.0, 3.0, 1.0], [1.0, 2.0, 3.0]])
-    for indices, passes in [([[0], [2]], True), ([[1], [2]], True), ([[0], [1]], False)]:
-        assert ulpgate.check(torch.tensor(indices), lambda x: x.topk(1)[1], x).passed == passes
+def test_wide_integers_wrap_too():
+    def signed_nibble(q):
+        return (q << 28) >> 28
+
+    q = torch.arange(16, dtype=torch.int32)
+    ulpgate.assert_computes(signed_nibble(q), signed_nibble, q)
+    assert not ulpgate.check(q, signed_nibble, q).passed
+
+
+def test_bits_that_are_viewed_as_another_type():
+    def dequantise(q, exponents):
+        return q[1:].view(torch.float8_e4m3fn).float() * (exponents.int() << 23).view(torch.float32)
+
+    q = torch.randn(33).to(torch.float8_e4m3fn).view(torch.uint8)
+    exponents = torch.tensor([125], dtype=torch.uint8)
+    ulpgate.assert_computes(dequantise(q, exponents), dequantise, q, exponents)
+    assert not ulpgate.check(q[1:] / 4, dequantise, q, exponents).passed
+
+
+def test_an_assignment_to_data_is_seen():
+    def step(p, g):
+        p.data = p.data - 0.1 * g
+        return p
+
+    p, g = torch.randn(2, 8)
+    ulpgate.assert_computes(p - 0.1 * g, step, p, g)
+    assert not ulpgate.check(p, step, p, g).passed
+
+
+def test_integers_do_not_pass_for_floats():
+    x = torch.randn(8)
+    with pytest.raises(ulpgate.InputError, match="y holds i64, and the reference gives f32"):
+        ulpgate.check(x.sigmoid().round().long(), torch.sigmoid, x)
+
+
+@pytest.mark.parametrize("width", [6, 3000])
+def test_tied_indices_are_left_to_the_kernel(width):
+    x = F.pad(torch.tensor([[3.0, 3.0, 1.0], [1.0, 2.0, 3.0]]), (0, width - 3))
+    for first, second, passes in [
+        ([0, 1], [2, 1], True),
+        ([1, 0], [2, 1], True),
+        ([0, 5], [2, 1], False),
+        ([0, 1], [1, 2], False),
+    ]:
+        indices = torch.tensor([first, second])
+        assert ulpgate.check(indices, lambda x: x.topk(2)[1], x).passed == passes
+
+
+def test_what_an_index_in_doubt_picks_is_not_passed_in_silence():
+    def pick(x, table):
+        return table[(x * 1.1).argmax(-1)]
+
+    x, table = torch.tensor([[1, 1.01], [1, 2]]).bfloat16(), torch.randn(2, 4)
+    with pytest.warns(ulpgate.UncheckedValues, match="4 values had no useful limit"):
+        ulpgate.assert_computes(pick(x, table), pick, x, table)
 
 
 def test_fused_ops_stay_whole():
@@ -232,6 +293,12 @@ def test_the_printed_case_runs(project):
     assert project.verdicts() == {"scaled": "pass"}
 
 
+def test_a_printed_case_draws_valid_labels(project):
+    x = torch.randn(24, 8).bfloat16()
+    project.write_cases(json.loads(str(ulpgate.trace(F.cross_entropy, x, LABELS))))
+    assert project.ulpgate("list", "--backend", "faulty")[0] == 0
+
+
 def branches(x):
     if x.sum() > 0:
         return x
@@ -248,7 +315,8 @@ def branches(x):
         (lambda x: F.dropout(x), "aten.bernoulli"),
         (lambda x: torch.tensor(x.tolist()), "tolist()"),
         (lambda x: torch.from_numpy(x.numpy() * 2), "numpy()"),
-        (lambda x: x.repeat(1000).argsort()[:4], "indices_of_a_long_sort"),
+        (lambda x: x.repeat(1000).argsort()[:4], "a_sort_of_over_2048_values"),
+        (lambda x: (x * 3).view(torch.int32), "view(torch.int32) of a computed value"),
     ],
 )
 def test_what_cannot_be_traced_is_named_with_its_line(reference, words):

@@ -6,7 +6,7 @@ ulpgate.assert_computes(y, reference, x, w)
 import importlib
 from typing import TYPE_CHECKING
 
-from ulpgate._errors import InputError, TraceError, Unsupported
+from ulpgate._errors import InputError, TraceError, UncheckedValues, Unsupported
 
 if TYPE_CHECKING:
     from ulpgate._check import Result, assert_computes, check
@@ -25,6 +25,7 @@ __all__ = [
     "Step",
     "TensorInfo",
     "TraceError",
+    "UncheckedValues",
     "Unsupported",
     "assert_computes",
     "backend",

@@ -4,14 +4,15 @@ import functools
 import importlib.metadata
 import importlib.util
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ulpgate import _current_test
-from ulpgate._arrays import TYPE_NAMES, Array, as_array, is_tensor, is_torch
+from ulpgate._arrays import PLAIN_FLOATS, TYPE_NAMES, Array, as_array, is_float, is_tensor, is_torch
 from ulpgate._cases import add_tensors
-from ulpgate._errors import InputError
+from ulpgate._errors import InputError, UncheckedValues
 from ulpgate._machine import LIBRARIES, gpu_facts
 from ulpgate._native import Json, ask, gradients_of, signatures
 
@@ -27,6 +28,8 @@ class Result:
     message: str
     rms: float
     largest: float
+    # Values on which anything would have passed, such as those that an index in doubt picks.
+    unlimited: int
     case: Json = field(repr=False)
 
     @property
@@ -169,6 +172,10 @@ def check(
             )
     add_tensors(case, _described(sources, scales), _described(results, scales))
     if callable(reference):
+        for name, output in case["outputs"].items():
+            own = traced.outputs.get(name, output)["dtype"]
+            if own in PLAIN_FLOATS and not is_float(output["dtype"]) and name not in scales:
+                raise InputError(f"{name} holds {output['dtype']}, and the reference gives {own}")
         arithmetic = traced.arithmetic_for(case["outputs"], arithmetic or {})
     settings = {"arithmetic": arithmetic, "tolerance": tolerance, "epilogue": epilogue}
     case |= {key: value for key, value in settings.items() if value}
@@ -187,7 +194,7 @@ def check(
     message = answer["message"]
     if callable(reference) and not answer["passed"]:
         message += "\n" + traced.describe(indent=6)
-    errors = float(answer["rms"]), float(answer["largest"])
+    errors = float(answer["rms"]), float(answer["largest"]), int(answer["unlimited"])
     return Result(answer["passed"], answer["verdict"], message, *errors, {"name": title} | case)
 
 
@@ -197,3 +204,5 @@ def assert_computes(actual: Any, reference: Reference, /, *args: Any, **keywords
     result = check(actual, reference, *args, **keywords)
     if not result.passed:
         raise AssertionError(result.message)
+    if result.unlimited:
+        warnings.warn(result.message, UncheckedValues, stacklevel=2)

@@ -8,3 +8,7 @@ class TraceError(InputError):
 
 class Unsupported(Exception):
     """Raised by a kernel, it skips the problem. Raised on import, it leaves the back end out."""
+
+
+class UncheckedValues(UserWarning):
+    """A check has passed, but some values had no useful limit."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-from ulpgate._arrays import DTYPES
+from ulpgate._arrays import DTYPES, is_float
 from ulpgate._errors import InputError, Unsupported
 from ulpgate._native import signatures
 
@@ -88,7 +88,7 @@ class Kernel:
 
     def require_fit(self, call: Call) -> None:
         tensors = call.inputs | call.outputs
-        floats = {each.dtype for each in tensors.values() if each.dtype.startswith(("f", "bf"))}
+        floats = {each.dtype for each in tensors.values() if is_float(each.dtype)}
         if self.dtypes is not None and (others := floats - set(self.dtypes)):
             raise Unsupported(f"{self.name} takes no {min(others)}")
         offered = [*call.inputs, *call.attributes, *call.outputs]

@@ -1,6 +1,7 @@
 """The registered kernels behind the plugin ABI, so that the C++ worker runs them as any others."""
 
 import ctypes
+import difflib
 import json
 import sys
 import traceback
@@ -185,7 +186,10 @@ class Plugin:
             self._report("arithmetic", json.dumps(kernel.arithmetic))
 
     def _kernel_for(self, call: Call) -> Kernel:
-        reasons: list[Exception] = [Unsupported(f"no {call.op}")]
+        own = {kernel.op for kernel in self._backend.kernels} - signatures().keys()
+        near = difflib.get_close_matches(call.op, own - {call.op}, 1, 0.9)
+        hint = f'; its "{near[0]}" is another op' if near else ""
+        reasons: list[Exception] = [Unsupported(f"no {call.op}{hint}")]
         for kernel in self._backend.kernels:
             try:
                 if kernel.op == call.op:

@@ -99,6 +99,16 @@ class Run:
         _current_test.running = self._start(item)
         return (yield)
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, Any]:
+        """A fixture that tests share belongs to none of them."""
+        test = _current_test.running
+        _current_test.running = test if fixturedef.scope == "function" else None
+        try:
+            return (yield)
+        finally:
+            _current_test.running = test
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield

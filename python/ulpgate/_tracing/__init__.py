@@ -14,6 +14,7 @@ from ulpgate._arrays import as_array, is_torch, to_torch, type_name_of
 from ulpgate._cases import add_tensors, render_case
 from ulpgate._errors import TraceError
 from ulpgate._native import Json
+from ulpgate._tracing.functions import recording
 from ulpgate._tracing.names import argument_names, variable_names
 from ulpgate._tracing.tape import Slot, Tape
 from ulpgate._tracing.writer import Formula, write
@@ -21,6 +22,7 @@ from ulpgate._tracing.writer import Formula, write
 _MOST_CACHED = 1024
 _MOST_LITERAL_VALUES = 16
 _MOST_LINES_SHOWN = 40
+_IGNORED = -100  # PyTorch's label
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,16 @@ class Trace:
 
     @property
     def case(self) -> Json:
-        inputs = {}
+        inputs: dict[str, Json] = {}
         for number, (name, tensor) in enumerate(self.inputs.items()):
             inputs[name] = {"shape": list(tensor.shape), "dtype": type_name_of(tensor.dtype)}
             if number >= self.arguments and tensor.numel() <= _MOST_LITERAL_VALUES:
                 values = tensor.double().flatten().tolist()
                 inputs[name]["values"] = [v if abs(v) < torch.inf else str(v) for v in values]
+            elif tensor.dtype in (torch.int32, torch.int64) and (tensor != _IGNORED).any():
+                # They may be labels or indices.
+                used = tensor[tensor != _IGNORED]
+                inputs[name]["fill"] = {"integers": [used.min().item(), used.max().item()]}
         case: Json = {"name": self.name, "op": self.name, "formula": self.formula}
         add_tensors(case, inputs, self.outputs)
         return case | {"arithmetic": {"may_round": self.may_round}} if self.may_round else case
@@ -91,7 +97,7 @@ def _record(
             leaves[place] = given.detach().clone().requires_grad_(varies)
             places[tape.add_source(leaves[place], is_data=True)] = place
     args, keywords = pytree.tree_unflatten(leaves, structure)
-    with tape.recording():
+    with recording(tape):
         return tape, places, function(*args, **keywords)
 
 
@@ -108,6 +114,8 @@ def _results(tape: Tape, returned: Any) -> list[tuple[str | None, Slot]]:
             "the reference must return a PyTorch tensor, or a tuple or a dict of them, and "
             f"returned {type(returned).__name__}"
         )
+    if any(value.is_complex() for _, value in results):
+        raise TraceError("the reference returns a complex tensor; return its view_as_real")
     return [(key, tape.slot_of(value)) for key, value in results]
 
 

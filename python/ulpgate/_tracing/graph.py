@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
 
+from ulpgate._tracing.complex_pairs import run_on_pairs
 from ulpgate._tracing.decompositions import decompositions
 from ulpgate._tracing.decompositions.parts import own_op
-from ulpgate._tracing.tape import Fused, Slot, Step, Tape, mapped
+from ulpgate._tracing.tape import Fused, Slot, Step, Tape, mapped, slots_in
 
 
 def _blank(
@@ -23,14 +24,21 @@ _fused = own_op("fused(Tensor[] inputs, int[] shape, int[] strides, ScalarType d
 
 def _run(step: Step, tape: Tape, values: dict[Slot, Tensor]) -> Any:
     args, keywords = mapped(values.__getitem__, Slot, (step.args, step.keywords))
-    if not isinstance(step.op, Fused):
-        if step.op.__name__.startswith("as_strided"):
-            base = tape.tensors[step.args[0].number]
-            if not base.is_contiguous() or base.storage_offset():
-                raise NotImplementedError("its tensor is not dense and row-major")
-        return step.op(*args, **keywords)
-    like = tape.tensors[step.result.number]
-    return _fused([*keywords.values()], like.shape, like.stride(), like.dtype)
+    slots = slots_in((step.args, step.keywords, step.result))
+    complex_slots = [slot for slot in slots if tape.tensors[slot.number].is_complex()]
+    if complex_slots:
+        if isinstance(step.op, Fused):
+            raise NotImplementedError("formulas have no complex numbers")
+        pairs = {id(values[slot]) for slot in complex_slots if slot in values}
+        return run_on_pairs(step.op, args, keywords, lambda value: id(value) in pairs)
+    if isinstance(step.op, Fused):
+        like = tape.tensors[step.result.number]
+        return _fused([*keywords.values()], like.shape, like.stride(), like.dtype)
+    if step.op.__name__.startswith("as_strided"):
+        base = tape.tensors[slots[0].number]
+        if not base.is_contiguous() or base.storage_offset():
+            raise NotImplementedError("its tensor is not dense and row-major")
+    return step.op(*args, **keywords)
 
 
 def _needed(tape: Tape, results: Sequence[Slot]) -> list[Step]:
@@ -39,11 +47,9 @@ def _needed(tape: Tape, results: Sequence[Slot]) -> list[Step]:
         return tape.steps
     wanted, steps = set(results), []
     for step in reversed(tape.steps):
-        made: list[Slot] = []
-        mapped(made.append, Slot, step.result)
-        if not wanted.isdisjoint(made):
+        if not wanted.isdisjoint(slots_in(step.result)):
             steps.append(step)
-            mapped(wanted.add, Slot, (step.args, step.keywords))
+            wanted.update(slots_in((step.args, step.keywords)))
     return steps[::-1]
 
 

@@ -57,9 +57,13 @@ def literal(number: float, dtype: torch.dtype) -> str:
 
 
 def wrapped(text: str, dtype: torch.dtype) -> str:
-    """A formula's integers never wrap, and bytes often do."""
-    forms = {torch.uint8: "({}) % 256", torch.int8: "(({}) + 128) % 256 - 128"}
-    return forms.get(dtype, "{}").format(text)
+    """A formula's integers never wrap. Those of 64 bits are unspecified before they would."""
+    if dtype.is_floating_point or dtype == torch.bool or dtype.itemsize == 8:
+        return text
+    count = 256**dtype.itemsize
+    if dtype.is_signed:
+        return f"(({text}) + {count // 2}) % {count} - {count // 2}"
+    return f"({text}) % {count}"
 
 
 def truncated(x: object) -> str:
@@ -81,7 +85,8 @@ def converted(x: Value, dtype: torch.dtype) -> str:
     if x.dtype.is_floating_point:
         name = type_name_of(dtype) if dtype in (torch.int8, torch.uint8, torch.int32) else "i64"
         return f'cast({x if x.is_whole else truncated(x)}, "{name}")'
-    return f"({wrapped(x.text, dtype)})" if dtype.itemsize == 1 else x.text
+    own, new = torch.iinfo(x.dtype), torch.iinfo(dtype)
+    return x.text if new.min <= own.min and own.max <= new.max else f"({wrapped(x.text, dtype)})"
 
 
 def _add(kind: Kind, converts: bool = False, **rules: Callable[..., Any]) -> None:

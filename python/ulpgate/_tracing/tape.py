@@ -17,20 +17,16 @@ from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ulpgate._errors import TraceError
-from ulpgate._native import Json, gradients_of
-from ulpgate._tracing.built_ins import FUSED, BuiltIn
+from ulpgate._native import Json
 
 aten = torch.ops.aten
 
 _NOT_THE_USERS = tuple(
     os.path.dirname(sys.modules[name].__file__ or "") + os.sep for name in ("torch", "ulpgate")
 )
-# They hand the values to code that we cannot see.
-_WAYS_OUT = ("numpy", "tolist", "data_ptr", "untyped_storage", "__array__", "__dlpack__")
 
 
 @dataclass(frozen=True)
@@ -80,6 +76,12 @@ def mapped(function: Callable[[Any], Any], kind: type, value: Any) -> Any:
     return value
 
 
+def slots_in(value: Any) -> list[Slot]:
+    found: list[Slot] = []
+    mapped(found.append, Slot, value)
+    return found
+
+
 def _depends_on_values(op: Any, args: Any) -> bool:
     if op is aten.index.Tensor:
         return any(each is not None and each.dtype in (torch.bool, torch.uint8) for each in args[1])
@@ -103,13 +105,10 @@ class Tape(TorchDispatchMode):
         self.gradients: dict[Slot, Slot] = {}  # what each is the gradient of
         self._slots: dict[int, Slot] = {}
         self._data: set[Slot] = set()  # those that are not mere constants
-        self._lost: set[Slot] = set()
+        self._exact: set[Slot] = set()  # those whose bits no rounding has touched
+        self._retyped: set[int] = set()  # the storage of sources that are views as another type
+        self.lost: set[Slot] = set()  # written by a fused function
         self._paused = False
-
-    @contextlib.contextmanager
-    def recording(self) -> Iterator[None]:
-        with self, _FusedFunctions(self):
-            yield
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -136,14 +135,16 @@ class Tape(TorchDispatchMode):
     def add_source(self, tensor: Tensor, is_data: bool) -> Slot:
         slot = self._new_slot(tensor)
         with self.paused():
-            self.sources[slot] = tensor.detach().clone() if self.strict else tensor
+            copy = tensor.detach().clone() if self.strict else tensor
+            self.sources[slot] = torch.view_as_real(copy) if copy.is_complex() else copy
+        self._exact.add(slot)
         if is_data:
             self._data.add(slot)
         return slot
 
     def slot_of(self, tensor: Tensor) -> Slot:
         slot = self.known_slot(tensor) or self._slot_of_unknown(tensor)
-        if self.strict and slot in self._lost:
+        if self.strict and slot in self.lost:
             self.place().refuse("the running statistics of batch_norm cannot be traced")
         return slot
 
@@ -163,23 +164,23 @@ class Tape(TorchDispatchMode):
 
     def require_constant(self, what: str, tensors: Any) -> None:
         __tracebackhide__ = True
-        slots: list[Slot] = []
-        mapped(lambda tensor: slots.append(self.slot_of(tensor)), Tensor, tensors)
+        slots = slots_in(mapped(self.slot_of, Tensor, tensors))
         if self.strict and not self._data.isdisjoint(slots):
             self.place().refuse(what)
 
     def add(self, op: Any, args: Any, keywords: Any, run: Callable[[], Any]) -> Any:
-        read: list[Slot] = []
-
-        def note(tensor: Tensor) -> Slot:
-            read.append(self.slot_of(tensor))
-            return read[-1]
-
-        args, keywords = mapped(note, Tensor, (args, keywords))
+        args, keywords = mapped(self.slot_of, Tensor, (args, keywords))
         result = run()
         made = mapped(self._new_slot, Tensor, result)
+        read, written = slots_in((args, keywords)), slots_in(made)
         if not self._data.isdisjoint(read):
-            mapped(self._data.add, Slot, made)
+            self._data.update(written)
+        rounds = any(self.tensors[slot.number].is_floating_point() for slot in (*read, *written))
+        copies = op is aten.clone.default or getattr(op, "is_view", False)
+        if self._exact.issuperset(read) and (copies or not rounds):
+            self._exact.update(written)
+        elif not isinstance(op, Fused) and op._schema.is_mutable:
+            self._exact.clear()
         self.steps.append(Step(op, args, keywords, made, self.place()))
         return result
 
@@ -199,80 +200,29 @@ class Tape(TorchDispatchMode):
             )
             # It is a constant, which the replay need not compute.
             return func(*args, **keywords)
+        if self.strict and func is aten.view.dtype and args[1] != args[0].dtype:
+            return self._view_as(*args)
+        if self._retyped and func._schema.is_mutable and self._storage(args[0]) in self._retyped:
+            self.place().refuse(f"{func} writes to bits that are also seen as another type")
         return self.add(func, args, keywords, lambda: func(*args, **keywords))
 
-    def fuse(self, call: BuiltIn, result: Tensor) -> Tensor:
-        inputs = {name: tensor for name, tensor in call.inputs.items() if tensor is not None}
-        self._lost.update(self.slot_of(each) for each in call.updates if each is not None)
-        if torch.is_autocast_enabled(result.device.type) and not call.op.endswith("norm"):
-            inputs = {
-                n: t.to(result.dtype) if t.is_floating_point() else t for n, t in inputs.items()
-            }
+    def _storage(self, value: Any) -> int:
         with self.paused():
-            batched = result[None].clone() if call.unbatched else result.clone()
-        step = Fused(call.op, call.attributes)
-        fused: Tensor = _Whole.apply(self, step, [*inputs], lambda: batched, *inputs.values())
-        return fused[0] if call.unbatched else fused
+            return value.untyped_storage().data_ptr() if isinstance(value, Tensor) else 0
 
+    def _view_as(self, tensor: Tensor, dtype: torch.dtype) -> Tensor:
+        """A formula has values and no bits, so the view is an input of its own."""
+        if self.slot_of(tensor) not in self._exact:
+            self.place().refuse(f"view({dtype}) of a computed value cannot be traced; cast it")
+        with self.paused():
+            view = tensor.view(dtype)
+        self.add_source(view, is_data=True)
+        self._retyped.add(self._storage(view))
+        return view
 
-class _Whole(torch.autograd.Function):
-    """A built-in op as one step, and each of its gradients as another."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, tape: Tape, step: Fused, names: list[str], run: Callable[[], Tensor], *inputs: Any
-    ) -> Any:
-        ctx.call = tape, step, dict(zip(names, inputs, strict=True))
-        return tape.add(step, (), ctx.call[2], run)
-
-    @staticmethod
-    def backward(ctx: Any, *dy: Tensor) -> tuple[Tensor | None, ...]:
-        tape, step, inputs = ctx.call
-        if torch.is_grad_enabled():
-            tape.place().refuse(f"a second derivative of {step.op} cannot be traced; write it out")
-        varied = [name[1:] for name in gradients_of(step.op, inputs)]
-        gradients = dict.fromkeys(inputs)
-        for item, name in enumerate(varied):
-            # Only the formula's values are used, so these need not be computed.
-            with tape.paused():
-                blank = torch.zeros_like(inputs[name])
-            picked = Fused(f"{step.op}_grad", step.attributes, item if len(varied) > 1 else None)
-            gradients[name] = tape.add(picked, (), inputs | {"dy": dy[0]}, lambda b=blank: b)
-        return None, None, None, None, *gradients.values()
-
-
-class _FusedFunctions(TorchFunctionMode):
-    def __init__(self, tape: Tape) -> None:
-        super().__init__()
-        self._tape = tape
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        __tracebackhide__ = True
-        tape, keywords = self._tape, kwargs or {}
-        if (name := getattr(func, "__name__", "")) in _WAYS_OUT:
-            tape.require_constant(
-                f"{name}() takes the data out of PyTorch, where it cannot be traced; write the "
-                "reference in PyTorch's ops, or as a formula",
-                args[0],
-            )
-        # It calls fused functions in its turn.
-        if name == "multi_head_attention_forward" and hasattr(
-            torch.overrides, "redispatch_function"
-        ):
-            with self:
-                return torch.overrides.redispatch_function(func, types, args, keywords)
-        if func is torch.autograd.grad:
-            gradients = func(*args, **keywords)
-            for gradient, varied in zip(gradients, args[1], strict=False):
-                if (slot := tape.known_slot(gradient)) and (of := tape.known_slot(varied)):
-                    tape.gradients[slot] = of
-            return gradients
-        if func not in FUSED or torch._C._are_functorch_transforms_active():
-            return func(*args, **keywords)
-        call = FUSED[func](*args, **keywords)
-        if call is None:
-            return func(*args, **keywords)
-        mapped(tape.slot_of, Tensor, call.inputs)
-        with tape.paused(), torch.no_grad():
-            result = func(*args, **keywords)
-        return tape.fuse(call, result)
+    def rebind(self, tensor: Tensor, source: Tensor) -> None:
+        """For `tensor.data = source`, which calls no op."""
+        slot = self.slot_of(source)
+        self._slots[id(tensor)] = slot
+        # It must outlive the tape, or another tensor could get its id.
+        self.tensors.append(tensor)

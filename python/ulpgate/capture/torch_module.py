@@ -11,6 +11,7 @@ from ulpgate._abi import dense_strides
 from ulpgate._arrays import type_name_of
 from ulpgate._native import Json
 from ulpgate._tracing.built_ins import BuiltIn
+from ulpgate._tracing.functions import recording
 from ulpgate._tracing.rules import RULES, Kind
 from ulpgate._tracing.tape import Fused, Slot, Step, Tape, mapped
 from ulpgate.capture.cases import NO_ARITHMETIC, NO_SUCH_OP, Cases
@@ -97,7 +98,7 @@ def cases_from(module: Callable[..., Any], /, *inputs: Any, **keywords: Any) -> 
     What is left out is logged, and is in the result's `left_out`. `write` saves the case file.
     """
     tape = Tape(strict=False)
-    with torch.no_grad(), tape.recording():
+    with torch.no_grad(), recording(tape):
         module(*inputs, **keywords)
     cases = Cases(getattr(module, "__name__", type(module).__name__).strip("<>").lower())
     for step in tape.steps:

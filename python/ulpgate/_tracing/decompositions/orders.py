@@ -19,34 +19,38 @@ _LONGEST_RANKED_ROW = 2048
 
 # A formula has the first. The second is refused by its name, if a result needs it.
 _sorted = own_op("sorted(Tensor x, int dim)")
-_long_sort = own_op("indices_of_a_long_sort(Tensor x, int dim)")
+_long_sort = own_op(f"indices_of_a_sort_of_over_{_LONGEST_RANKED_ROW}_values(Tensor x, int dim)")
+
+
+def _any_of(equal: Tensor, stable: bool) -> Tensor:
+    """The first place on the last axis that is marked or, unless it must be stable, any of them."""
+    places = positions(equal, -1)
+    first = torch.where(equal, places, len(places) - 1).amin(-1)
+    # In a formula 0 // 0 is unspecified, so either side of this choice passes.
+    return first if stable else torch.where(places[0] // 0 > 0, last_hit(equal), first)
 
 
 def _order(x: Tensor, dim: int, descending: bool, count: int, stable: bool) -> Tensor:
-    """The first indices of a sort. Unless it is stable, those of equal values are unspecified.
+    """The first indices of a sort.
 
-    A computed value is never surely equal to the maximum, not even the maximum itself. So each is
-    compared with the others, and an index is in doubt only where two are nearly tied.
+    A computed value is never surely equal to the maximum, not even the maximum itself. So in a short
+    row each is compared with the others, and an index is in doubt only where two are nearly tied.
     """
     rows = (x if descending else -summable(x)).movedim(dim, -1)
     places = positions(rows, -1)
+    own, other = rows.unsqueeze(-1), rows.unsqueeze(-2)
     if len(places) > _LONGEST_RANKED_ROW:
-        if count > 1:
+        if count > (1 if stable else _LONGEST_RANKED_ROW):
             refused: Tensor = _long_sort(x, dim)
             return refused.narrow(dim, 0, count).long()
-        is_largest = rows == rows.amax(-1, keepdim=True)
-        return torch.where(is_largest, places, len(places) - 1).amin(-1, True).movedim(-1, dim)
-    own, other = rows.unsqueeze(-1), rows.unsqueeze(-2)
+        top = rows.amax(-1, True) if count == 1 else _sorted(rows, -1).flip(-1)[..., :count]
+        return _any_of(other == top.unsqueeze(-1), stable).movedim(-1, dim)
     later = torch.where(places > places[:, None], other > own, False)
     rank = torch.where(places < places[:, None], other >= own, later).sum(-1)
-    at_rank = hits_of(rank, count)
-    indices = last_hit(at_rank).clamp(min=0)
     if not stable:
-        is_tied = torch.where(places != places[:, None], other == own, False).any(-1)
-        # In a formula, 0 // 0 is unspecified. So this is a valid index, and any other passes.
-        any_index = torch.where(places[:1] // 0 > 0, len(places) - 1, 0)
-        indices = torch.where((at_rank & is_tied.unsqueeze(-2)).any(-1), any_index, indices)
-    return indices.movedim(-1, dim)
+        equal = torch.where(places != places[:, None], other == own, True)
+        places = _any_of(equal, stable).unsqueeze(-2)
+    return torch.where(hits_of(rank, count), places, 0).amax(-1).movedim(-1, dim)
 
 
 @decomposes(aten.sort.default, aten.sort.stable)
