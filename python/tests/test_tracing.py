@@ -317,6 +317,8 @@ def branches(x):
         (lambda x: torch.from_numpy(x.numpy() * 2), "numpy()"),
         (lambda x: x.repeat(1000).argsort()[:4], "a_sort_of_over_2048_values"),
         (lambda x: (x * 3).view(torch.int32), "view(torch.int32) of a computed value"),
+        (lambda x: F.interpolate(x.byte().view(1, 1, 2, 2), 3, mode="bilinear"), "a float type"),
+        (lambda x: F.interpolate(x.byte().view(1, 1, 2, 2), 3, mode="bicubic"), "a float type"),
     ],
 )
 def test_what_cannot_be_traced_is_named_with_its_line(reference, words):

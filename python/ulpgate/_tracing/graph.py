@@ -1,5 +1,6 @@
 """A tape as a graph of core ATen ops, with no mutation."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from ulpgate._tracing.complex_pairs import run_on_pairs
 from ulpgate._tracing.decompositions import decompositions
 from ulpgate._tracing.decompositions.parts import own_op
 from ulpgate._tracing.tape import Fused, Slot, Step, Tape, mapped, slots_in
+
+_INTERPOLATES = re.compile(r"upsample_\w*(linear|cubic)")
 
 
 def _blank(
@@ -38,6 +41,8 @@ def _run(step: Step, tape: Tape, values: dict[Slot, Tensor]) -> Any:
         base = tape.tensors[slots[0].number]
         if not base.is_contiguous() or base.storage_offset():
             raise NotImplementedError("its tensor is not dense and row-major")
+    if _INTERPOLATES.search(step.op.__name__) and not args[0].is_floating_point():
+        raise NotImplementedError("it rounds integers in its own way; resize in a float type")
     return step.op(*args, **keywords)
 
 
