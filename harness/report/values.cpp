@@ -77,14 +77,19 @@ Words cause_lines(const Assessment& values, const std::string& name, GuessCause 
   const bool of_precision = diagnosis.slip ? diagnosis.slip->is_of_precision()
                                            : guess == GuessCause::yes && values.lost_precision() &&
                                                  (diagnosis.declaration || !diagnosis.pattern);
+  const bool is_gross = guess == GuessCause::yes && !diagnosis.slip && !diagnosis.declaration &&
+                        is_far_out(values) && !diagnosis.may_be_a_narrow_sum;
   Words lines;
-  if (diagnosis.pattern) lines.push_back(describe(*diagnosis.pattern));
+  // Wrong values such as 1 fit in any type.
+  if (diagnosis.pattern &&
+      !(is_gross && diagnosis.pattern->kind == Pattern::Kind::fits_narrower_type))
+    lines.push_back(describe(*diagnosis.pattern));
   if (of_precision && diagnosis.ulps > 0) lines.push_back(precision_lost(diagnosis));
   if (diagnosis.slip) {
     lines.push_back("cause  " + describe(*diagnosis.slip, name));
   } else if (guess == GuessCause::yes && diagnosis.declaration) {
     lines.push_back(describe(*diagnosis.declaration));
-  } else if (guess == GuessCause::yes && is_far_out(values) && !diagnosis.may_be_a_narrow_sum) {
+  } else if (is_gross) {
     lines.emplace_back(
         "errors this large come from indexing or a wrong formula, not from precision");
   }

@@ -104,6 +104,11 @@ TEST_CASE("a rounded output is named, and is no declaration") {
   check_bug(product("f32").judged("y = cast(a @ b, 'f16')"), "y is its answer rounded to f16");
 }
 
+TEST_CASE("an output of ones is not blamed on a narrow type") {
+  const Judged judged = norm("layer_norm", "f32", standard).judged("y = x * 0 + 1");
+  CHECK_THAT(judged.message, says("a wrong formula") && !says("fits in"));
+}
+
 TEST_CASE("a missing or a repeated term is found") {
   check_bug(product("f32").judged("y = a[:, :-1] @ b[:-1]"),
             "sums of 256 terms that lack the last");
