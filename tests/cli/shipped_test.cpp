@@ -43,7 +43,7 @@ const std::vector<KnownBug> known_bugs = {
     {"special/max-pool-of-nan", "<=3.13.4", "expected nan"},
     {"special/gelu-grad-far-out", "<=3.13.4", "= nan"}};
 
-// These need AVX-512, the lack of it, or Zen 4, so each must show only on a machine that has that.
+// These need some instructions, the lack of them, or Zen 4, so only such a machine must show them.
 struct BugOfSomeCpus {
   std::string name;
   std::string flags;
@@ -59,6 +59,12 @@ const std::vector<BugOfSomeCpus> bugs_of_some_cpus = {
     {"average_pool_grad/bf16-sums",
      "--backend onednn",
      {{{"isa", wide_isas}, {"version", {"<=3.13.4"}}}}},
+    {"average_pool_grad/f16-sums",
+     "--backend onednn",
+     {{{"isa", {"avx512_fp16", "amx*"}}, {"version", {">=3.11.1,<=3.13.4"}}}}},
+    {"conv_transpose/row-without-taps",
+     "--backend onednn",
+     {{{"isa", {"amx*"}}, {"version", {"==3.13.4"}}}}},
     {"empty/matmul:f32:seed=1", "--backend onednn", {{{"isa", wide_isas}, {"version", {"<3"}}}}},
     {"matmul/i32-zero-points",
      "--backend onednn",
