@@ -79,11 +79,11 @@ Words cause_lines(const Assessment& values, const std::string& name, GuessCause 
                                                  (diagnosis.declaration || !diagnosis.pattern);
   const bool is_gross = guess == GuessCause::yes && !diagnosis.slip && !diagnosis.declaration &&
                         is_far_out(values) && !diagnosis.may_be_a_narrow_sum;
-  Words lines;
   // Wrong values such as 1 fit in any type.
-  if (diagnosis.pattern &&
-      !(is_gross && diagnosis.pattern->kind == Pattern::Kind::fits_narrower_type))
-    lines.push_back(describe(*diagnosis.pattern));
+  const bool fits_by_chance =
+      is_gross && diagnosis.pattern && diagnosis.pattern->kind == Pattern::Kind::fits_narrower_type;
+  Words lines;
+  if (diagnosis.pattern && !fits_by_chance) lines.push_back(describe(*diagnosis.pattern));
   if (of_precision && diagnosis.ulps > 0) lines.push_back(precision_lost(diagnosis));
   if (diagnosis.slip) {
     lines.push_back("cause  " + describe(*diagnosis.slip, name));
