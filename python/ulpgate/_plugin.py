@@ -186,15 +186,17 @@ class Plugin:
             self._report("arithmetic", json.dumps(kernel.arithmetic))
 
     def _kernel_for(self, call: Call) -> Kernel:
-        own = {kernel.op for kernel in self._backend.kernels} - signatures().keys()
-        near = difflib.get_close_matches(call.op, own - {call.op}, 1, 0.9)
-        hint = f'; its "{near[0]}" is another op' if near else ""
-        reasons: list[Exception] = [Unsupported(f"no {call.op}{hint}")]
-        for kernel in self._backend.kernels:
+        candidates = [kernel for kernel in self._backend.kernels if kernel.op == call.op]
+        if not candidates:
+            own = {kernel.op for kernel in self._backend.kernels} - signatures().keys()
+            near = difflib.get_close_matches(call.op, own, 1, 0.9)
+            hint = f'; its "{near[0]}" is another op' if near else ""
+            raise Unsupported(f"no {call.op}{hint}")
+        reasons: list[Exception] = []
+        for kernel in candidates:
             try:
-                if kernel.op == call.op:
-                    kernel.require_fit(call)
-                    return kernel
+                kernel.require_fit(call)
+                return kernel
             except (Unsupported, InputError) as reason:
                 reasons.append(reason)
         # A slip in a signature must not pass for a skip.
