@@ -175,14 +175,16 @@ class Tape(TorchDispatchMode):
         read, written = slots_in((args, keywords)), slots_in(made)
         if not self._data.isdisjoint(read):
             self._data.update(written)
-        rounds = any(self.tensors[slot.number].is_floating_point() for slot in (*read, *written))
-        copies = op is aten.clone.default or getattr(op, "is_view", False)
-        if self._exact.issuperset(read) and (copies or not rounds):
+        if self._exact.issuperset(read) and not self._may_round(op, (*read, *written)):
             self._exact.update(written)
         elif not isinstance(op, Fused) and op._schema.is_mutable:
             self._exact.clear()
         self.steps.append(Step(op, args, keywords, made, self.place()))
         return result
+
+    def _may_round(self, op: Any, slots: tuple[Slot, ...]) -> bool:
+        copies = op is aten.clone.default or getattr(op, "is_view", False)
+        return not copies and any(self.tensors[slot.number].is_floating_point() for slot in slots)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         __tracebackhide__ = True
