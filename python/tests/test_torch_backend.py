@@ -19,7 +19,7 @@ def test_every_op_passes_on_generated_cases(project):
 def test_16_bit_kernels_pass_as_declared_and_the_weaknesses_show(project, shipped):
     files = [f"cases/{name}.json" for name in ("transformer", "attention", "convnet")]
     paths = [shipped / file for file in (*files, "python/cases/torch.json")]
-    filters = ["--filter", "*:bf16:*", "--filter", "torch/conv-grad*"]
+    filters = ["--filter", "*:bf16:*", "--filter", "torch/conv-*"]
     assert project.run("run", *paths, *filters, "--backend", "torch", "--isa", "avx2")[0] == 0
     verdicts = collections.defaultdict(set)
     for result in project.file["results"]:
