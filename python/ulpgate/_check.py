@@ -194,8 +194,15 @@ def check(
     message = answer["message"]
     if callable(reference) and not answer["passed"]:
         message += "\n" + traced.describe(indent=6)
-    errors = float(answer["rms"]), float(answer["largest"]), int(answer["unlimited"])
-    return Result(answer["passed"], answer["verdict"], message, *errors, {"name": title} | case)
+    return Result(
+        passed=answer["passed"],
+        verdict=answer["verdict"],
+        message=message,
+        rms=float(answer["rms"]),
+        largest=float(answer["largest"]),
+        unlimited=int(answer["unlimited"]),
+        case={"name": title} | case,
+    )
 
 
 def assert_computes(actual: Any, reference: Reference, /, *args: Any, **keywords: Any) -> None:

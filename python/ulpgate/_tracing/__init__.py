@@ -14,6 +14,7 @@ from ulpgate._arrays import as_array, is_torch, to_torch, type_name_of
 from ulpgate._cases import add_tensors, render_case
 from ulpgate._errors import TraceError
 from ulpgate._native import Json
+from ulpgate._tracing.built_ins import IGNORED_LABEL
 from ulpgate._tracing.functions import recording
 from ulpgate._tracing.names import argument_names, variable_names
 from ulpgate._tracing.tape import Slot, Tape
@@ -22,7 +23,6 @@ from ulpgate._tracing.writer import Formula, write
 _MOST_CACHED = 1024
 _MOST_LITERAL_VALUES = 16
 _MOST_LINES_SHOWN = 40
-_IGNORED = -100  # PyTorch's label
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ class Trace:
             if number >= self.arguments and tensor.numel() <= _MOST_LITERAL_VALUES:
                 values = tensor.double().flatten().tolist()
                 inputs[name]["values"] = [v if abs(v) < torch.inf else str(v) for v in values]
-            elif tensor.dtype in (torch.int32, torch.int64) and (tensor != _IGNORED).any():
+            elif tensor.dtype in (torch.int32, torch.int64) and (tensor != IGNORED_LABEL).any():
                 # They may be labels or indices.
-                used = tensor[tensor != _IGNORED]
+                used = tensor[tensor != IGNORED_LABEL]
                 inputs[name]["fill"] = {"integers": [used.min().item(), used.max().item()]}
         case: Json = {"name": self.name, "op": self.name, "formula": self.formula}
         add_tensors(case, inputs, self.outputs)

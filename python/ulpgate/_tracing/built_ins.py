@@ -15,6 +15,7 @@ from torch import Tensor
 from ulpgate._native import Json
 
 Sizes = int | Sequence[int]
+IGNORED_LABEL = -100  # PyTorch's default
 HALF_TYPES = (torch.float16, torch.bfloat16)
 
 
@@ -202,7 +203,7 @@ def cross_entropy(
     target: Tensor,
     weight: Tensor | None = None,
     size_average: bool | None = None,
-    ignore_index: int = -100,
+    ignore_index: int = IGNORED_LABEL,
     reduce: bool | None = None,
     reduction: str = "mean",
     label_smoothing: float = 0.0,

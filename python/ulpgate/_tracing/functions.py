@@ -18,6 +18,7 @@ from ulpgate._tracing.tape import Fused, Tape, mapped
 _WAYS_OUT = ("numpy", "tolist", "data_ptr", "untyped_storage", "__array__", "__dlpack__")
 # A backward pass runs checkpointed code again.
 _CALLERS_OF_FUSED = ("multi_head_attention_forward", "grad", "backward")
+_CAN_REDISPATCH = hasattr(torch.overrides, "redispatch_function")
 
 
 def _is_checkpointed() -> bool:
@@ -70,7 +71,7 @@ class _FusedFunctions(TorchFunctionMode):
 
     def _call_within(self, func: Any, types: Any, args: Any, keywords: Any) -> Any:
         """PyTorch turns a mode off inside the function that it handles."""
-        if not hasattr(torch.overrides, "redispatch_function"):
+        if not _CAN_REDISPATCH:
             return func(*args, **keywords)
         with self:
             return torch.overrides.redispatch_function(func, types, args, keywords)
@@ -100,7 +101,7 @@ class _FusedFunctions(TorchFunctionMode):
         call = FUSED[func](*args, **keywords)
         if call is None:
             return func(*args, **keywords)
-        if not hasattr(torch.overrides, "redispatch_function") and _is_checkpointed():
+        if not _CAN_REDISPATCH and _is_checkpointed():
             tape.place().refuse(f"a checkpoint around {call.op} needs a newer PyTorch")
         mapped(tape.slot_of, Tensor, call.inputs)
         with tape.paused(), torch.no_grad():
