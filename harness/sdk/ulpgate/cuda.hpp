@@ -1,22 +1,12 @@
 // The device side of a CUDA plugin. With ULPGATE_CUDA_HOST defined, a plain C++ compiler builds
-// the same plugin for the CPU, with no toolkit. docs/gpu.md has an example.
+// the same plugin for the CPU, with no toolkit. docs/cuda.md has an example.
 #pragma once
 
-#include <cstdlib>
-#include <ulpgate/plugin.hpp>
-
-#ifdef ULPGATE_CUDA_HOST
 #include <charconv>
-#include <ulpgate/cuda_host/runtime.hpp>
-#else
-#include <cuda_runtime.h>
-#ifdef __CUDACC__
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-#endif
-
+#include <cstdlib>
 #include <fstream>
-#endif
+#include <ulpgate/cuda_launch.hpp>
+#include <ulpgate/plugin.hpp>
 
 // Not `cuda`, which would clash with the namespace of NVIDIA's C++ libraries.
 namespace ulpgate::sdk::gpu {
@@ -28,8 +18,6 @@ inline void check(cudaError_t error, const std::string& doing) {
   if (error == cudaErrorMemoryAllocation) throw std::bad_alloc();
   throw std::runtime_error("CUDA error in " + doing + ": " + cudaGetErrorString(error));
 }
-
-inline cudaStream_t stream = nullptr;
 
 inline const ulpgate_device device = {
     sizeof(ulpgate_device),
@@ -76,11 +64,6 @@ inline void open_device(const Host& host, const ulpgate_settings& settings, Back
   host.report("emulated", "cuda-host");
 }
 
-template <class... Parameters, class... Arguments>
-void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, const Arguments&... arguments) {
-  cuda_host::launch(grid, block, [&] { kernel(arguments...); });
-}
-
 #else
 
 // From 13010 to "13.1".
@@ -120,15 +103,6 @@ inline void open_device(const Host& host, const ulpgate_settings& settings, Back
     host.report("version.NVIDIA driver", release);
   }
 }
-
-#ifdef __CUDACC__
-template <class... Parameters, class... Arguments>
-void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, const Arguments&... arguments) {
-  // clang-format off
-  kernel<<<grid, block, 0, stream>>>(arguments...);
-  // clang-format on
-}
-#endif
 
 #endif
 
