@@ -5,6 +5,14 @@
 namespace ulpgate {
 namespace {
 
+// Back ends once declared any tensor cores as a truncating block.
+bool declares_more(const Arithmetic& now, Arithmetic before) {
+  if (before.truncating_block > 0 && before.tensor_cores.empty())
+    before =
+        loosest(before, {.tensor_cores = now.tensor_cores, .promote_every = now.promote_every});
+  return looser(now, before);
+}
+
 bool is_right(Verdict verdict) {
   return verdict == Verdict::pass || verdict == Verdict::inconclusive;
 }
@@ -19,7 +27,7 @@ std::vector<Finding> losses(const BaselineLine& before, const BaselineLine& now,
       now.verdict == Verdict::skip || (is_right(now.verdict) && now.record.output_digest.empty());
   if (before.verdict == Verdict::pass && skipped) return {loss(Regression::now_skipped)};
   if (!is_right(now.verdict)) return {};
-  if (is_right(before.verdict) && looser(now.record.arithmetic, before.record.arithmetic))
+  if (is_right(before.verdict) && declares_more(now.record.arithmetic, before.record.arithmetic))
     return {loss(Regression::looser_arithmetic)};
   std::vector<Finding> found;
   const Words own = less_accurate_outputs(before, now.record);

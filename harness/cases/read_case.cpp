@@ -233,7 +233,8 @@ CaseEntry::CaseEntry(const JsonNode& node, const Path& file) : node_(node) {
   if (const auto options = node.find("options")) {
     for (const auto& [backend, entries] : options->members()) {
       for (const auto& [name, value] : entries.members())
-        result.options[backend][name] = value.text();
+        result.options[backend][name] =
+            value.is_integer() ? std::to_string(value.integer(INT64_MIN)) : value.text();
     }
   }
 

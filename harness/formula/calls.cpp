@@ -3,6 +3,7 @@
 #include "formula/builder.h"
 #include "formula/guesses.h"
 #include "ops/attention_layout.h"
+#include "ops/context.h"
 #include "support/parallel.h"
 
 namespace ulpgate {
@@ -86,6 +87,7 @@ Values called(const OpCall& call, const Site& site) {
     input.shape = site.needed(operands.size()).size;
     add_operand(context, name, operands.emplace_back(operand_of(site, operands.size(), name)));
   }
+  model.unit_operands = unit_operands_of(context);
   const Reference reference = call.op->reference(context, call.output);
   Noisy result = Noisy::zeros(model.accumulator, site.box.count());
   parallel_for(reference.tile_count, [&](int64_t tile) {
@@ -93,7 +95,7 @@ Values called(const OpCall& call, const Site& site) {
                        [&](const Indices& at, const Noisy& values) { result.assign(at, values); });
   });
   // Only the witness adds a product's terms one by one.
-  if (model.missum != nullptr && tries_wrong_sums(site.node) && reference.with_witness)
+  if (model.adds_as_guessed() && tries_wrong_sums(site.node) && reference.with_witness)
     return reference.with_witness(index_range(0, site.box.count())).without_noise() +
            result.error();
   return site.simulation && reference.with_witness

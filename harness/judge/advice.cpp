@@ -7,6 +7,7 @@
 #include "judge/likeliest.h"
 #include "judge/other_forms.h"
 #include "judge/patterns.h"
+#include "judge/which_gpu.h"
 #include "judge/wrong_sums.h"
 #include "ops/context.h"
 
@@ -64,6 +65,8 @@ void add_advice(const Context& context, const Tensors& outputs, const std::strin
   diagnosis.pattern = pattern_of(trials.sample(), trials.output());
   // No declaration is a reason for a wrong sum of integers.
   const bool may_declare = accumulator_of(context.problem) != DType::i64;
+  diagnosis.declaration = reproducing_gpu(trials);
+  if (diagnosis.declaration) return;
   if (const Rounding found =
           may_declare ? reproduced_rounding(trials, diagnosis.pattern) : Rounding();
       found.is_found()) {

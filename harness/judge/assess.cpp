@@ -137,6 +137,7 @@ struct Tally {
   WorstElements suspects;
   double max_absolute = 0;
   double allowance = 0;
+  double bounds = 0;
   double largest_value = 0;
   double sizes = 0;  // the sum of the finite answers' magnitudes
   Truncation truncation;
@@ -165,6 +166,9 @@ struct Tally {
     largest_value = std::max(largest_value, largest);
     sizes += sum_over(count, [&](size_t i) {
       return is_not_finite(expected.value[i]) ? 0 : std::abs(expected.value[i]);
+    });
+    bounds += sum_over(count, [&](size_t i) {
+      return is_not_finite(expected.error_bound[i]) ? 0 : expected.error_bound[i];
     });
     const auto allowed = [&](size_t i) {
       return z_limit * expected.deviation[i] + expected.error_bound[i];
@@ -199,6 +203,7 @@ struct Tally {
     for (const Element& element : other.suspects.elements()) suspects.add(element);
     max_absolute = std::max(max_absolute, other.max_absolute);
     allowance += other.allowance;
+    bounds += other.bounds;
     sizes += other.sizes;
     truncation.merge(other.truncation);
     largest_value = std::max(largest_value, other.largest_value);
@@ -246,10 +251,13 @@ class Assessor {
             .within_budget = within_budget,
             .tolerance_is_wider = tally.tolerance_is_wider || tolerance_.scale > 1,
             .errors_are_small =
-                std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16,
-            .saturated = tally.answers.saturated,
-            .only_value = only_value,
-            .admitted = admitted(tally),
+                std::isfinite(tally.errors.max) &&
+                        tally.max_absolute<tally.largest_value / 16,
+                                           .saturated = tally.answers.saturated,
+                                           .only_value = only_value, .admitted = admitted(tally),
+                                           .drift = tally.sizes> 0
+                    ? tally.bounds / tally.sizes
+                    : 0,
             .is_truncated = truncated};
   }
 

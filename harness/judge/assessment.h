@@ -145,6 +145,8 @@ struct Diagnosis {
   std::optional<Declaration> declaration = {};
   std::optional<Slip> slip = {};
   bool may_be_a_narrow_sum = false;  // a 16-bit accumulator would make errors as large
+  // Declared ones, without whose matrix units the budget would have failed it as the tolerance did.
+  std::set<std::string> explaining_gpus = {};
   ErrorPicture picture = {};
 };
 
@@ -165,6 +167,10 @@ struct Assessment {
   // The rms error that the budget admits, as a share of the answers, where that is far beyond the
   // precision of the problem's types. Otherwise 0.
   double admitted = 0;
+  // The sum of the error bounds over that of the answers, and whether a declared accumulator may
+  // lose so much that no verdict is possible.
+  double drift = 0;
+  bool may_stall = false;
   bool is_truncated = false;  // which fails it, however wide its budget
   std::optional<Diagnosis> diagnosis = {};
 

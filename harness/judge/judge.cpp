@@ -6,6 +6,8 @@
 #include "judge/diagnosis.h"
 #include "judge/misreadings.h"
 #include "judge/other_forms.h"
+#include "judge/which_gpu.h"
+#include "noise/tensor_cores.h"
 #include "ops/context.h"
 #include "ops/op.h"
 #include "support/loops.h"
@@ -103,11 +105,25 @@ double half_the_digits(const Context& context, DType output) {
   if (is_plain_float(context.problem.dtype))
     digits = std::min(digits, info_of(context.problem.dtype).digits);
   Words types = {declared.inputs, declared.intermediates, name_of(accumulator_of(context.problem))};
+  const TensorCores units(with_narrowest_products(context));
+  if (units.takes_tf32()) types.emplace_back("tf32");
+  // A product of fp8 has its digits.
+  if (units.has_short_accumulator()) types.emplace_back("bf16");
   for (const auto& value : declared.may_round) types.push_back(value.second);
   for (const std::string& type : types) {
     if (!type.empty()) digits = std::min(digits, narrow_format(type).digits);
   }
   return std::exp2(-digits / 2.0);
+}
+
+// A short accumulator loses a share of a long sum, which a pass would hide.
+void weigh_stalling(Assessment& assessment) {
+  constexpr double drift_of_a_stall = 0.25;
+  assessment.admitted = std::max(assessment.admitted, assessment.drift);
+  if (assessment.verdict == Verdict::fail || assessment.tolerance.kind != Tolerance::Kind::budget)
+    return;
+  assessment.may_stall = assessment.drift >= drift_of_a_stall;
+  if (assessment.may_stall) assessment.verdict = Verdict::inconclusive;
 }
 
 Assessment assess_output(const Context& context, const std::string& name,
@@ -119,6 +135,8 @@ Assessment assess_output(const Context& context, const std::string& name,
     Assessment other = assess(judged(with_problem(context, *as_in_onnx), name), output, tolerance);
     if (other.verdict != Verdict::fail) assessment = std::move(other);
   }
+  if (TensorCores(with_narrowest_products(context)).has_short_accumulator())
+    weigh_stalling(assessment);
   if (tolerance != Tolerance() || assessment.admitted < half_the_digits(context, output.dtype()))
     assessment.admitted = 0;
   return assessment;
@@ -181,6 +199,8 @@ void judge(const Context& context, const Tensors& outputs, const Tolerance& tole
       findings.push_back(finding_of(Check::budget, name, assessment, options.explain, [&] {
         Diagnosis diagnosis = diagnose(reference, entry.second, tolerance);
         if (assessment.is_truncated) diagnosis.slip = Slip{Slip::Kind::truncates};
+        if (assessment.within_budget)
+          diagnosis.explaining_gpus = gpus_that_explain(context, name, entry.second, judged);
         if (assessment.within_budget || assessment.is_truncated) return diagnosis;
         if (!diagnosis.slip) diagnosis.slip = find_slip(context, name, entry.second, diagnosis);
         add_advice(context, outputs, name, assessment, judged, diagnosis);

@@ -2,6 +2,7 @@
 
 #include "judge/patterns.h"
 #include "judge/rounding_places.h"
+#include "judge/which_gpu.h"
 
 namespace ulpgate {
 namespace {
@@ -56,11 +57,13 @@ std::vector<Arithmetic> candidates(const Trials& trials) {
 }
 
 std::optional<Declaration> truncating_accumulator(const Trials& trials) {
-  const Arithmetic added = {.truncating_block = 8};
   const Trend outward = overall_trend(trials.sample(), Trend::On::sign);
-  if (!suits_tensor_cores(trials) || !outward.stands_out(0.1) || outward.coefficient > 0 ||
-      size_beside(trials.sample(), trials.sample_under(trials.allowing(added))) <
-          least_size_of_a_bound)
+  if (!suits_tensor_cores(trials) || !outward.stands_out(0.1) || outward.coefficient > 0)
+    return std::nullopt;
+  if (std::optional<Declaration> of_a_gpu = likeliest_gpu(trials)) return of_a_gpu;
+  const Arithmetic added = {.truncating_block = 8};
+  if (size_beside(trials.sample(), trials.sample_under(trials.allowing(added))) <
+      least_size_of_a_bound)
     return std::nullopt;
   return trials.declaration(added, false);
 }

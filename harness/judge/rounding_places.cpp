@@ -73,7 +73,8 @@ std::vector<Narrowing> narrowings(const Trials& trials) {
     ways.push_back({inputs, "bf16", {.inputs = "bf16"}});
     if (suits_tensor_cores(trials)) {
       ways.push_back({inputs, "tf32", {.inputs = "tf32"}});
-      ways.push_back({inputs, "tf32", {.inputs = "tf32"}, true});
+      // Of the units that cut TF32, this one loses the most besides.
+      ways.push_back({inputs, "tf32", {.tensor_cores = {"a100"}}, true});
     } else {
       ways.push_back({inputs, "f16", {}});
     }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <nlohmann/json_fwd.hpp>
+#include <set>
 #include <string>
 
 #include "support/json.h"
@@ -17,6 +18,8 @@ struct Arithmetic {
   int64_t truncating_block = 0;    // terms that are added between truncations of the accumulator
   int64_t winograd_tile = 0;       // t of F(t,3)
   std::map<std::string, std::string> may_round = {};  // named values, each with its type
+  std::set<std::string> tensor_cores = {};            // GPUs whose matrix unit it may use
+  int64_t promote_every = 0;  // terms after which their sum joins an f32 accumulator
 
   bool operator==(const Arithmetic&) const = default;
 };

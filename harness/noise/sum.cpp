@@ -5,6 +5,7 @@
 #include <numeric>
 #include <optional>
 
+#include "noise/tensor_cores.h"
 #include "support/loops.h"
 #include "tensor/shape.h"
 
@@ -224,6 +225,7 @@ std::optional<FloatFormat> declared_rounding(const NoiseModel& model, Conversion
   };
   if (model.exact_sums) return narrowest;
   if (!declared.inputs.empty()) allow(declared.inputs);
+  if (TensorCores(model).takes_tf32()) allow("tf32");
   if (operand.dequantises && declared.may_round.contains(dequantised_values))
     allow(declared.may_round.at(dequantised_values));
   return narrowest;
@@ -356,6 +358,7 @@ Noisy weighted_sums(const Noisy& terms, const Noisy& weights, size_t runs, const
                     Witness witness) {
   return terms.visit([&]<class Real>(const Triples<Real>& all) {
     const size_t length = weights.size();
+    const bool on_units = involves_tensor_cores(model);
     Triples<Real> result(runs);
     for (size_t run = 0; run < runs; ++run) {
       auto sum = witness == Witness::no && model.missum == nullptr
@@ -364,6 +367,12 @@ Noisy weighted_sums(const Noisy& terms, const Noisy& weights, size_t runs, const
       if (!sum) {
         const Noisy products = terms.gather(index_range(run * length, length)) * weights;
         sum = add_run(products.as<Real>(), 0, length, model);
+      }
+      if constexpr (std::is_same_v<Real, double>) {
+        if (on_units) {
+          const auto first = all.value.begin() + run * length;
+          sum = on_tensor_cores(*sum, {{first, first + length}, weights.values()}, model, witness);
+        }
       }
       result.set(run, *sum);
     }

@@ -15,6 +15,7 @@ namespace ulpgate {
 struct Conversion {
   bool rounds = false;  // as a scale does, unless it is a power of two
   bool dequantises = false;
+  std::optional<DType> stored_as = {};
 
   bool operator==(const Conversion&) const = default;
 };
@@ -34,8 +35,14 @@ struct NoiseModel {
   int input_digits = DBL_MANT_DIG;         // of the widest input
   std::array<Conversion, 2> factors = {};  // of a sum of products
   Conversion addend = {};
+  // The type in which a matrix unit would take the factors. Absent in other sums.
+  std::optional<DType> unit_operands = {};
   // For a diagnosis. It holds for every sum but those of sums_from_totals and running_sums.
   const Missum* missum = nullptr;
+  // Likewise: sums of products take the values that this GPU gives them.
+  const Arithmetic* emulated = nullptr;
+
+  bool adds_as_guessed() const { return missum != nullptr || emulated != nullptr; }
 };
 
 // Its range. Whole numbers stay within f32's.

@@ -1,6 +1,7 @@
 #include "ops/context.h"
 
 #include "noise/quantise.h"
+#include "noise/tensor_cores.h"
 #include "ops/op.h"
 #include "problem/quantisation.h"
 #include "support/parallel.h"
@@ -38,7 +39,7 @@ void convert(Context& context, const std::string& name) {
   const bool rounds =
       !scales->are_powers_of_two() || info_of(input.dtype).digits > info_of(*dtype).digits;
   context.converted.emplace(name, Converted{stored,
-                                            {rounds, input.is_quantised()},
+                                            {rounds, input.is_quantised(), input.dtype},
                                             scales,
                                             named.zero_point.empty() ? nullptr : zero_points});
 }
@@ -149,6 +150,35 @@ int64_t judging_bytes(const Problem& problem) {
   return bytes;
 }
 
+std::optional<DType> unit_operands_of(const Context& context) {
+  const Op& op = *op_of(context.problem);
+  if (context.problem.formula ||
+      (!contains(op.inner_results, partial_sums) && !op.multiplies_matrices))
+    return std::nullopt;
+  std::vector<DType> types;
+  for (const InputSpec& input : op.inputs) {
+    if (input.optional) continue;
+    const Tensor& values = context.inputs.at(input.name);
+    const Converted* from = context.conversion_of(values);
+    types.push_back(context.computed.contains(input.name) ? context.problem.dtype
+                    : from != nullptr ? from->conversion.stored_as.value_or(values.dtype())
+                                      : values.dtype());
+  }
+  return unit_operand_type(types);
+}
+
+NoiseModel with_narrowest_products(const Context& context) {
+  NoiseModel model = context.model;
+  if (!context.problem.formula) return model;
+  DType narrowest = context.problem.dtype;
+  for (const auto& [name, input] : real_inputs(context.problem)) {
+    if (!is_integer(input.dtype) && size_of(input.dtype) < size_of(narrowest))
+      narrowest = input.dtype;
+  }
+  model.unit_operands = unit_operand_type({narrowest});
+  return model;
+}
+
 Context context_for(const Problem& problem, const Tensors& inputs, const Arithmetic& arithmetic) {
   const DType accumulator = accumulator_of(problem);
   Context context = {problem, inputs, {accumulator, arithmetic}};
@@ -169,6 +199,7 @@ Context context_for(const Problem& problem, const Tensors& inputs, const Arithme
     if (!scale.empty() && problem.inputs.at(scale).is_quantised()) convert(context, scale);
     model.judges_ties = model.judges_ties || !is_plain_float(output.dtype);
   }
+  model.unit_operands = unit_operands_of(context);
   // The references of f64 kernels have twice the digits.
   if (accumulator == DType::i64 && may_outgrow_doubles(context, real_inputs(problem)))
     model.accumulator = DType::f64;

@@ -14,6 +14,14 @@ DType accumulator_of(const Problem& problem);
 // What the judge holds beside the tensors: converted inputs, and a formula's values.
 int64_t judging_bytes(const Problem& problem);
 
+// The type in which a matrix unit would take the op's factors, if it has any. One that a formula
+// has computed counts as the case's type.
+std::optional<DType> unit_operands_of(const Context& context);
+
+// The context's model. A formula's products each have their own, so this takes the operands of all
+// to be its narrowest inputs.
+NoiseModel with_narrowest_products(const Context& context);
+
 // For a problem of a known op, which must outlive the result.
 Context context_for(const Problem& problem, const Tensors& inputs,
                     const Arithmetic& arithmetic = {});

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "noise/tensor_cores.h"
 #include "reference/exactness.h"
 #include "reference/operand_noise.h"
 #include "reference/projection.h"
 #include "reference/saturated_pairs.h"
+#include "reference/term_by_term.h"
 #include "reference/tile.h"
 #include "support/parallel.h"
 
@@ -134,6 +136,7 @@ Reference reference_over(const std::shared_ptr<const LoopNest>& nest, const Nois
     }
     return sums;
   };
+  reference.witness_is_uncapped = static_cast<bool>(TensorCores(model));
   reference.sample = [=](double share) {
     return reference_over(nest, model, sample_of(*regions, share));
   };
@@ -146,8 +149,18 @@ LoopNest::Shifts zero_shifts_of(const Tensor& factor, const Context& context) {
   return std::bind_front(&Converted::shifts, *found);
 }
 
+const Converted* if_scaled_afterwards(const Tensor& factor, const Context& context) {
+  const Converted* found = context.conversion_of(factor);
+  const std::optional<DType> taken = context.model.unit_operands;
+  return found != nullptr && found->scales && !found->zero_points && taken &&
+                 size_of(found->stored.dtype()) == size_of(*taken)
+             ? found
+             : nullptr;
+}
+
 NoiseModel model_for(const LoopNest& nest, const Context& context, bool in_parts) {
   NoiseModel model = context.model;
+  if (nest.is_plain_sum) model.unit_operands.reset();
   model.arithmetic.intermediates = inner_type(model.arithmetic, partial_sums);
   model.summed_in_parts = (in_parts || model.arithmetic.may_round.contains(partial_sums)) &&
                           !model.arithmetic.intermediates.empty();
@@ -168,6 +181,8 @@ NoiseModel model_for(const LoopNest& nest, const Context& context, bool in_parts
 Reference contraction_reference(Contraction contraction, const Context& context, bool in_parts) {
   const auto nest = std::make_shared<LoopNest>(std::move(contraction));
   nest->zero_shifts = {zero_shifts_of(nest->a, context), zero_shifts_of(nest->b, context)};
+  nest->scaled_afterwards = {if_scaled_afterwards(nest->a, context),
+                             if_scaled_afterwards(nest->b, context)};
   nest->operand_noise = OperandNoise::of(*nest, context);
   const NoiseModel model = model_for(*nest, context, in_parts);
   Reference whole = reference_over(

@@ -43,6 +43,7 @@ struct Contraction {
   std::vector<Loop> columns = {};
   std::vector<Loop> depth = {};
   std::vector<Window> windows = {};
+  bool is_plain_sum = false;  // `a` is ones, so no matrix unit computes it
 };
 
 // The `y` steps must be those of a dense tensor. `in_parts` is for a sum that kernels make of

@@ -46,6 +46,8 @@ class LoopNest : public Contraction {
   // Of a and of b, if it has a zero point: that times the scale, at some of its elements.
   using Shifts = std::function<std::vector<double>(const Indices&)>;
   std::array<Shifts, 2> zero_shifts;
+  // Of a and of b, if a matrix unit would take it as it is stored, and scale its sums.
+  std::array<const Converted*, 2> scaled_afterwards = {};
   std::shared_ptr<const OperandNoise> operand_noise;  // null if the operands are exact
 
   // Of the loops over batch, rows and columns, at this element of the output.

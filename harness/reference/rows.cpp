@@ -88,6 +88,7 @@ Reference row_sums(const Context& context, const std::string& input, const Axes&
     nest.columns.push_back({layout.across[axis], 0, in_input[axis], in_output[axis]});
     nest.depth.push_back({layout.along[axis], 0, in_input[axis]});
   }
+  nest.is_plain_sum = true;
   return contraction_reference(std::move(nest), context);
 }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "noise/tensor_cores.h"
 #include "reference/operand_noise.h"
+#include "reference/term_by_term.h"
 #include "support/loops.h"
 
 namespace ulpgate {
@@ -67,7 +69,8 @@ class Tile {
         });
       }
       totals.addends = addends(first, count);
-      Noisy sums = sums_from_totals(totals, model_);
+      Noisy sums = TensorCores(model_).widened(sums_from_totals(totals, model_), totals,
+                                               turns_of(nest_.depth));
       if (has_unusual) redo_unusual(first, indices, totals.addends, sums);
       sink(indices, sums);
     }
@@ -115,45 +118,6 @@ void evaluate_tile(const LoopNest& nest, const NoiseModel& model, const Position
   Tile tile(nest, model, rows, columns);
   tile.accumulate();
   tile.emit(nest.operand_noise ? nest.operand_noise->added_to(sink, rows, columns) : sink);
-}
-
-Noisy term_by_term(const LoopNest& nest, const NoiseModel& model, int64_t output_index,
-                   Witness witness) {
-  const Position at = nest.position_of(output_index);
-  std::vector<double> a;
-  std::vector<double> b;
-  std::array<std::vector<double>, 2> shifts;
-  // Padding is zeros to some kernels and absent to others, which differ at an infinity or NaN.
-  bool unspecified = false;
-  constexpr int64_t block = 4096;
-  for (int64_t first = 0; first < turns_of(nest.depth); first += block) {
-    Indices in_a;
-    Indices in_b;
-    for (const Position& term : positions_of(nest.depth, first, block)) {
-      const int64_t offset = nest.locate_b(at, term);
-      if (offset >= 0) {
-        in_a.push_back(at.a + term.a);
-        in_b.push_back(offset);
-      } else {
-        unspecified = unspecified || !std::isfinite(nest.a.at(at.a + term.a));
-      }
-    }
-    std::ranges::copy(nest.a.gather(in_a), std::back_inserter(a));
-    std::ranges::copy(nest.b.gather(in_b), std::back_inserter(b));
-    for (size_t i = 0; i < 2 && witness == Witness::yes && !model.exact_sums; ++i) {
-      if (nest.zero_shifts[i])
-        std::ranges::copy(nest.zero_shifts[i](i == 0 ? in_a : in_b), std::back_inserter(shifts[i]));
-    }
-  }
-  Noisy sum = sum_of_products(a, b, nest.bias ? nest.bias->at(at.bias) : 0, model, witness);
-  // Kernels may sum the stored values, and take the zero points' share off afterwards. Each of
-  // those two sums has about the noise of that share.
-  for (size_t i = 0; i < 2; ++i) {
-    if (shifts[i].empty()) continue;
-    const Noisy share = sum_of_products(shifts[i], i == 0 ? b : a, 0, {model.accumulator}, witness);
-    sum = with_more_noise(sum, {2 * square(share.expected().deviation.front())});
-  }
-  return unspecified ? sum.unspecified() : sum;
 }
 
 }  // namespace ulpgate

@@ -9,8 +9,4 @@ namespace ulpgate {
 void evaluate_tile(const LoopNest& nest, const NoiseModel& model, const Positions& rows,
                    const Positions& columns, const Sink& sink);
 
-// One element alone, for any operands.
-Noisy term_by_term(const LoopNest& nest, const NoiseModel& model, int64_t output_index,
-                   Witness witness);
-
 }  // namespace ulpgate

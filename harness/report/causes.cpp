@@ -15,7 +15,15 @@ std::string how_often(const Slip& slip) {
   return slip.number == 1 ? "term" : counted(slip.number, "term");
 }
 
-std::string what_is_rounded(const Arithmetic& added) {
+std::string form_of(const Arithmetic& added) {
+  if (!added.tensor_cores.empty()) {
+    return fmt::format("a GPU's tensor cores ({}'s{})", *added.tensor_cores.begin(),
+                       added.promote_every > 0
+                           ? fmt::format(", promoted every {} terms", added.promote_every)
+                           : "");
+  }
+  if (added.truncating_block > 0) return "an accumulator that truncates";
+  if (added.winograd_tile > 0) return fmt::format("Winograd F({},3)", added.winograd_tile);
   if (!added.inputs.empty()) return "inputs rounded to " + added.inputs;
   if (!added.intermediates.empty()) return "inner results rounded to " + added.intermediates;
   Words values;
@@ -120,14 +128,10 @@ std::string describe(const Slip& slip, const std::string& output) {
 
 std::string describe(const Diagnosis::Declaration& declaration) {
   const Arithmetic& added = declaration.added;
-  const std::string form = added.truncating_block > 0 ? "an accumulator that truncates"
-                           : added.winograd_tile > 0
-                               ? fmt::format("Winograd F({},3)", added.winograd_tile)
-                               : what_is_rounded(added);
   return fmt::format(
       "{} {}; if {} is intended, set \"arithmetic\": {}",
-      declaration.reproduces ? "the reference gives these values with" : "looks like", form,
-      added.inputs == "tf32" ? "TF32" : "that", describe(declaration.whole));
+      declaration.reproduces ? "the reference gives these values with" : "looks like",
+      form_of(added), added.inputs == "tf32" ? "TF32" : "that", describe(declaration.whole));
 }
 
 }  // namespace ulpgate

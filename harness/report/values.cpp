@@ -89,6 +89,10 @@ Words cause_lines(const Assessment& values, const std::string& name, GuessCause 
     lines.push_back("cause  " + describe(*diagnosis.slip, name));
   } else if (guess == GuessCause::yes && diagnosis.declaration) {
     lines.push_back(describe(*diagnosis.declaration));
+  } else if (!diagnosis.explaining_gpus.empty()) {
+    lines.push_back(fmt::format(
+        "cause  the declared tensor cores ({}): the tolerance is tighter than their arithmetic",
+        join(Words(diagnosis.explaining_gpus.begin(), diagnosis.explaining_gpus.end()), ", ")));
   } else if (is_gross) {
     lines.emplace_back(
         "errors this large come from indexing or a wrong formula, not from precision");
@@ -152,7 +156,12 @@ Words remarks(const Finding& finding) {
                                 with_commas(values.saturated),
                                 counted(values.error.values, "value"), finding.output));
   }
-  if (values.verdict == Verdict::inconclusive && values.only_value) {
+  if (values.may_stall) {
+    lines.push_back(fmt::format(
+        "{}the declared fp8 accumulator stalls on sums this long, and may lose {} of them; if the "
+        "kernel moves its sums to f32 on the way, declare \"promote_every\"",
+        named(finding.output), values.drift < 1 ? percent(values.drift) : "all"));
+  } else if (values.verdict == Verdict::inconclusive && values.only_value) {
     lines.push_back(
         fmt::format("every answer rounds to {}, so a constant {} would pass too: its type or scale "
                     "is too coarse for these inputs",
