@@ -5,6 +5,13 @@
 
 namespace ulpgate::kernels {
 
+// Without these, the harness sends only the forms that attention had at first.
+inline void report_attention_forms(const sdk::Host& host) {
+  for (const std::string form : {"causal_alignment", "left_window_size", "right_window_size",
+                                 "nonpad_kv_seqlen", "short_mask", "lse"})
+    host.report("attribute", "attention." + form);
+}
+
 struct VisibleKeys {
   VisibleKeys(const sdk::Call& call, int64_t query_count, int64_t keys)
       : queries(query_count), under_mask(keys) {

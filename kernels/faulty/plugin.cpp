@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <ulpgate/plugin.hpp>
 
+#include "common/visible_keys.h"
 #include "faulty/fault_injection.h"
 
 namespace ulpgate::kernels::faulty {
@@ -31,9 +32,7 @@ void choose(const std::string& kind, const std::string& name) {
 void open(const sdk::Host& host, const ulpgate_settings& settings) {
   circumstances.threads = settings.threads;
   host.report("version", "1");
-  for (const std::string form : {"causal_alignment", "left_window_size", "right_window_size",
-                                 "nonpad_kv_seqlen", "short_mask", "lse"})
-    host.report("attribute", "attention." + form);
+  report_attention_forms(host);
   if (settings.isa != nullptr) host.report("isa", circumstances.isa = settings.isa);
 }
 
