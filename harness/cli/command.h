@@ -28,6 +28,7 @@ struct Arguments {
   std::string threads;
   std::string isas;
   std::string cpus;
+  std::string gpus;
   std::string variants;
   std::string seeds;
   std::string repeats;

@@ -25,6 +25,8 @@ const Flags all_flags = {
      &Arguments::isas},
     {"--cpu", "MODEL,...", "CPUs for QEMU to emulate, such as Haswell; `native` is this one",
      &Arguments::cpus},
+    {"--gpu", "NAME,...",
+     "GPUs for gpu-model to emulate: v100, a100, ada, h100, b200, mi200, mi300", &Arguments::gpus},
     {"--variant", "NAME,...", "Named variants from ulpgate.json, or `default`",
      &Arguments::variants},
     {"--artifacts", "DIR", "Write a bundle there for each failure", &Arguments::artifacts},
@@ -77,7 +79,7 @@ Flags shared_flags(const Words& names) {
 
 Flags target_flags() {
   return shared_flags(
-      {"--backend", "--threads", "--isa", "--cpu", "--variant", "--device", "--timeout"});
+      {"--backend", "--threads", "--isa", "--cpu", "--gpu", "--variant", "--device", "--timeout"});
 }
 
 Flags running_flags() {
@@ -118,10 +120,13 @@ Path baselines_folder(const Arguments& arguments, const std::vector<Path>& case_
 }
 
 TargetRequest target_request(const Arguments& arguments) {
-  TargetRequest request = {
-      arguments.backends,
-      {comma_list(arguments.variants), {}, comma_list(arguments.isas), comma_list(arguments.cpus)},
-      arguments.platform};
+  TargetRequest request = {arguments.backends,
+                           {comma_list(arguments.variants),
+                            {},
+                            comma_list(arguments.isas),
+                            comma_list(arguments.cpus),
+                            comma_list(arguments.gpus)},
+                           arguments.platform};
   request.project = arguments.project;
   if (!arguments.json.empty() || !arguments.artifacts.empty())
     request.commit = commit_of(arguments.project.folder);
@@ -200,9 +205,10 @@ void apply_project_file(Arguments& arguments, const Flags& flags) {
   arguments.project = read_project_file(folder);
   const std::optional<JsonNode>& defaults = arguments.project.defaults;
   if (!defaults) return;
-  defaults->allow_keys({"backend", "threads", "isa", "cpu", "variant", "device", "jobs", "timeout",
-                        "baselines", "strict", "fail-on", "fail_on"},
+  defaults->allow_keys({"backend", "threads", "isa", "cpu", "gpu", "variant", "device", "jobs",
+                        "timeout", "baselines", "strict", "fail-on", "fail_on"},
                        "default");
+  const bool asks_for_gpus = !arguments.gpus.empty();
   for (const Flag& flag : flags) {
     auto node = flag.name.starts_with("--") ? defaults->find(flag.name.substr(2)) : std::nullopt;
     if (!node && flag.name == "--fail-on") node = defaults->find("fail_on");
@@ -210,6 +216,8 @@ void apply_project_file(Arguments& arguments, const Flags& flags) {
     if (!node || (merges && flag.name == "--fail-on") ||
         (replays && flag.name != "--timeout" && flag.name != "--baselines"))
       continue;
+    // They emulate no GPU.
+    if (flag.name == "--backend" && asks_for_gpus) continue;
     if (const auto* field = std::get_if<bool Arguments::*>(&flag.field)) {
       arguments.** field = arguments.**field || node->flag();
       continue;

@@ -32,8 +32,8 @@ Command platform_command() {
   return {"platform", "Show the back ends found, and the fingerprint that each has on this machine",
           "  ulpgate platform\n"
           "  ulpgate platform --backend onednn --isa avx2",
-          shared_flags(
-              {"--backend", "--threads", "--isa", "--cpu", "--variant", "--device", "--platform"}) +
+          shared_flags({"--backend", "--threads", "--isa", "--cpu", "--gpu", "--variant",
+                        "--device", "--platform"}) +
               Flags{{"--json", "FILE", "Write the fingerprints there", &Arguments::json}},
           show_platforms};
 }

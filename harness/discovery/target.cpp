@@ -90,9 +90,14 @@ void name_targets(std::vector<Target>& targets, const std::string& override_name
   }
 }
 
+bool has_gpu(const Variant& variant) { return !variant.gpu.empty(); }
+
 // Each plugin, with the argument that selects it.
-std::vector<std::pair<Path, std::string>> chosen_plugins(const Words& backends,
-                                                         const std::vector<Path>& project_plugins) {
+std::vector<std::pair<Path, std::string>> chosen_plugins(const TargetRequest& request,
+                                                         const std::vector<Variant>& variants) {
+  const std::vector<Path>& project_plugins = request.project.plugins;
+  Words backends = request.backends;
+  if (backends.empty() && std::ranges::all_of(variants, has_gpu)) backends = {gpu_model_backend};
   std::vector<std::pair<Path, std::string>> plugins;
   for (const std::string& backend : backends) {
     const Path plugin = find_plugin(backend, project_plugins);
@@ -107,8 +112,21 @@ std::vector<std::pair<Path, std::string>> chosen_plugins(const Words& backends,
       if (find_plugin(plugin.stem(), project_plugins) == plugin)
         plugins.emplace_back(plugin, plugin.stem());
     }
+    if (std::ranges::any_of(variants, has_gpu))
+      plugins.emplace_back(find_plugin(gpu_model_backend), gpu_model_backend);
   }
   return plugins;
+}
+
+// Beside the model, another back end runs once for all the GPUs.
+std::vector<Variant> variants_for(const Path& plugin, const std::vector<Variant>& variants) {
+  if (plugin.stem() == gpu_model_backend) return variants;
+  std::vector<Variant> own;
+  for (Variant variant : variants) {
+    variant.gpu.clear();
+    if (std::ranges::count(own, variant) == 0) own.push_back(variant);
+  }
+  return own;
 }
 
 }  // namespace
@@ -124,8 +142,8 @@ Targets find_targets(const TargetRequest& request) {
   const std::vector<Variant> variants = variant_matrix(request.variants, request.project.variants);
   Targets targets;
   std::map<std::string, Words> left_out;  // by reason
-  for (const auto& [plugin, argument] : chosen_plugins(request.backends, request.project.plugins)) {
-    for (const Variant& variant : variants) {
+  for (const auto& [plugin, argument] : chosen_plugins(request, variants)) {
+    for (const Variant& variant : variants_for(plugin, variants)) {
       try {
         targets.usable.push_back(start(argument, {worker_program(), plugin, variant,
                                                   request.timeout_seconds, request.device}));
@@ -144,8 +162,10 @@ Targets find_targets(const TargetRequest& request) {
   for (const Variant& variant : variants) {
     if (std::ranges::none_of(targets.usable,
                              [&](auto& target) { return target.launch.variant == variant; })) {
-      throw Unavailable(fmt::format("no back end can run the variant {}\n{}", variant.name(),
-                                    join(targets.left_out, "\n")));
+      throw Unavailable(fmt::format(
+          "no back end can run the variant {}\n{}", variant.name(),
+          has_gpu(variant) ? "--gpu is for --backend gpu-model; --device chooses a real GPU"
+                           : join(targets.left_out, "\n")));
     }
   }
   name_targets(targets.usable, request.platform);
@@ -174,7 +194,9 @@ std::optional<Target> neighbour(const Target& target, const Variant& variant) {
       {"base",
        {.label = variant.label, .environment = variant.environment, .launcher = variant.launcher}}};
   launch.variant =
-      variant_matrix({{"base"}, {variant.threads}, {variant.isa}, {variant.cpu}}, base).front();
+      variant_matrix({{"base"}, {variant.threads}, {variant.isa}, {variant.cpu}, {variant.gpu}},
+                     base)
+          .front();
   try {
     Target found = start(target.argument, launch);
     if (found.open_error) return std::nullopt;

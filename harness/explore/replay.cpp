@@ -106,6 +106,9 @@ Targets restored_targets(const Platform& recorded, TargetRequest request) {
     variants.threads = {std::clamp(std::atoi(fingerprint.get("threads").c_str()), 1, max_threads)};
   }
   if (given.cpus.empty() && !recorded.emulated_cpu.empty()) variants.cpus = {recorded.emulated_cpu};
+  if (given.gpus.empty() && fingerprint.get("emulated") == gpu_model_backend &&
+      request.backends.size() == 1 && Path(request.backends.front()).stem() == gpu_model_backend)
+    variants.gpus = {fingerprint.get("gpu")};
   if (given.isas.empty() && fingerprint.get("device") == "cpu" &&
       fingerprint.get("isa") != "generic")
     variants.isas = {fingerprint.get("isa")};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 #include <set>
+#include <ulpgate/matrix_units.hpp>
 
 #include "cases/sweep.h"
 #include "schedule/flakiness.h"
@@ -25,6 +26,7 @@ Aspects aspects_of(const Target& target) {
           {Kind::isa, fingerprint.get("isa")},
           {Kind::cache_size, fingerprint.get("caches")},
           {Kind::cpu, fingerprint.get("cpu")},
+          {Kind::gpu, fingerprint.get("gpu")},
           {Kind::version, target.platform.version},
           {Kind::variant, variant.empty() ? "default" : variant}};
 }
@@ -183,6 +185,18 @@ class Investigation {
                                by_seed ? std::optional(rate) : std::nullopt});
   }
 
+  // Nothing else changes the model's bits.
+  std::list<Target> with_other_gpus(std::list<Target> targets) const {
+    const auto gpu_of = [](const Target& target) { return target.platform.fingerprint.get("gpu"); };
+    Variant variant = job_.target->launch.variant;
+    for (const std::string& gpu : sdk::gpu_names()) {
+      if (gpu == gpu_of(*job_.target) || std::ranges::count(targets, gpu, gpu_of) > 0) continue;
+      variant.gpu = gpu;
+      if (auto target = neighbour(*job_.target, variant)) targets.push_back(*std::move(target));
+    }
+    return targets;
+  }
+
   // The hunt's own variants and, unasked, those with another thread count or ISA. Where one
   // is emulated, two emulated CPUs of different cache sizes serve as controls.
   std::list<Target> alternatives() const {
@@ -196,6 +210,8 @@ class Investigation {
     };
     const Fingerprint& fingerprint = job_.target->platform.fingerprint;
     if (fingerprint.get("device") != "cpu") return targets;
+    if (fingerprint.get("emulated") == gpu_model_backend)
+      return with_other_gpus(std::move(targets));
     if (is_emulated(*job_.target) || std::ranges::any_of(targets, is_emulated)) {
       for (const char* cpu : {"Haswell", "EPYC-Rome"}) {
         const auto emulates_it = [&](const Target& target) {
@@ -246,6 +262,10 @@ class Investigation {
             failing, [&](const Aspects& other) { return other.at(key) != bad.at(key); });
       };
       if (!std::ranges::all_of(keys, varies)) std::erase_if(keys, varies);
+      const auto of_gpus = std::ranges::find(found_.causes, Kind::gpu, &Cause::kind);
+      if (keys == std::set{Kind::gpu} && of_gpus != found_.causes.end() &&
+          !contains(of_gpus->passes_with, good.at(Kind::gpu)))
+        of_gpus->passes_with.push_back(good.at(Kind::gpu));
       if (std::ranges::any_of(found_.causes,
                               [&](const Cause& cause) { return keys.contains(cause.kind); }))
         continue;

@@ -35,7 +35,8 @@ void shrink_variant(Executor& executor, Failure& failure, const AttemptOptions& 
   const std::vector<std::function<void(Variant&)>> plainer = {
       [](Variant& variant) { variant.cpu.clear(); },
       [](Variant& variant) {
-        variant = {variant.threads, variant.isa, variant.cpu};
+        variant = {
+            .threads = variant.threads, .isa = variant.isa, .cpu = variant.cpu, .gpu = variant.gpu};
       },
       [](Variant& variant) { variant.isa.clear(); },
       [](Variant& variant) { variant.threads = std::min(variant.threads, 2); },

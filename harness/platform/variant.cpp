@@ -1,6 +1,7 @@
 #include "platform/variant.h"
 
 #include <algorithm>
+#include <ulpgate/matrix_units.hpp>
 
 #include "platform/fingerprint.h"
 #include "platform/isa.h"
@@ -13,6 +14,12 @@ std::string checked_cpu(const std::string& model) {
   if (!is_plain_name(model))
     reject("{} is no CPU model; `qemu-x86_64 -cpu help` lists them", in_quotes(model));
   return model;
+}
+
+std::string checked_gpu(const std::string& name) {
+  const Words known = sdk::gpu_names();
+  if (!name.empty() && !contains(known, name)) throw InputError(unknown_word("GPU", name, known));
+  return name;
 }
 
 std::string dashed(Words parts) {
@@ -41,15 +48,15 @@ std::vector<Item> or_else(const std::vector<Item>& list, const Item& fallback) {
 }  // namespace
 
 std::string Variant::name() const {
-  const std::string name = dashed({isa_is_named ? "" : isa, suffix});
+  const std::string name = dashed({gpu, isa_is_named ? "" : isa, suffix});
   return name.empty() ? "default" : name;
 }
 
 Words Variant::flags() const {
   Words words;
   for (const auto& [flag, value] :
-       {std::pair("--variant", label), std::pair("--cpu", cpu), std::pair("--isa", isa),
-        std::pair("--threads", std::to_string(threads))}) {
+       {std::pair("--variant", label), std::pair("--cpu", cpu), std::pair("--gpu", gpu),
+        std::pair("--isa", isa), std::pair("--threads", std::to_string(threads))}) {
     if (!value.empty()) words.insert(words.end(), {flag, value});
   }
   return words;
@@ -58,13 +65,15 @@ Words Variant::flags() const {
 Variant read_variant(const std::string& label, const JsonNode& node) {
   if (!is_plain_name(label) || label == "default")
     node.reject(R"(name a variant with letters, digits and ._+-, and not "default")");
-  node.allow_keys({"threads", "isa", "cpu", "environment", "launcher"});
+  node.allow_keys({"threads", "isa", "cpu", "gpu", "environment", "launcher"});
   Variant variant = {.label = label};
   if (const auto threads = node.find("threads")) variant.threads = threads->integer(1, max_threads);
   if (const auto isa = node.find("isa"))
     variant.isa = isa->locating_errors([&, name = isa->text()] { return canonical_isa(name); });
   if (const auto cpu = node.find("cpu"))
     variant.cpu = cpu->locating_errors([&, name = cpu->text()] { return checked_cpu(name); });
+  if (const auto gpu = node.find("gpu"))
+    variant.gpu = gpu->locating_errors([&, name = gpu->text()] { return checked_gpu(name); });
   if (const auto environment = node.find("environment")) {
     for (const auto& [name, value] : environment->members()) {
       if (name.empty() || name.find('=') != std::string::npos)
@@ -90,9 +99,12 @@ std::vector<Variant> variant_matrix(const VariantRequest& request, const NamedVa
     for (const std::string& cpu : or_else(request.cpus, base.cpu)) {
       for (const std::string& isa : or_else(request.isas, base.isa)) {
         for (const int threads : or_else(request.threads, base.threads)) {
-          const Variant variant = changed(base, threads, isa.empty() ? "" : canonical_isa(isa),
-                                          cpu == "native" ? "" : cpu);
-          if (std::ranges::count(variants, variant) == 0) variants.push_back(variant);
+          Variant variant = changed(base, threads, isa.empty() ? "" : canonical_isa(isa),
+                                    cpu == "native" ? "" : cpu);
+          for (const std::string& gpu : or_else(request.gpus, base.gpu)) {
+            variant.gpu = checked_gpu(gpu);
+            if (std::ranges::count(variants, variant) == 0) variants.push_back(variant);
+          }
         }
       }
     }

@@ -10,6 +10,8 @@ namespace ulpgate {
 
 constexpr int default_threads = 2;
 constexpr int max_threads = 1024;
+// The back end that emulates a variant's GPU.
+inline const std::string gpu_model_backend = "gpu-model";
 
 // How a back end is run.
 struct Variant {
@@ -20,10 +22,11 @@ struct Variant {
   std::string label = {};
   std::map<std::string, std::string> environment = {};
   Words launcher = {};
-  // The label with all that flags changed but the ISA, which a platform's name has anyway:
+  // The label with all that flags changed but the ISA and GPU, which a platform's name has anyway:
   // "t1", "Haswell", "checked-t4". Empty for the default.
   std::string suffix = {};
   bool isa_is_named = false;
+  std::string gpu = {};  // whose matrix unit a back end is to emulate
 
   bool operator==(const Variant&) const = default;
 
@@ -43,6 +46,7 @@ struct VariantRequest {
   std::vector<int> threads = {};
   Words isas = {};
   Words cpus = {};
+  Words gpus = {};
 };
 
 // Every combination. Throws InputError.

@@ -21,6 +21,7 @@ struct Differences {
   int64_t different = 0;
   int64_t worse = 0;
   int64_t better = 0;
+  bool declared_otherwise = false;  // so that their errors have different units
 };
 
 bool is_broken(const Result& result) {
@@ -44,6 +45,7 @@ Differences differences(const Outputs& first, const Outputs& other) {
                                is_broken(before) != is_broken(*result)
                            ? 1
                            : 0;
+    found.declared_otherwise |= before.record.arithmetic != result->record.arithmetic;
     found.worse += is_worse(before, *result) ? 1 : 0;
     found.better += is_worse(*result, before) ? 1 : 0;
   }
@@ -55,8 +57,9 @@ std::string describe(const Differences& found) {
   Words accuracy;
   if (found.worse > 0) accuracy.push_back("worse on " + with_commas(found.worse));
   if (found.better > 0) accuracy.push_back("better on " + with_commas(found.better));
-  return fmt::format("different, {} ({} of {} with other bits)",
-                     accuracy.empty() ? "as accurate" : join(accuracy, " and "),
+  if (accuracy.empty())
+    accuracy = {found.declared_otherwise ? "under other declared arithmetic" : "as accurate"};
+  return fmt::format("different, {} ({} of {} with other bits)", join(accuracy, " and "),
                      with_commas(found.different), counted(found.shared, "instance"));
 }
 

@@ -36,7 +36,10 @@ std::string describe(const Platform& platform, const std::string& implementation
   if (!implementation.empty()) parts.push_back(implementation);
   if (!platform.emulated_cpu.empty()) parts.push_back(platform.emulated_cpu);
   if (!fingerprint.get("emulated").empty())
-    parts.push_back("emulated by " + fingerprint.get("emulated"));
+    parts.push_back(fingerprint.get("emulated") == platform.backend &&
+                            !fingerprint.get("gpu").empty()
+                        ? "emulated"
+                        : "emulated by " + fingerprint.get("emulated"));
   if (!fingerprint.get("gpu_model").empty()) {
     parts.push_back(fingerprint.get("gpu_model"));
   } else if (!fingerprint.hardware.empty()) {

@@ -29,7 +29,8 @@ struct Cause {
     cache_size,
     cpu,
     version,
-    variant
+    variant,
+    gpu
   };
 
   Kind kind;
@@ -41,7 +42,7 @@ struct Cause {
 
 inline const Words cause_names = {"seed",  "call",    "earlier cases", "batch size",
                                   "sweep", "threads", "isa",           "cache size",
-                                  "cpu",   "version", "variant"};
+                                  "cpu",   "version", "variant",       "gpu"};
 
 inline const std::string& name_of(Cause::Kind kind) {
   return cause_names[static_cast<size_t>(kind)];

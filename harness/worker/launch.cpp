@@ -35,6 +35,7 @@ Words environment_for(const Variant& variant) {
   std::map<std::string, std::string> variables = variant.environment;
   variables.insert(
       {{"OMP_NUM_THREADS", std::to_string(variant.threads)}, {"OMP_DYNAMIC", "false"}});
+  if (!variant.gpu.empty()) variables["ULPGATE_GPU_MODEL"] = variant.gpu;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const char* equals = std::strchr(*entry, '=');
     if (equals != nullptr) variables.emplace(std::string(*entry, equals - *entry), equals + 1);
