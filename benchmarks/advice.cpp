@@ -76,7 +76,8 @@ std::vector<Arithmetic> true_declarations(const std::string& fault, const Proble
   if (fault == "tf32_inputs" && on_tensor_cores)
     return {{.inputs = "tf32"}, rounding(dequantised_values, "f16")};
   if (fault == "tf32_inputs") return {rounding(dequantised_values, "f16")};
-  if (fault == "truncating_accumulator" && on_tensor_cores) return {{.truncating_block = 8}};
+  if (fault == "truncating_accumulator" && on_tensor_cores)
+    return {{.truncating_block = 8}, {.tensor_cores = {"a100"}}};
   if (fault == "bf16_partial_sums" && has_parts)
     return {rounding(partial_sums, "bf16"), {.intermediates = "bf16"}};
   // One block is only the row's total, which PyTorch rounds too.

@@ -13,7 +13,11 @@ struct Board {
   Words isas = {};
   Words listed_faults = {};  // they get a row even if none was missed
   AdviceLimits advice = {};
+  Words gpus = {};
 };
+
+// Those of the faulty back end that show in the values of one call.
+const Words& faults_in_values();
 
 Board plain_board();
 Board quantised_board();
@@ -21,5 +25,6 @@ Board quantised_board();
 Board fused_board();
 // Built-in ops, judged by their own references and by plain formulas.
 Board formulas_board();
+Board gpu_board();
 
 }  // namespace ulpgate

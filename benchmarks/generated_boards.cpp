@@ -142,6 +142,8 @@ std::vector<Contest> with_twins(int64_t seed, const Targets& targets) {
 
 }  // namespace
 
+const Words& faults_in_values() { return faults; }
+
 Board plain_board() {
   const Variety variety = {
       .dtypes = plain_types, .hard_fills = true, .special_values = true, .later_forms = true};

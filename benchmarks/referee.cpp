@@ -12,7 +12,7 @@ namespace ulpgate {
 
 Referee::Referee(const Targets& targets) : targets_(targets) {
   for (const Target& target : targets.usable)
-    workers_[target.platform.backend] = std::make_shared<Worker>(target.launch);
+    workers_[&target] = std::make_shared<Worker>(target.launch);
 }
 
 void Referee::play(Contest contest) {
@@ -33,7 +33,8 @@ void Referee::play(Contest contest) {
 
 void Referee::play_correct(const Entry& entry, const Peers& peers) {
   Attempt done = run(ulpgate_check, entry);
-  const bool is_library = entry.backend != contest_.correct.front().backend;
+  const bool is_library =
+      entry.backend != contest_.correct.front().backend && entry.backend != gpu_model_backend;
   if (is_library && done.verdict() == Verdict::skip) return;
   // A method that changes no bit here is no further run.
   if (!entry.method.empty() && !is_wrong(done.verdict()) &&
@@ -125,9 +126,16 @@ Attempt Referee::run(const std::string& check, const Entry& entry, Explain expla
   Options& options = source.options[entry.backend] = {};
   if (!entry.method.empty()) options["method"] = entry.method;
   if (!entry.fault.empty()) options["fault"] = entry.fault;
+  // Its one method splits K, as libraries do without saying so.
+  if (entry.backend == gpu_model_backend)
+    options = {{"promote_every",
+                std::to_string(entry.method.empty() ? entry.arithmetic.promote_every : 320)}};
   source.settings.arithmetic = entry.arithmetic;
-  const Target& target = *std::ranges::find_if(
-      targets_.usable, [&](const Target& each) { return each.platform.backend == entry.backend; });
+  const Target& target = *std::ranges::find_if(targets_.usable, [&](const Target& each) {
+    const std::string& gpu = each.launch.variant.gpu;
+    return each.platform.backend == entry.backend &&
+           (gpu.empty() || entry.arithmetic.tensor_cores.contains(gpu));
+  });
   Job job = {&target, instances_on(source, target.platform).front()};
   // Outputs that have passed already take the baselines' shortcut, and are not judged again.
   const std::string digest = blank_attempt(job, problem).record.problem_digest;
@@ -140,12 +148,11 @@ Attempt Referee::run(const std::string& check, const Entry& entry, Explain expla
   job.stored = passed;
   const auto open = [&](const KernelRequest& request) {
     return kernel_in(
-        request.fresh_worker ? std::make_shared<Worker>(target.launch) : workers_.at(entry.backend),
+        request.fresh_worker ? std::make_shared<Worker>(target.launch) : workers_.at(&target),
         request.problem, job.options(), 1 << 30);
   };
   Attempt done = attempt(open, job, problem, {.explain = explain, .keep_tensors = true});
-  if (done.verdict() == Verdict::crash)
-    workers_[entry.backend] = std::make_shared<Worker>(target.launch);
+  if (done.verdict() == Verdict::crash) workers_[&target] = std::make_shared<Worker>(target.launch);
   return done;
 }
 

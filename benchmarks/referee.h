@@ -9,7 +9,7 @@
 
 namespace ulpgate {
 
-// A kernel, and what its case declares.
+// A kernel, and what its case declares. The GPU model emulates the GPU that is declared.
 struct Entry {
   std::string backend;
   std::string method = {};
@@ -59,7 +59,7 @@ class Referee {
   std::string label(const std::string& check, const Entry& entry) const;
 
   const Targets& targets_;
-  std::map<std::string, std::shared_ptr<Worker>> workers_;
+  std::map<const Target*, std::shared_ptr<Worker>> workers_;
   Contest contest_;
   std::map<std::string, Problem> problems_;  // by check
   std::vector<Played> played_;               // the contest's correct kernels so far

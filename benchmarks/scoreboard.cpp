@@ -1,6 +1,7 @@
-// ulpgate-scoreboard [PROBLEMS_PER_OP [FIRST_SEED [plain|quantised|fused|formulas]]]: ulpgate's
-// judge and common checks, on the same outputs of correct and faulty kernels. It prints Markdown,
-// and exits with 1 if ulpgate raised a false alarm, caught too few faults or gave bad advice.
+// ulpgate-scoreboard [PROBLEMS_PER_OP [FIRST_SEED [plain|quantised|fused|formulas|gpus]]]:
+// ulpgate's judge and common checks, on the same outputs of correct and faulty kernels. It prints
+// Markdown, and exits with 1 if ulpgate raised a false alarm, caught too few faults or gave bad
+// advice.
 #include <fmt/format.h>
 
 #include <future>
@@ -17,6 +18,7 @@ bool play(const Board& board, int64_t per_op, int64_t first_seed) {
   TargetRequest request;
   request.backends = board.backends;
   request.variants.isas = board.isas;
+  request.variants.gpus = board.gpus;
   const Targets targets = find_targets(request);
   std::vector<std::future<Score>> shares(core_count());
   for (int64_t share = 0; share < std::ssize(shares); ++share) {
@@ -39,7 +41,8 @@ bool play(const Board& board, int64_t per_op, int64_t first_seed) {
 
 int play_all(int64_t per_op, int64_t first_seed, const std::string& only) {
   std::set<bool> outcomes;
-  for (const Board& board : {plain_board(), quantised_board(), fused_board(), formulas_board()}) {
+  for (const Board& board :
+       {plain_board(), quantised_board(), fused_board(), formulas_board(), gpu_board()}) {
     if (only.empty() || only == board.name) outcomes.insert(play(board, per_op, first_seed));
   }
   return outcomes == std::set{true} ? 0 : 1;
