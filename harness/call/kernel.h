@@ -31,6 +31,7 @@ class Kernel {
   // What the back end has said so far.
   std::string implementation;
   Arithmetic arithmetic;
+  bool nondeterministic = false;
 };
 
 struct KernelRequest {

@@ -95,6 +95,7 @@ void StepRun::finish_call(Call call, const std::vector<Finding>& findings, Keep 
   }
   record_.implementation = kernel_->implementation;
   record_.arithmetic = loosest(record_.arithmetic, kernel_->arithmetic);
+  says_it_varies_ = says_it_varies_ || kernel_->nondeterministic;
   if (call.returned) {
     call.hashes = hashes_of(kernel_->outputs());
     // A repeat with the first call's bits needs no judging.
@@ -230,6 +231,9 @@ void StepRun::check() {
   if (first_run_ && options.other_data && !tried_other_data_ &&
       (shared_.findings.all_clear() || only_the_budget_failed()))
     call_on_other_data(Keep::no);
+  // Calls may agree by chance, so the kernel's word counts too, unless the case forbids variation.
+  if (says_it_varies_ && !shared_.job.instance.source->deterministic)
+    record_.nondeterministic = true;
   for (int64_t i = 0; small_ && i < options.calls_to_find_variation && !record_.nondeterministic &&
                       shared_.findings.all_clear();
        ++i) {

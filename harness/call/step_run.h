@@ -109,6 +109,7 @@ class StepRun {
   bool tried_other_data_ = false;
   bool tolerance_is_wider_ = false;
   bool went_wrong_ = false;
+  bool says_it_varies_ = false;
   Hashes first_hashes_;
   Tensors inputs_;
   Tensors outputs_;

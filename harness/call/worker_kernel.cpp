@@ -18,11 +18,12 @@ using Kind = CallFailure::Kind;
 class WorkerKernel final : public Kernel {
  public:
   WorkerKernel(std::shared_ptr<Worker> worker, const Problem& problem, Options options,
-               int64_t scratch_limit)
+               int64_t scratch_limit, bool deterministic)
       : worker_(std::move(worker)),
         problem_(problem),
         options_(std::move(options)),
-        scratch_limit_(scratch_limit) {}
+        scratch_limit_(scratch_limit),
+        deterministic_(deterministic) {}
 
   std::vector<Finding> prepare() override {
     if (std::string part = unreadable_part(problem_, worker_->handshake()); !part.empty())
@@ -80,7 +81,9 @@ class WorkerKernel final : public Kernel {
   std::vector<Finding> make_plan(bool in_a_new_process) {
     if (in_a_new_process) worker_->restart();
     std::vector<Finding> findings;
-    planned_ = ask(buffers_->wire(options_, scratch_limit_), findings);
+    WireProblem wire = buffers_->wire(options_, scratch_limit_);
+    if (deterministic_) wire.flags |= ULPGATE_DETERMINISTIC;
+    planned_ = ask(std::move(wire), findings);
     return what_went_wrong(std::move(findings));
   }
 
@@ -147,6 +150,7 @@ class WorkerKernel final : public Kernel {
     }
     if (std::string chosen = reply.fact("implementation"); !chosen.empty())
       implementation = std::move(chosen);
+    nondeterministic = nondeterministic || !reply.all("nondeterministic").empty();
     try {
       for (const std::string& declared : reply.all("arithmetic")) {
         const Words names = roundable_names(problem_.op, problem_.formula.get());
@@ -163,6 +167,7 @@ class WorkerKernel final : public Kernel {
   const Problem& problem_;
   Options options_;
   int64_t scratch_limit_;
+  bool deterministic_;
   std::optional<KernelBuffers> buffers_;
   Words unguarded_;  // the outputs of the last call
   bool planned_ = false;
@@ -221,9 +226,9 @@ std::map<std::string, std::string> features_of(const Operand& operand, const Pro
 }  // namespace
 
 std::unique_ptr<Kernel> kernel_in(std::shared_ptr<Worker> worker, const Problem& problem,
-                                  Options options, int64_t scratch_limit) {
+                                  Options options, int64_t scratch_limit, bool deterministic) {
   return std::make_unique<WorkerKernel>(std::move(worker), problem, std::move(options),
-                                        scratch_limit);
+                                        scratch_limit, deterministic);
 }
 
 std::string unreadable_part(const Problem& problem, const Reply& handshake,

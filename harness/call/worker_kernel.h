@@ -8,7 +8,8 @@ namespace ulpgate {
 
 // A kernel in a worker, between guarded buffers.
 std::unique_ptr<Kernel> kernel_in(std::shared_ptr<Worker> worker, const Problem& problem,
-                                  Options options, int64_t scratch_limit);
+                                  Options options, int64_t scratch_limit,
+                                  bool deterministic = false);
 
 // The SDK of ABI 1 takes any integer for i32, looks at one tensor's type, and ignores attributes
 // that it does not know. This is the type or attribute that a plugin might so misread and has not

@@ -63,10 +63,11 @@ Attempt Executor::attempt_in_workers(const Job& job, const Problem& problem,
     std::shared_ptr<Worker>& worker =
         request.fresh_worker ? once : workers.by_fallback[request.fallback];
     if (!worker) worker = start_worker(*job.target, request);
-    const Options settings = request.fallback.empty()
-                                 ? job.options()
-                                 : job.instance.source->options_for(request.fallback);
-    return kernel_in(worker, request.problem, settings, scratch_limit);
+    const Case& source = *job.instance.source;
+    const Options settings =
+        request.fallback.empty() ? job.options() : source.options_for(request.fallback);
+    return kernel_in(worker, request.problem, settings, scratch_limit,
+                     source.deterministic || source.batch_invariant);
   };
   try {
     return ulpgate::attempt(open, job, problem, options);

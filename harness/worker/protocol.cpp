@@ -13,7 +13,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireTensor, name, type_code, bits, shape, str
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireAttribute, name, is_text, text, integers, reals, is_list)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireStep, op, attributes, input)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WireProblem, op, inputs, outputs, attributes, epilogue, options,
-                                   scratch_limit)
+                                   scratch_limit, flags)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, status, facts, overruns, changed_modes)
 
 namespace {

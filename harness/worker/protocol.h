@@ -63,6 +63,7 @@ struct WireProblem {
   std::vector<WireStep> epilogue;
   std::vector<WireAttribute> options;
   int64_t scratch_limit = 0;
+  uint32_t flags = 0;
 };
 
 // What surrounds the buffers of a call. padding.h says why there are two kinds.

@@ -21,6 +21,7 @@ from typing import Any
 
 VERSION = 1
 OK, UNSUPPORTED, OUT_OF_MEMORY, ERROR = range(4)
+DETERMINISTIC = 1
 BAD_PLUGIN = -1  # as in harness/worker/protocol.h
 
 
@@ -98,6 +99,7 @@ class Problem(Structure):
         ("attributes", POINTER(POINTER(Attribute))),
         ("epilogue", POINTER(POINTER(Step))),
         ("options", POINTER(POINTER(Attribute))),
+        ("flags", c_uint32),
     )
 
 

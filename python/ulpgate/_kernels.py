@@ -47,6 +47,8 @@ class Call:
     options: dict[str, str]
     _report: Callable[[str, str], None] = field(repr=False)
     _allocate: Callable[[tuple[int, ...], str], Any] = field(repr=False)
+    deterministic: bool = False
+    """Whether the case needs the same bits from every call."""
 
     def allocate(self, shape: Sequence[int], dtype: str = "f32") -> Any:
         """A guarded and poisoned scratch array, until the kernel returns."""

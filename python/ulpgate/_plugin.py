@@ -178,6 +178,7 @@ class Plugin:
             _attributes("", problem.options),
             self._report,
             self._allocate,
+            deterministic=bool(problem.flags & _abi.DETERMINISTIC),
         )
         kernel = self._kernel_for(call)
         self._plan = kernel, call

@@ -212,6 +212,8 @@ class Call : public Host {
   Attributes attributes() const { return Attributes(problem_->attributes); }
   Attributes options() const { return Attributes(problem_->options); }
   std::vector<Step> epilogue() const { return views_of<Step>(problem_->epilogue); }
+  // Whether the case needs the same bits from every call.
+  bool deterministic() const { return (flags() & ULPGATE_DETERMINISTIC) != 0; }
 
   bool has_input(std::string_view name) const {
     return find_named(problem_->inputs, name) != nullptr;
@@ -260,9 +262,9 @@ class Call : public Host {
                     const std::vector<const ulpgate_tensor*>& new_outputs, Run run) const {
     std::array lists = {new_inputs, new_outputs};
     for (auto& list : lists) list.push_back(nullptr);
-    const ulpgate_problem problem = {sizeof problem,   problem_->op,         lists[0].data(),
-                                     lists[1].data(),  problem_->attributes, problem_->epilogue,
-                                     problem_->options};
+    const ulpgate_problem problem = {
+        sizeof problem,       problem_->op,       lists[0].data(),   lists[1].data(),
+        problem_->attributes, problem_->epilogue, problem_->options, flags()};
     Call changed = *this;
     changed.problem_ = &problem;
     run(changed);
@@ -293,6 +295,11 @@ class Call : public Host {
   }
 
  private:
+  // The first release's struct ends before them.
+  uint32_t flags() const {
+    return problem_->size > offsetof(ulpgate_problem, flags) ? problem_->flags : 0;
+  }
+
   const ulpgate_problem* problem_;
 };
 

@@ -64,6 +64,9 @@ typedef struct ulpgate_step {
   const char* input; /* the name of its second operand among the problem's inputs, or null */
 } ulpgate_step;
 
+/* The case needs the same bits from every call, so a kernel whose bits may vary is no choice. */
+#define ULPGATE_DETERMINISTIC 1U
+
 /* Lists end with a null pointer. Shapes are valid, and attributes have their defaults. */
 typedef struct ulpgate_problem {
   size_t size;
@@ -73,6 +76,7 @@ typedef struct ulpgate_problem {
   const ulpgate_attribute* const* attributes;
   const ulpgate_step* const* epilogue;
   const ulpgate_attribute* const* options; /* the case's text settings for this back end */
+  uint32_t flags;                          /* check `size` first */
 } ulpgate_problem;
 
 typedef struct ulpgate_host {

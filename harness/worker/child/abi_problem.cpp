@@ -53,7 +53,8 @@ AbiProblem::AbiProblem(WireProblem wire, DLDevice device) : wire_(std::move(wire
               tensors_.add(wire_.outputs, abi_tensor),
               attributes_.add(wire_.attributes, abi_attribute),
               steps_.add(wire_.epilogue, abi_step),
-              attributes_.add(wire_.options, abi_attribute)};
+              attributes_.add(wire_.options, abi_attribute),
+              wire_.flags};
 }
 
 void AbiProblem::bind(const std::function<void*(const WireTensor&)>& locate) {
