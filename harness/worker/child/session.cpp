@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -125,6 +126,8 @@ Reply Session::open_loaded(const ulpgate_plugin* theirs, const ulpgate_settings&
     device_ = {static_cast<DLDeviceType>(device_calls_->type), settings.device_index};
     host_.stream = device_calls_->stream();
     reply_.facts.emplace_back("memory", "device");
+    const char* exact = std::getenv("ULPGATE_EXACT_ALLOCATIONS");
+    exact_allocations_ = exact != nullptr && std::string_view(exact) == "1";
   }
   return finish(status);
 }
@@ -157,12 +160,27 @@ Reply Session::prepare(WireProblem problem) {
 void* Session::lend(const std::string& name, const Buffer& buffer, int64_t scratch) {
   Lent& lent = lent_.emplace_back(Lent{name, buffer, scratch});
   if (!device_calls_) return buffer.data.data();
-  const Bytes whole = buffer.whole();
+  lent.copied = exact_allocations_ ? buffer.data : buffer.whole();
   void* memory = nullptr;
-  require_ok(device_calls_->allocate(&host_, whole.size(), &memory));
+  // An empty tensor needs an address too.
+  require_ok(device_calls_->allocate(&host_, std::max<size_t>(lent.copied.size(), 1), &memory));
   lent.on_device = static_cast<std::byte*>(memory);
-  require_ok(device_calls_->upload(&host_, memory, whole.data(), whole.size()));
-  return lent.on_device + buffer.before.size();
+  require_ok(device_calls_->upload(&host_, memory, lent.copied.data(), lent.copied.size()));
+  return lent.on_device + (buffer.data.data() - lent.copied.data());
+}
+
+// Of a scratch buffer, which may be a library's large workspace, only the canaries matter.
+void Session::download(const Lent& lent) {
+  const auto fetch = [&](Bytes part) {
+    const std::byte* from = lent.on_device + (part.data() - lent.copied.data());
+    require_ok(device_calls_->download(&host_, part.data(), from, part.size()));
+  };
+  if (lent.scratch == 0) {
+    fetch(lent.copied);
+  } else if (!exact_allocations_) {
+    fetch(lent.buffer.before);
+    fetch(lent.buffer.after);
+  }
 }
 
 void* Session::allocate_scratch(size_t bytes) {
@@ -196,9 +214,7 @@ void Session::run_kernel() {
   if (device_calls_ && status != ULPGATE_ERROR) require_ok(device_calls_->synchronize(&host_));
   require_ok(status);
   for (const Lent& lent : lent_) {
-    const Bytes whole = lent.buffer.whole();
-    if (lent.on_device != nullptr)
-      require_ok(device_calls_->download(&host_, whole.data(), lent.on_device, whole.size()));
+    if (lent.on_device != nullptr) download(lent);
     if (lent.scratch == 0) continue;
     if (const auto side = lent.buffer.damage(scratch_padding(lent.scratch, padding_)))
       reply_.overruns.emplace_back(lent.scratch, *side);

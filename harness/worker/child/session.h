@@ -39,6 +39,7 @@ class Session {
     Buffer buffer;
     int64_t scratch;  // its number from 1, or 0 for a tensor
     std::byte* on_device = nullptr;
+    Bytes copied = {};  // the part of the buffer that is there
   };
 
   Reply prepare(WireProblem problem);
@@ -49,6 +50,7 @@ class Session {
   void* allocate_scratch(size_t bytes);
   Reply load_and_open(const PluginSource& source, const ulpgate_settings& settings);
   Reply open_loaded(const ulpgate_plugin* theirs, const ulpgate_settings& settings);
+  void download(const Lent& lent);
   void run_kernel();
   // Calls the plugin in the floating-point state that it chose when it opened, notes what it leaves
   // changed, and returns in this thread's own state.
@@ -61,6 +63,8 @@ class Session {
   // Copies, in which the fields that the plugin's release lacked are null.
   ulpgate_plugin plugin_{};
   std::optional<ulpgate_device> device_calls_;
+  // A sanitizer knows only allocations, so canaries inside them would hide overruns from it.
+  bool exact_allocations_ = false;
   FloatState opened_state_;
   std::optional<OpenMpFloatStates> pool_states_;
   DLDevice device_ = {kDLCPU, 0};
