@@ -52,9 +52,12 @@ class WorkerKernel final : public Kernel {
   }
 
   std::vector<Finding> call() override {
-    std::vector<Finding> findings = execute();
-    if (!lacked_memory(findings)) return findings;
-    findings = make_plan(true);
+    // The worker may have had to leave its GPU to another since the last call.
+    if (worker_->is_running()) {
+      std::vector<Finding> findings = execute();
+      if (!lacked_memory(findings)) return findings;
+    }
+    const std::vector<Finding> findings = make_plan(true);
     return findings.empty() ? execute() : findings;
   }
 

@@ -52,6 +52,30 @@ bool contradicts(const Attempt& first, const Attempt& again) {
 
 }  // namespace
 
+bool Executor::stop_gpu_workers() {
+  bool stopped = false;
+  for (const auto& [target, workers] : workers_) {
+    for (const auto& [fallback, worker] : workers.by_fallback) {
+      if (!worker || !worker->is_on_gpu() || !worker->is_running()) continue;
+      worker->stop();
+      stopped = true;
+    }
+  }
+  return stopped;
+}
+
+void Executor::bring_up(std::shared_ptr<Worker>& worker, const Target& target,
+                        const KernelRequest& request) {
+  try {
+    if (!worker) worker = start_worker(target, request);
+    if (!worker->is_running()) worker->restart();
+  } catch (const WorkerLost&) {
+    // A GPU may admit one process, or lack the memory for a second context.
+    if (!stop_gpu_workers()) throw;
+    bring_up(worker, target, request);
+  }
+}
+
 Attempt Executor::attempt_in_workers(const Job& job, const Problem& problem,
                                      const AttemptOptions& options) {
   if (!workers_.contains(job.target) && workers_.size() == most_worker_sets)
@@ -62,7 +86,7 @@ Attempt Executor::attempt_in_workers(const Job& job, const Problem& problem,
     std::shared_ptr<Worker> once;
     std::shared_ptr<Worker>& worker =
         request.fresh_worker ? once : workers.by_fallback[request.fallback];
-    if (!worker) worker = start_worker(*job.target, request);
+    bring_up(worker, *job.target, request);
     const Case& source = *job.instance.source;
     const Options settings =
         request.fallback.empty() ? job.options() : source.options_for(request.fallback);

@@ -33,6 +33,11 @@ class Executor {
     std::deque<Job> recent;
   };
 
+  // Returns whether any was running. Each starts again when it is next needed.
+  bool stop_gpu_workers();
+  // Throws WorkerLost.
+  void bring_up(std::shared_ptr<Worker>& worker, const Target& target,
+                const KernelRequest& request);
   Attempt attempt_in_workers(const Job& job, const Problem& problem, const AttemptOptions& options);
 
   MemoryGate& memory_;

@@ -105,7 +105,25 @@ class Collector {
   std::vector<Result> results_;
 };
 
+bool is_on_gpu(const Target& target) { return target.platform.fingerprint.get("device") == "gpu"; }
+
+// The jobs from `first` that share their executors. A back end on a GPU has its own, so that its
+// workers are gone before the next one's start.
+size_t end_of_stretch(const std::vector<Job>& jobs, size_t first) {
+  const Target* target = jobs[first].target;
+  const auto joins = [&](const Job& job) {
+    return is_on_gpu(*target) ? job.target == target : !is_on_gpu(*job.target);
+  };
+  size_t end = first;
+  while (end < jobs.size() && joins(jobs[end])) ++end;
+  return end;
+}
+
 }  // namespace
+
+int jobs_for(const Targets& targets, const RunOptions& options) {
+  return std::ranges::any_of(targets.usable, is_on_gpu) ? options.jobs_on_gpu : options.jobs;
+}
 
 std::vector<Result> run_plan(const Plan& plan, const RunOptions& options,
                              const std::function<void(const Result&)>& in_order) {
@@ -113,20 +131,24 @@ std::vector<Result> run_plan(const Plan& plan, const RunOptions& options,
   Collector collector(options.publishing, in_order, jobs.size());
   std::map<size_t, Finished> early;  // finished before an earlier job
   size_t collected = 0;
-  std::atomic<size_t> next_job = 0;
   std::mutex mutex;
   const auto take_first = [&] { collector.add(std::move(early.extract(early.begin()).mapped())); };
 
-  const auto work = [&](Executor& executor) {
-    for (size_t i = next_job++; i < jobs.size(); i = next_job++) {
-      Finished finished = run_job(executor, jobs[i], options);
-      const std::scoped_lock lock(mutex);
-      early.emplace(i, std::move(finished));
-      for (; early.contains(collected); ++collected) take_first();
-    }
-  };
-  on_executors(std::min<int64_t>(options.jobs, std::ssize(jobs)), work,
-               [&] { next_job = jobs.size(); });
+  for (size_t first = 0, end = 0; first < jobs.size(); first = end) {
+    end = end_of_stretch(jobs, first);
+    std::atomic<size_t> next_job = first;
+    const auto work = [&](Executor& executor) {
+      for (size_t i = next_job++; i < end; i = next_job++) {
+        Finished finished = run_job(executor, jobs[i], options);
+        const std::scoped_lock lock(mutex);
+        early.emplace(i, std::move(finished));
+        for (; early.contains(collected); ++collected) take_first();
+      }
+    };
+    const int64_t at_once = is_on_gpu(*jobs[first].target) ? options.jobs_on_gpu : options.jobs;
+    on_executors(std::min(at_once, static_cast<int64_t>(end - first)), work,
+                 [&] { next_job = end; });
+  }
   while (!early.empty()) take_first();
   return collector.finish();
 }

@@ -36,6 +36,8 @@ class Worker {
   // Whether a correct kernel can be trusted not to touch a guard page right after its input.
   bool can_guard_inputs() const;
 
+  bool is_on_gpu() const { return handshake_.fact("device") == "gpu"; }
+
   Reply ask(const Request& request);
 
   // Whether there is a process, or the plugin is in this one.
