@@ -16,7 +16,8 @@ int audit_cases(const Arguments& arguments) {
   Console console;
   std::map<std::string, int64_t> counts;
   bool to_change = false;
-  for (const Advice& advice : audit(plan, seeds, run_options(arguments).jobs)) {
+  const int jobs = jobs_for(plan.targets(), run_options(arguments));
+  for (const Advice& advice : audit(plan, seeds, jobs)) {
     const std::string state = !advice.problems.empty() ? "to change"
                               : advice.checked         ? "sound"
                                                        : "not checked here";

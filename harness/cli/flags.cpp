@@ -33,7 +33,8 @@ const Flags all_flags = {
     {"--cases", "PATH", "Where to look for an id (default: cases/); repeatable", &Arguments::cases},
     {"--device", "N", "The GPU to use, from 0", &Arguments::device},
     {"--shard", "I/N", "Only the I-th of N parts, from 1", &Arguments::shard},
-    {"--jobs", "N", "Instances to run at once (default: one a core)", &Arguments::jobs},
+    {"--jobs", "N", "Instances to run at once (default: one a core, or one on a GPU)",
+     &Arguments::jobs},
     {"--timeout", "S", "Seconds that one call of a kernel may take (default: 120)",
      &Arguments::timeout},
     {"--baselines", "DIR", "The baselines (default: baselines/, beside cases/)",
@@ -173,6 +174,7 @@ RunOptions run_options(const Arguments& arguments) {
       .publishing = {.describe = put_into_words,
                      .policy = policy_of(arguments),
                      .evidence = EvidenceOptions{arguments.program, {}, arguments.artifacts}}};
+  if (!arguments.jobs.empty()) options.jobs_on_gpu = options.jobs;
   if (!arguments.artifacts.empty()) require_writable(Path(arguments.artifacts) / "result.json");
   Words& flags = options.publishing.evidence->repro_flags;
   const auto repeat = [&](const char* flag, const std::string& value) {

@@ -76,6 +76,7 @@ int report(const Hunted& hunted, const Arguments& arguments, Console& console) {
 int hunt_on(const Targets& targets, const Arguments& arguments,
             const std::function<Hunted(const HuntOptions&)>& search) {
   HuntOptions options = hunt_options(arguments);
+  options.run.jobs = jobs_for(targets, options.run);
   ReportFiles files(arguments);
   Console console;
   std::mutex console_mutex;
