@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <fstream>
+#include <ulpgate/compute_capability.hpp>
 #include <ulpgate/cuda_launch.hpp>
 #include <ulpgate/plugin.hpp>
 
@@ -73,28 +74,61 @@ inline std::string dotted(int version) {
 
 inline std::string runtime_version() { return dotted(CUDART_VERSION); }
 
+// A kernel that was compiled as the plugin's are, unless the plugin only calls libraries.
+inline const void* sample_kernel = nullptr;
+
+#ifdef __CUDACC__
+namespace {
+__global__ void empty_kernel() {}
+[[maybe_unused]] const void* const registered_kernel = sample_kernel =
+    reinterpret_cast<const void*>(empty_kernel);
+}  // namespace
+#endif
+
+// What goes wrong while a GPU is opened is the machine's doing, and no kernel's.
+inline void require(cudaError_t error, const std::string& trouble, const std::string& hint = "") {
+  if (error != cudaSuccess) throw Unsupported(trouble + ": " + cudaGetErrorString(error) + hint);
+}
+
+// What changes the results on one model of GPU goes among the versions. A baseline then still gates
+// the machine, and names the setting in a difference.
+inline void report_settings(const Host& host, const cudaDeviceProp& properties) {
+  host.report("version.multiprocessors", std::to_string(properties.multiProcessorCount));
+  for (const char* variable : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION",
+                               "CUBLAS_EMULATE_DOUBLE_PRECISION", "CUBLAS_EMULATION_STRATEGY",
+                               "CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT",
+                               "CUBLAS_WORKSPACE_CONFIG", "CUDA_FORCE_PTX_JIT"}) {
+    if (const char* value = std::getenv(variable); value != nullptr && *value != '\0')
+      host.report(std::string("version.") + variable, value);
+  }
+}
+
 // Reports the GPU, or throws Unsupported with what is missing.
 inline void open_device(const Host& host, const ulpgate_settings& settings, Backend& /*backend*/) {
   int driver = 0;
   cudaDriverGetVersion(&driver);
   if (driver == 0) throw Unsupported("no NVIDIA driver was found");
+  const std::string versions =
+      " (driver for CUDA " + dotted(driver) + ", built with " + runtime_version() + ")";
   int count = 0;
-  if (const cudaError_t error = cudaGetDeviceCount(&count); error != cudaSuccess) {
-    throw Unsupported(std::string("no usable GPU: ") + cudaGetErrorString(error) +
-                      " (driver for CUDA " + dotted(driver) + ", built with " + runtime_version() +
-                      ")");
-  }
-  if (settings.device_index >= count) {
-    throw Unsupported("there is no GPU " + std::to_string(settings.device_index) +
-                      "; the last is " + std::to_string(count - 1));
-  }
+  require(cudaGetDeviceCount(&count), "no usable GPU", versions);
+  const std::string name = "GPU " + std::to_string(settings.device_index);
+  if (settings.device_index >= count)
+    throw Unsupported("there is no " + name + "; the last is " + std::to_string(count - 1));
   cudaDeviceProp properties;
-  check(cudaGetDeviceProperties(&properties, settings.device_index), "reading the GPU's name");
-  check(cudaSetDevice(settings.device_index), "choosing the GPU");
+  require(cudaGetDeviceProperties(&properties, settings.device_index), "cannot open " + name);
+  require(cudaSetDevice(settings.device_index), "cannot open " + name);
   // A blocking stream: its kernels wait for the uploads, which use the default stream.
-  check(cudaStreamCreate(&stream), "creating a stream");
+  require(cudaStreamCreate(&stream), "cannot open " + name);
+  opened_capability = properties.major * 10 + properties.minor;
+  const std::string capability = std::to_string(opened_capability);
+  if (cudaFuncAttributes unused; sample_kernel != nullptr) {
+    require(cudaFuncGetAttributes(&unused, sample_kernel),
+            std::string("its kernels do not load on the ") + properties.name,
+            versions + "; build them for sm_" + capability);
+  }
   host.report("device", "gpu");
-  host.report("gpu", "sm_" + std::to_string(properties.major * 10 + properties.minor));
+  host.report("gpu", "sm_" + capability);
   host.report("gpu_model", properties.name);
   host.report("version.CUDA runtime", runtime_version());
   host.report("version.CUDA driver", dotted(driver));
@@ -102,6 +136,7 @@ inline void open_device(const Host& host, const ulpgate_settings& settings, Back
   if (std::string release; std::ifstream("/sys/module/nvidia/version") >> release) {
     host.report("version.NVIDIA driver", release);
   }
+  report_settings(host, properties);
 }
 
 #endif
