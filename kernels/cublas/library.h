@@ -19,6 +19,12 @@ inline void check(cublasStatus_t status, const std::string& function) {
   throw std::runtime_error(message);
 }
 
+// Whatever keeps a library from starting is the machine's doing, and no kernel's.
+inline void require_started(cublasStatus_t status, const std::string& library) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  throw sdk::Unsupported(library + " does not start on this GPU: " + cublasGetStatusName(status));
+}
+
 #define ULPGATE_CUBLAS(function, ...) check(function(__VA_ARGS__), #function)
 
 inline cudaDataType data_type(Type type) {

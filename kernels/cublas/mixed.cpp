@@ -93,7 +93,7 @@ sdk::Kernel plan_mixed(const Call& call) {
     };
     const Array sums =
         direct ? Array::of(now.output()) : cuda::scratch(now, task.output, product.y.layout.shape);
-    void* workspace = cuda::workspace(now, workspace_bytes);
+    void* workspace = cuda::workspace(now, workspace_bytes());
     for (const Piece& piece : batched.pieces) {
       multiplier.run({Array::of(now.input(first)).element(piece.start.first),
                       Array::of(now.input(second)).element(piece.start.second),

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "cublas/arguments.h"
-#include "cuda/math_mode.h"
+#include "cuda/capability.h"
 
 namespace ulpgate::kernels::cublas {
 
 using cuda::Math;
 using sdk::Type;
 
-// What frameworks give the library on recent GPUs. Its choice of algorithm depends on it.
-constexpr size_t workspace_bytes = 32 << 20;
+// What NVIDIA recommends. The library's choice of algorithm depends on it.
+inline size_t workspace_bytes() { return (sdk::gpu::compute_capability() >= 90 ? 32 : 4) << 20; }
 
 inline bool is_fp8(Type type) { return type == Type::f8e4m3 || type == Type::f8e5m2; }
 
@@ -41,7 +41,9 @@ struct Multiplier {
   std::function<void(const Operands&)> run;
 };
 
-void report_version(const sdk::Host& host);
+// Each makes its library's handle, or throws Unsupported. The first also reports the version.
+void open_cublas(const sdk::Host& host);
+void open_cublas_lt();
 
 // Each throws Unsupported if its library has no kernel for the task.
 Multiplier with_cublas(const Task& task);
@@ -53,6 +55,7 @@ inline const Setting library_setting = {
 
 // As the case's options say, though only cuBLASLt has fp8. Declares its arithmetic.
 inline Multiplier choose_multiplier(const sdk::Call& call, const Task& task) {
+  cuda::require_gpu_for(task.first, task.math);
   const bool classic =
       library_setting.read<Library>(call) == Library::cublas && !is_fp8(task.first);
   Multiplier chosen = classic ? with_cublas(task) : with_cublas_lt(task);

@@ -57,7 +57,7 @@ void run(const Call& call, const std::vector<Planned>& products) {
     bias = {Array::of(call.input("bias")).data,
             MatmulOperands(call).like_output(call.input("bias")).layout};
   }
-  void* workspace = cuda::workspace(call, workspace_bytes);
+  void* workspace = cuda::workspace(call, workspace_bytes());
   for (const Planned& planned : products) multiply(call, planned, bias, workspace);
   if (call.has_output("dbias")) {
     cuda::sum(call, Array::of(call.input("dy")), Array::of(call.output("dbias")));
@@ -85,7 +85,10 @@ sdk::Kernel plan(const Call& call) {
 
 ULPGATE_PLUGIN("cublas", backend) {
   using namespace ulpgate::kernels;
-  ulpgate::sdk::gpu::use_device(backend, cublas::report_version);
+  ulpgate::sdk::gpu::use_device(backend, [](const ulpgate::sdk::Host& host) {
+    cublas::open_cublas(host);
+    cublas::open_cublas_lt();
+  });
   backend.options = {cublas::library_setting.option, cuda::math_setting.option};
   backend.planners = {{"matmul", cublas::plan}, {"matmul_grad", cublas::plan}};
   backend.takes["matmul"] = ulpgate::sdk::Takes::everything();

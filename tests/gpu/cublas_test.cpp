@@ -48,12 +48,27 @@ TEST_CASE("cuBLAS gets 16-bit, int8 and scaled fp8 products that give the right 
                     R"(, "s": {"shape": [16, 2]})")},
            ","));
   for (const std::string library : {"cublas", "cublaslt"}) {
-    const Ran ran = project.run(fmt::format("ULPGATE_CUBLAS_LIBRARY={} {}", library, run));
+    const Ran ran =
+        project.run(fmt::format("STAND_IN_SM=89 ULPGATE_CUBLAS_LIBRARY={} {}", library, run));
     INFO(ran.output);
     CHECK(ran.count(Verdict::pass) == 7);
     CHECK(ran.verdict("groups") == "skip");
     CHECK_THAT(ran.of("fp8").record.implementation, says("cublaslt"));
   }
+  const Ran old = project.run("STAND_IN_SM=75 " + run);
+  CHECK(old.message("fp8") == "fp8 needs sm_89 or later, and this GPU is sm_75");
+  CHECK_THAT(old.message("bf16"), says("bf16 needs sm_80"));
+  CHECK(old.count(Verdict::pass) == 4);
+}
+
+TEST_CASE("a cuBLAS that does not start is status 3, and TF32 on a T4 a skip") {
+  const Project project(matmul_case("tf32", R"("options": {"cublas": {"math": "tf32"}})"));
+  for (const std::string pretence : {"STAND_IN_cublasCreate=8 ", "STAND_IN_cublasLtCreate=8 "}) {
+    const Ran ran = project.shell(pretence + run);
+    CHECK(ran.status == 3);
+    CHECK_THAT(ran.output, says("does not start on this GPU: CUBLAS_STATUS_ARCH_MISMATCH"));
+  }
+  CHECK_THAT(project.run("STAND_IN_SM=75 " + run).message("tf32"), says("TF32 needs sm_80"));
 }
 
 TEST_CASE("each math mode of cuBLAS declares its arithmetic") {

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "pretence.h"
 #include "values.h"
 
 namespace {
@@ -102,8 +103,10 @@ Matrices matrices(const void* address, cublasLtMatrixLayout_t layout, bool trans
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): these are NVIDIA's names.
-cublasStatus_t cublasCreate(cublasHandle_t*) { return CUBLAS_STATUS_SUCCESS; }
-cublasStatus_t cublasLtCreate(cublasLtHandle_t*) { return CUBLAS_STATUS_SUCCESS; }
+cublasStatus_t cublasCreate(cublasHandle_t*) { return status_of<cublasStatus_t>("cublasCreate"); }
+cublasStatus_t cublasLtCreate(cublasLtHandle_t*) {
+  return status_of<cublasStatus_t>("cublasLtCreate");
+}
 cublasStatus_t cublasSetStream(cublasHandle_t, cudaStream_t) { return CUBLAS_STATUS_SUCCESS; }
 cublasStatus_t cublasSetMathMode(cublasHandle_t, cublasMath_t) { return CUBLAS_STATUS_SUCCESS; }
 
