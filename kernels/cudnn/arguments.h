@@ -78,6 +78,7 @@ struct Notes {
   bool beyond_any_budget = false;
   // The side of the input tile, which is t + 2 for F(t,3).
   int winograd_side = 0;
+  bool nondeterministic = false;
 };
 
 // The engine's declared arithmetic, or nothing if the engine may not be used.

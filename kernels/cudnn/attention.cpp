@@ -186,9 +186,11 @@ sdk::Kernel plan_attention(const Call& call) {
   const Arrays planned = arrays_of(call);
   require_support(call, planned);
   const Graph graph = AttentionGraph(call, planned).graph;
-  const Plan plan(call, graph.operations(), [&](const Notes& notes) {
+  const auto allowed = [&](const Notes& notes) {
     return arithmetic_of(notes, planned.at("y").data.type, math);
-  });
+  };
+  const Plan plan(graph.operations(), allowed, call.deterministic());
+  plan.declare(call);
   call.report("implementation", "fused:" + plan.engine());
   return [graph, plan](const Call& now) {
     Arrays arrays = arrays_of(now);

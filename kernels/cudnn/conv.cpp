@@ -1,4 +1,5 @@
 // Convolutions through the graph interface, whose engines say what arithmetic they use.
+#include "cuda/capability.h"
 #include "cuda/kernels.h"
 #include "cudnn/plan.h"
 
@@ -69,16 +70,23 @@ Descriptor describe_operation(const ConvolutionArguments& arguments, Type type) 
       .finalized();
 }
 
+Plan plan_for(const ConvolutionArguments& arguments, Type type, Math math, bool deterministic) {
+  const auto allowed = [&](const Notes& notes) {
+    return arithmetic_of(notes, arguments, type, math);
+  };
+  return {{describe_operation(arguments, type)}, allowed, deterministic};
+}
+
 // No plan is needed if a tensor is empty.
 std::optional<Plan> choose_plan(const Call& call, const Convolution& convolution) {
   const Math math = cuda::math_of(call);
+  cuda::require_gpu_for(call.type(), math);
   for (const Array& array : convolution.arrays) {
     if (array.layout.count() == 0) return std::nullopt;
   }
-  const ConvolutionArguments arguments = to_arguments(convolution);
-  return Plan(call, {describe_operation(arguments, call.type())}, [&](const Notes& notes) {
-    return arithmetic_of(notes, arguments, call.type(), math);
-  });
+  Plan plan = plan_for(to_arguments(convolution), call.type(), math, call.deterministic());
+  plan.declare(call);
+  return plan;
 }
 
 void execute(const Call& call, const std::optional<Plan>& plan, const Convolution& convolution) {
@@ -105,6 +113,15 @@ void run(const Call& call, const std::vector<std::optional<Plan>>& plans) {
 }
 
 }  // namespace
+
+void plan_trial_convolution() {
+  const Layout image = Layout::dense({1, 8, 8, 8});
+  const Sizes ones = {1, 1};
+  const Sizes zeros = {0, 0};
+  plan_for(
+      {Convolution::narrow, {image, image, Layout::dense({8, 8, 1, 1})}, ones, ones, zeros, zeros},
+      Type::f32, Math::standard, false);
+}
 
 sdk::Kernel plan_convolution(const Call& call) {
   std::vector<std::optional<Plan>> plans;

@@ -51,7 +51,7 @@ sdk::Kernel plan_softmax(const Call& call) {
       describe(around_axis(call.output().shape(), call.attributes().integer("axis")), call.type());
   call.report("implementation", logarithm ? "log" : "accurate");
   return [=](const Call& now) {
-    ULPGATE_CUDNN(cudnnSoftmaxForward, handle(now),
+    ULPGATE_CUDNN(cudnnSoftmaxForward, handle,
                   logarithm ? CUDNN_SOFTMAX_LOG : CUDNN_SOFTMAX_ACCURATE,
                   CUDNN_SOFTMAX_MODE_CHANNEL, one(now), rows.get(), now.input("x").data(),
                   zero(now), rows.get(), now.output().data());
@@ -82,7 +82,7 @@ sdk::Kernel plan_pooling(const Call& call) {
   call.report("implementation", largest ? "max" : "average");
   return [windows, x = describe(pooling.x, call.type()),
           y = describe(pooling.y, call.type())](const Call& now) {
-    ULPGATE_CUDNN(cudnnPoolingForward, handle(now), windows.get(), one(now), x.get(),
+    ULPGATE_CUDNN(cudnnPoolingForward, handle, windows.get(), one(now), x.get(),
                   now.input("x").data(), zero(now), y.get(), now.output().data());
   };
 }
@@ -98,7 +98,7 @@ sdk::Kernel plan_batch_norm(const Call& call) {
   if (call.attributes().flag("training_mode")) {
     call.report("implementation", "spatial:training");
     return [=](const Call& now) {
-      ULPGATE_CUDNN(cudnnBatchNormalizationForwardTraining, handle(now), CUDNN_BATCHNORM_SPATIAL,
+      ULPGATE_CUDNN(cudnnBatchNormalizationForwardTraining, handle, CUDNN_BATCHNORM_SPATIAL,
                     one(now), zero(now), image.get(), now.input("x").data(), image.get(),
                     now.output().data(), channels.get(), parameter(now, "scale"),
                     parameter(now, "bias"), 1, nullptr, nullptr, epsilon, nullptr, nullptr);
@@ -106,7 +106,7 @@ sdk::Kernel plan_batch_norm(const Call& call) {
   }
   call.report("implementation", "spatial:inference");
   return [=](const Call& now) {
-    ULPGATE_CUDNN(cudnnBatchNormalizationForwardInference, handle(now), CUDNN_BATCHNORM_SPATIAL,
+    ULPGATE_CUDNN(cudnnBatchNormalizationForwardInference, handle, CUDNN_BATCHNORM_SPATIAL,
                   one(now), zero(now), image.get(), now.input("x").data(), image.get(),
                   now.output().data(), channels.get(), parameter(now, "scale"),
                   parameter(now, "bias"), parameter(now, "mean"), parameter(now, "variance"),

@@ -4,6 +4,14 @@
 
 namespace ulpgate::kernels::cudnn {
 
+bool is_unsupported_problem(cudnnStatus_t status) {
+  return CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED &&
+         status != CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER &&
+         status != CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDART &&
+         status != CUDNN_STATUS_NOT_SUPPORTED_RUNTIME_PREREQUISITE_MISSING &&
+         status != CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE;
+}
+
 void check(cudnnStatus_t status, const std::string& function) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   if (status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED ||
@@ -11,19 +19,10 @@ void check(cudnnStatus_t status, const std::string& function) {
     throw std::bad_alloc();
   }
   const std::string message = function + " returned " + cudnnGetErrorString(status);
-  if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) throw sdk::Unsupported(message);
+  if (is_unsupported_problem(status)) throw sdk::Unsupported(message);
   std::array<char, 512> detail{};
   cudnnGetLastErrorString(detail.data(), detail.size());
   throw std::runtime_error(detail.front() == '\0' ? message : message + ": " + detail.data());
-}
-
-cudnnHandle_t handle(const sdk::Host& host) {
-  static cudnnHandle_t created = nullptr;
-  if (created == nullptr) {
-    ULPGATE_CUDNN(cudnnCreate, &created);
-    ULPGATE_CUDNN(cudnnSetStream, created, static_cast<cudaStream_t>(host.stream()));
-  }
-  return created;
 }
 
 cudnnDataType_t data_type(Type type) {
@@ -35,12 +34,22 @@ cudnnDataType_t data_type(Type type) {
   return library_type(names, type);
 }
 
-void report_version(const sdk::Host& host) {
-  const size_t version = cudnnGetVersion();
+void open_library(const sdk::Host& host, void* stream) {
+  const size_t number = cudnnGetVersion();
+  const std::string version = std::to_string(number / 10000) + "." +
+                              std::to_string(number / 100 % 100) + "." +
+                              std::to_string(number % 100);
+  try {
+    ULPGATE_CUDNN(cudnnCreate, &handle);
+    ULPGATE_CUDNN(cudnnSetStream, handle, static_cast<cudaStream_t>(stream));
+    // cuDNN loads its parts only when they are first used.
+    check(cudnnOpsVersionCheck(), "cudnnOpsVersionCheck");
+    plan_trial_convolution();
+  } catch (const std::exception& error) {
+    throw sdk::Unsupported("cuDNN " + version + " does not work on this GPU: " + error.what());
+  }
   host.report("library", "cuDNN");
-  host.report("version", std::to_string(version / 10000) + "." +
-                             std::to_string(version / 100 % 100) + "." +
-                             std::to_string(version % 100));
+  host.report("version", version);
 }
 
 }  // namespace ulpgate::kernels::cudnn

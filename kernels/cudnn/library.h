@@ -10,12 +10,15 @@ namespace ulpgate::kernels::cudnn {
 using cuda::Array;
 using sdk::Call;
 
-// "Not supported" and running out of memory become skips, and any other error a failure.
+// Whether cuDNN has nothing for a problem, as opposed to lacking a driver or a library.
+bool is_unsupported_problem(cudnnStatus_t status);
+
+// That and running out of memory become skips, and any other error a failure.
 void check(cudnnStatus_t status, const std::string& function);
 #define ULPGATE_CUDNN(function, ...) check(function(__VA_ARGS__), #function)
 
-// Bound to the host's stream.
-cudnnHandle_t handle(const sdk::Host& host);
+// `open_library` makes it, and binds it to the device's stream.
+inline cudnnHandle_t handle = nullptr;
 
 cudnnDataType_t data_type(Type type);
 

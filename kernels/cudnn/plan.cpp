@@ -1,5 +1,7 @@
 #include "cudnn/plan.h"
 
+#include "cuda/capability.h"
+
 namespace ulpgate::kernels::cudnn {
 namespace {
 
@@ -27,36 +29,58 @@ Notes notes_of(const Descriptor& engine) {
           has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) ||
               has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) ||
               has(CUDNN_NUMERICAL_NOTE_FFT) || (has(CUDNN_NUMERICAL_NOTE_WINOGRAD) && side == 0),
-          side};
+          side, has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)};
+}
+
+// The heuristic also offers engines that then find the problem unfit for them.
+bool declines(cudnnStatus_t status) {
+  return is_unsupported_problem(status) || CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_BAD_PARAM;
 }
 
 }  // namespace
 
-Plan::Plan(const Call& call, const std::vector<Descriptor>& operations,
-           const ArithmeticOf& arithmetic_of) {
-  const Descriptor graph =
-      Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
-          .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations)
-          .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle(call))
-          .finalized();
+Plan::Plan(const std::vector<Descriptor>& operations, const ArithmeticOf& arithmetic_of,
+           bool deterministic) {
+  const Descriptor graph = Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
+                               .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations)
+                               .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle)
+                               .finalized();
+  bool passed_over = false;
+  cudnnStatus_t trouble = CUDNN_STATUS_SUCCESS;
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     for (const Descriptor& configuration : configurations(graph, mode)) {
       const Descriptor engine =
           configuration.descriptors(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1)
               .at(0);
-      const auto arithmetic = arithmetic_of(notes_of(engine));
-      if (!arithmetic) continue;
+      const Notes notes = notes_of(engine);
+      const auto arithmetic = arithmetic_of(notes);
+      if (!arithmetic || (deterministic && notes.nondeterministic)) {
+        passed_over = true;
+        continue;
+      }
       descriptor_ = Descriptor(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
-                        .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle(call))
+                        .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle)
                         .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
-      // The heuristic also offers engines that then refuse.
-      if (cudnnBackendFinalize(descriptor_.raw()) != CUDNN_STATUS_SUCCESS) continue;
-      call.report("arithmetic", *arithmetic);
-      engine_ = "engine" + std::to_string(engine.number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX));
-      return;
+      const cudnnStatus_t status = cudnnBackendFinalize(descriptor_.raw());
+      if (status == CUDNN_STATUS_SUCCESS) {
+        engine_ = "engine" + std::to_string(engine.number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX));
+        arithmetic_ = *arithmetic;
+        nondeterministic_ = notes.nondeterministic;
+        return;
+      }
+      if (!declines(status)) trouble = status;
     }
   }
-  throw sdk::Unsupported("cuDNN has no engine for it whose arithmetic is allowed");
+  // A missing library or a failed compilation must not pass for a skip.
+  check(trouble, "building a plan");
+  const std::string kind = deterministic && passed_over ? "deterministic engine" : "engine";
+  throw sdk::Unsupported("cuDNN has no " + kind + " for it on " + cuda::sm_name() +
+                         (passed_over ? " whose arithmetic is allowed" : ""));
+}
+
+void Plan::declare(const sdk::Host& host) const {
+  host.report("arithmetic", arithmetic_);
+  if (nondeterministic_) host.report("nondeterministic", engine_);
 }
 
 void Plan::execute(const Call& call, const Addresses& addresses) const {
@@ -75,7 +99,7 @@ void Plan::execute(const Call& call, const Addresses& addresses) const {
           .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
           .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace)
           .finalized();
-  ULPGATE_CUDNN(cudnnBackendExecute, handle(call), descriptor_.raw(), pack.raw());
+  ULPGATE_CUDNN(cudnnBackendExecute, handle, descriptor_.raw(), pack.raw());
 }
 
 }  // namespace ulpgate::kernels::cudnn

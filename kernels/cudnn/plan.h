@@ -13,17 +13,21 @@ class Plan {
   // What to declare for an engine, or nothing if it may not be used.
   using ArithmeticOf = std::function<std::optional<std::string>(const Notes&)>;
 
-  // Takes the heuristic's first allowed engine and reports its arithmetic, or throws Unsupported.
-  Plan(const Call& call, const std::vector<Descriptor>& operations,
-       const ArithmeticOf& arithmetic_of);
+  // Takes the heuristic's first allowed engine, or throws Unsupported.
+  Plan(const std::vector<Descriptor>& operations, const ArithmeticOf& arithmetic_of,
+       bool deterministic);
 
   const std::string& engine() const { return engine_; }
+  // Reports the engine's arithmetic, and whether its bits may vary.
+  void declare(const sdk::Host& host) const;
 
   void execute(const Call& call, const Addresses& addresses) const;
 
  private:
   Descriptor descriptor_{CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR};
   std::string engine_;
+  std::string arithmetic_;
+  bool nondeterministic_ = false;
 };
 
 }  // namespace ulpgate::kernels::cudnn

@@ -4,7 +4,10 @@
 
 namespace ulpgate::kernels::cudnn {
 
-void report_version(const sdk::Host& host);
+// Reports the version. Throws Unsupported if the library cannot work with this driver or GPU.
+void open_library(const sdk::Host& host, void* stream);
+// One that every GPU has an engine for. Throws if the library finds none.
+void plan_trial_convolution();
 
 sdk::Kernel plan_attention(const sdk::Call& call);
 sdk::Kernel plan_convolution(const sdk::Call& call);

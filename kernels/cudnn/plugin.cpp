@@ -1,14 +1,14 @@
 #include <ulpgate/cuda.hpp>
 
 #include "cuda/attention/heads.h"
-#include "cuda/math_mode.h"
+#include "cuda/capability.h"
 #include "cudnn/planners.h"
 
 ULPGATE_PLUGIN("cudnn", backend) {
   using namespace ulpgate;
   using namespace ulpgate::kernels::cudnn;
   sdk::gpu::use_device(backend, [](const sdk::Host& host) {
-    report_version(host);
+    open_library(host, sdk::gpu::stream);
     kernels::cuda::report_attention_forms(host);
   });
   backend.options = {kernels::cuda::math_setting.option};
@@ -17,6 +17,7 @@ ULPGATE_PLUGIN("cudnn", backend) {
       backend.planners[op] = [plan](const sdk::Call& call) {
         call.require_no_epilogue();
         call.require_out_of_place();
+        kernels::cuda::require_gpu_for(call.type(), kernels::cuda::Math::standard);
         return plan(call);
       };
     }

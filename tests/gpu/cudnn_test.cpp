@@ -1,4 +1,6 @@
 // The cudnn plugin over a stand-in for the library's GPU side.
+#include <fmt/format.h>
+
 #include "gpu/cases.h"
 
 namespace ulpgate::test {
@@ -47,17 +49,48 @@ TEST_CASE("the graph that cuDNN is given means attention, in each form that it t
 
 TEST_CASE("the real cuDNN compiles a fused kernel for each shipped form, on sm_80 and sm_90") {
   const Project project;
-  const std::string shipped = run + " " + shell_word((source_folder() / "cases").string()) +
-                              " --filter 'attention/*:bf16:*' --filter 'gpu/attention-*:bf16:*'";
+  const std::string shipped = run + " " + shell_word((source_folder() / "cases").string());
   for (const std::string sm : {"STAND_IN_SM=80 ", "STAND_IN_SM=90 "}) {
     CAPTURE(sm);
-    const Ran ran = project.run(sm + shipped);
+    const Ran ran = project.run(sm + shipped +
+                                " --filter 'attention/*:bf16:*' --filter 'gpu/attention-*:bf16:*'");
     check_passes(ran, {"no attention_grad", "it does not promise this"});
     CHECK(ran.count(Verdict::pass) == 7);
   }
   // It has none for a T4, which shows that the answers above are the library's.
-  CHECK_THAT(project.run("STAND_IN_SM=75 " + shipped).message("attention/prefill"),
-             says("has no engine"));
+  const Ran old = project.run("STAND_IN_SM=75 " + shipped +
+                              " --filter 'attention/prefill:*16:*' --filter gpu/conv-tf32");
+  CHECK(old.message("attention/prefill:f16:seed=1") == "cuDNN has no engine for it on sm_75");
+  CHECK_THAT(old.message("attention/prefill:bf16:seed=1"), says("bf16 needs sm_80"));
+  CHECK_THAT(old.message("gpu/conv-tf32"),
+             says("TF32 needs sm_80 or later, and this GPU is sm_75"));
+}
+
+TEST_CASE("a cuDNN that lacks its driver, its architecture or a library never gives a skip") {
+  const Project project(R"({"name": "fused", "op": "attention", "dtypes": "f16", "inputs":
+    {"q": {"shape": [1, 1, 2, 8]}, "k": {"shape": [1, 1, 2, 8]}, "v": {"shape": [1, 1, 2, 8]}}})");
+  for (const auto& [pretence, reason] : std::map<std::string, std::string>{
+           {"cudnnCreate=3005 ", "INCOMPATIBLE_CUDA_DRIVER"},
+           {"cudnnCreate=3006 ", "INCOMPATIBLE_CUDART"},
+           {"cudnnCreate=3007 ", "ARCH_MISMATCH"},
+           {"convolution_plan=3007 ", "has no engine for it on sm_80"},
+           {"convolution_plan=3009 ", "SUBLIBRARY_UNAVAILABLE"}}) {
+    const Ran ran = project.shell(fmt::format("STAND_IN_{}{}", pretence, run));
+    CHECK(ran.status == 3);
+    CHECK_THAT(ran.output, says("does not work on this GPU") && says(reason));
+  }
+  // Only the fused kernels need NVRTC.
+  const Ran ran = project.run("STAND_IN_fused_plan=3008 " + run);
+  CHECK(ran.verdict("fused") == "fail");
+  CHECK_THAT(ran.message("fused"), says("RUNTIME_PREREQUISITE_MISSING"));
+  CHECK(project.run("STAND_IN_fused_plan=3002 " + run).verdict("fused") == "skip");
+}
+
+TEST_CASE("the shipped rule covers a max pool that starts from the lowest finite value") {
+  const Ran ran = Project().run(run + " --filter 'special/max-pool-*' " +
+                                shell_word((source_folder() / "cases/hostile.json").string()));
+  CHECK(ran.verdict("special/max-pool-of-minus-infinity") == "xfail");
+  CHECK(ran.verdict("special/max-pool-of-nan") == "pass");
 }
 
 }  // namespace

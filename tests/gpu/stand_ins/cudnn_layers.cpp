@@ -114,7 +114,8 @@ cudnnStatus_t cudnnPoolingForward(cudnnHandle_t, cudnnPoolingDescriptor_t poolin
   cudnnGetPoolingNdDescriptor(pooling, x.layout.rank() - 2, &mode, &nans, &rank, window.data(),
                               pads.data(), strides.data());
   for_each_place(y.layout.shape, [&](const Sizes& out) {
-    double largest = -INFINITY;
+    // As users of the real library have seen it.
+    double largest = -info_of(x.values.type).largest;
     double sum = 0;
     double count = 0;
     Sizes in = out;

@@ -1,9 +1,14 @@
 // What a plugin has told cuDNN about each descriptor, and the stand-ins that compute from that.
 #pragma once
 
+#include <dlfcn.h>
+
 #include <map>
 
 #include "cudnn_values.h"
+
+// The library's own function, which a stand-in hides.
+#define REAL(function) reinterpret_cast<decltype(&(function))>(dlsym(RTLD_NEXT, #function))
 
 namespace ulpgate::test {
 
@@ -15,6 +20,7 @@ struct DescriptorRecord {
   // Of an engine or its configuration: its place in the heuristic's list, and what it is to run.
   int64_t engine = 0;
   const DescriptorRecord* graph = nullptr;
+  void* real_engine = nullptr;
 
   bool has(Key key) const { return attributes.contains(key); }
   const Sizes& operator[](Key key) const { return attributes.at(key); }
@@ -40,6 +46,9 @@ inline BoundTensor tensor_of(const DescriptorRecord& tensor, const DescriptorRec
           values_of(std::bit_cast<void*>(pack[CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS].at(slot)),
                     static_cast<cudnnDataType_t>(tensor[CUDNN_ATTR_TENSOR_DATA_TYPE][0]))};
 }
+
+// A descriptor of the properties of a GPU with this compute capability.
+void* describe_gpu(int sm);
 
 void run_convolution(const DescriptorRecord& operation, const DescriptorRecord& pack,
                      bool tensor_cores);
