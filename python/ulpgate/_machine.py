@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -24,11 +25,31 @@ _ISA_LIMITS = {
     "amx_fp16": ("avx512", "AVX512_CORE_AMX_FP16", "AVX512_E5"),
 }
 
+# They change a GPU's results. ulpgate/cuda.hpp has the same, but for PyTorch's and Triton's own.
+_GPU_VARIABLES = (
+    "NVIDIA_TF32_OVERRIDE",
+    "CUBLAS_EMULATE_SINGLE_PRECISION",
+    "CUBLAS_EMULATE_DOUBLE_PRECISION",
+    "CUBLAS_EMULATION_STRATEGY",
+    "CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT",
+    "CUBLAS_WORKSPACE_CONFIG",
+    "CUDA_FORCE_PTX_JIT",
+    "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE",
+    "TRITON_F32_DEFAULT",
+)
+_NVIDIA_DRIVER = Path("/sys/module/nvidia/version")
+
 
 def limit_isa(isa: str) -> None:
     """PyTorch reads these once, so this comes before its import."""
     variables = ("ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS")
     os.environ.update(zip(variables, _ISA_LIMITS.get(isa, ()), strict=False))
+
+
+def follow_exact_allocations() -> None:
+    """A sanitizer cannot tell apart the tensors that PyTorch carves from one allocation."""
+    if os.environ.get("ULPGATE_EXACT_ALLOCATIONS") == "1":
+        os.environ.setdefault("PYTORCH_NO_CUDA_MEMORY_CACHING", "1")
 
 
 def emulation_facts() -> dict[str, str]:
@@ -45,4 +66,10 @@ def gpu_facts(device: "torch.device") -> dict[str, str]:
     name = (
         found.gcnArchName.split(":")[0] if torch.version.hip else f"sm_{found.major}{found.minor}"
     )
-    return {"device": "gpu", "gpu": name, "gpu_model": found.name}
+    # Among the versions, so that a baseline still gates the machine and names them in a difference.
+    versions = {variable: os.environ.get(variable, "") for variable in _GPU_VARIABLES}
+    versions["multiprocessors"] = str(found.multi_processor_count)
+    if _NVIDIA_DRIVER.exists():
+        versions["NVIDIA driver"] = _NVIDIA_DRIVER.read_text().strip()
+    facts = {f"version.{key}": value for key, value in versions.items() if value}
+    return {"device": "gpu", "gpu": name, "gpu_model": found.name, **facts}

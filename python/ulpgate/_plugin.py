@@ -141,8 +141,14 @@ class Plugin:
         runtime = torch.get_device_module(device)
         if not runtime.is_available() or device.index >= runtime.device_count():
             raise Unsupported(f"PyTorch has no device {device} here")
-        if hasattr(runtime, "set_device"):
-            runtime.set_device(device)
+        try:
+            if hasattr(runtime, "set_device"):
+                runtime.set_device(device)
+            # A GPU that is taken, or too old for this PyTorch, shows only when a kernel runs.
+            torch.ones(1, device=device).cpu()
+        except RuntimeError as error:
+            reason = str(error).partition("\n")[0]
+            raise Unsupported(f"PyTorch cannot use {device}: {reason}") from error
         self._memory = memory = DeviceMemory(device)
 
         def allocate(count: int, address: Any) -> None:

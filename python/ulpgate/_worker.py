@@ -13,7 +13,7 @@ import types
 from pathlib import Path
 
 from ulpgate._errors import InputError
-from ulpgate._machine import limit_isa
+from ulpgate._machine import follow_exact_allocations, limit_isa
 from ulpgate._native import PREFIX, library
 
 _DESCRIPTORS = (3, 4, 5)  # as in harness/worker/protocol.h
@@ -82,6 +82,7 @@ def main(file: str, threads: int, isa: str, device: int) -> None:
     # A program that the import starts must not keep the socket open.
     os.set_inheritable(_DESCRIPTORS[0], False)
     limit_isa(isa)
+    follow_exact_allocations()
     try:
         from ulpgate._kernels import registered
         from ulpgate._plugin import Plugin
