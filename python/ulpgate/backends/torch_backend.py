@@ -58,6 +58,7 @@ def _float_type(call: Call) -> str:
 def _run(call: Call, **given: Any) -> dict[str, Tensor]:
     dtype = _float_type(call)
     call.name_implementation("autograd" if call.op.endswith("_grad") else "eager")
+    torch.backends.cudnn.deterministic = call.deterministic
     inputs = {name: given[name] for name in call.inputs}
     # Not beside a norm's f32 parameters, which make its statistics f32 too.
     if dtype in ("f16", "bf16") and all(each.dtype != "f32" for each in call.inputs.values()):
