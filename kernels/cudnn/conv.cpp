@@ -114,13 +114,16 @@ void run(const Call& call, const std::vector<std::optional<Plan>>& plans) {
 
 }  // namespace
 
-void plan_trial_convolution() {
+void plan_trial_convolution() try {
   const Layout image = Layout::dense({1, 8, 8, 8});
   const Sizes ones = {1, 1};
   const Sizes zeros = {0, 0};
   plan_for(
       {Convolution::narrow, {image, image, Layout::dense({8, 8, 1, 1})}, ones, ones, zeros, zeros},
       Type::f32, Math::standard, false);
+} catch (const sdk::Unsupported&) {
+  throw sdk::Unsupported("it has no engine for a plain convolution on " + cuda::sm_name() +
+                         "; it may not know that GPU, or lack one of its libcudnn_*.so files");
 }
 
 sdk::Kernel plan_convolution(const Call& call) {

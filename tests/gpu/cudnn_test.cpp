@@ -73,7 +73,7 @@ TEST_CASE("a cuDNN that lacks its driver, its architecture or a library never gi
            {"cudnnCreate=3005 ", "INCOMPATIBLE_CUDA_DRIVER"},
            {"cudnnCreate=3006 ", "INCOMPATIBLE_CUDART"},
            {"cudnnCreate=3007 ", "ARCH_MISMATCH"},
-           {"convolution_plan=3007 ", "has no engine for it on sm_80"},
+           {"convolution_plan=3007 ", "no engine for a plain convolution on sm_80"},
            {"convolution_plan=3009 ", "SUBLIBRARY_UNAVAILABLE"}}) {
     const Ran ran = project.shell(fmt::format("STAND_IN_{}{}", pretence, run));
     CHECK(ran.status == 3);
