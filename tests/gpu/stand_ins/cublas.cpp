@@ -36,6 +36,17 @@ struct Matrices {
   int64_t at(int64_t matrix, int64_t i, int64_t j) const {
     return matrix * stride + (transposed ? j + i * leading : i + j * leading);
   }
+  // As the product sees it: transposed, scaled and rounded.
+  std::vector<double> row_major(int64_t matrix, bool tf32) const {
+    const Values stored = values();
+    std::vector<double> all(rows * columns);
+    for (int64_t i = 0; i < std::ssize(all); ++i) {
+      const double value =
+          stored.get(at(matrix, i / width(), i % width())) * (scale != nullptr ? *scale : 1);
+      all[i] = tf32 ? to_tf32(value) : value;
+    }
+    return all;
+  }
 };
 
 bool has_kernel(const Matrices& a, const Matrices& b, const Matrices& c,
@@ -59,18 +70,20 @@ cublasStatus_t multiply(const Matrices& a, const Matrices& b, const Matrices& c,
     return CUBLAS_STATUS_INVALID_VALUE;
   }
   if (!has_kernel(a, b, c, compute)) return CUBLAS_STATUS_NOT_SUPPORTED;
-  const auto read = [&](const Matrices& from, int64_t matrix, int64_t i, int64_t j) {
-    const double value =
-        from.values().get(from.at(matrix, i, j)) * (from.scale != nullptr ? *from.scale : 1);
-    return compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? to_tf32(value) : value;
-  };
-  for (int64_t index = 0; index < count * c.rows * c.columns; ++index) {
-    const int64_t matrix = index / c.rows / c.columns;
-    const int64_t i = index % c.rows;
-    const int64_t j = index / c.rows % c.columns;
-    double sum = 0;
-    for (int64_t k = 0; k < a.width(); ++k) sum += read(a, matrix, i, k) * read(b, matrix, k, j);
-    c.values().blend(c.at(matrix, i, j), sum, alpha, beta);
+  const bool tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+  const Values results = c.values();
+  for (int64_t matrix = 0; matrix < count; ++matrix) {
+    const std::vector<double> left = a.row_major(matrix, tf32);
+    const std::vector<double> right = b.row_major(matrix, tf32);
+    for (int64_t i = 0; i < c.rows; ++i) {
+      std::vector<double> sums(c.columns);
+      for (int64_t k = 0; k < a.width(); ++k) {
+        for (int64_t j = 0; j < c.columns; ++j)
+          sums[j] += left[i * a.width() + k] * right[k * c.columns + j];
+      }
+      for (int64_t j = 0; j < c.columns; ++j)
+        results.blend(c.at(matrix, i, j), sums[j], alpha, beta);
+    }
   }
   return CUBLAS_STATUS_SUCCESS;
 }
