@@ -15,8 +15,8 @@ endif()
 
 if(CUDAToolkit_FOUND AND CMAKE_CUDA_COMPILER)
   if(NOT DEFINED ENV{CUDAARCHS})
-    # Machine code and PTX for each, so that later GPUs run it too.
-    set(CMAKE_CUDA_ARCHITECTURES 80 90 CACHE STRING "Compute capabilities to build for")
+    # Machine code for each, and the last one's PTX, so that later GPUs run it too.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "Compute capabilities to build for")
   endif()
   enable_language(CUDA)
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
