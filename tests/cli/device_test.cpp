@@ -63,8 +63,8 @@ TEST_CASE("workers take turns on a GPU that admits one process") {
   const Project project(sum("constant", "constant", 100, R"("tolerance": {"atol": 1e30},)"));
   // The first asks a fresh worker about an old result, and the second alternates between variants.
   for (const std::string command : {"run", "hunt --seeds 2 --threads 1,2"}) {
-    const Ran ran =
-        project.shell("rm -f log; FAR_GPU=log FAR_EXCLUSIVE=1 ulpgate " + command + on_far);
+    const Ran ran = project.shell(
+        fmt::format("rm -f log; FAR_GPU=log FAR_EXCLUSIVE=1 ulpgate {}{}", command, on_far));
     INFO(ran.output);
     CHECK(ran.status == 0);
     CHECK_THAT(project.read("log"), says("beside another"));
