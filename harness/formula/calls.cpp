@@ -2,6 +2,7 @@
 // gets the operands with their noise.
 #include "formula/builder.h"
 #include "formula/guesses.h"
+#include "noise/tensor_cores.h"
 #include "ops/attention_layout.h"
 #include "ops/context.h"
 #include "support/parallel.h"
@@ -45,17 +46,29 @@ void add_operand(Context& context, const std::string& name, const Values& values
   context.model.input_digits = std::max(context.model.input_digits, info_of(tensor.dtype()).digits);
 }
 
-Noisy with_witness_if_needed(const Reference& reference, Noisy plain) {
+// A simulation follows variances alone, so what the witness adds to a bound counts as one.
+Noisy witnessed(const Reference& reference, const Noisy& plain, const Indices& at) {
+  const Noisy wider = reference.with_witness(at);
+  std::vector<double> added = wider.expected().error_bound;
+  std::ranges::transform(added, plain.gather(at).expected().error_bound, added.begin(),
+                         [](double bound, double before) {
+                           return bound > before && finite(bound) ? square(bound - before) : 0;
+                         });
+  return with_more_noise(wider, added);
+}
+
+Noisy with_witness_if_needed(const Reference& reference, Noisy plain, const NoiseModel& model) {
   const auto count = static_cast<int64_t>(plain.size());
   const auto total_variance = [](const Noisy& x) {
     const Expected expected = x.expected();
     return sum_over(x.size(), [&](size_t i) { return square(expected.deviation[i]); });
   };
   const Indices sample = sampled_lines(count, 0);
-  if (total_variance(reference.with_witness(sample)) <=
-      witness_threshold * total_variance(plain.gather(sample)))
+  // A sample would miss the few sums that have a subnormal operand.
+  if (!TensorCores(model).flushes() && total_variance(witnessed(reference, plain, sample)) <=
+                                           witness_threshold * total_variance(plain.gather(sample)))
     return plain;
-  return reference.with_witness(index_range(0, count));
+  return witnessed(reference, plain, index_range(0, count));
 }
 
 Values operand_of(const Site& site, size_t number, const std::string& name) {
@@ -99,7 +112,7 @@ Values called(const OpCall& call, const Site& site) {
     return reference.with_witness(index_range(0, site.box.count())).without_noise() +
            result.error();
   return site.simulation && reference.with_witness
-             ? with_witness_if_needed(reference, std::move(result))
+             ? with_witness_if_needed(reference, std::move(result), model)
              : std::move(result);
 }
 

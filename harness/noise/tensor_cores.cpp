@@ -89,6 +89,15 @@ bool TensorCores::has_short_accumulator() const {
   return std::ranges::any_of(units_, &MatrixUnit::is_short);
 }
 
+bool TensorCores::flushes() const {
+  return std::ranges::count(units_, MatrixUnit::Method::pairwise, &MatrixUnit::method) > 0;
+}
+
+int64_t TensorCores::run_of(const MatrixUnit& unit, int64_t depth) const {
+  if (unit.method != MatrixUnit::Method::truncating) return unit.block;
+  return promote_every_ > 0 ? std::min(promote_every_, depth) : depth;
+}
+
 bool TensorCores::adds_like(const TensorCores& other) const {
   return promote_every_ == other.promote_every_ &&
          std::ranges::equal(units_, other.units_, {}, behaviour_of, behaviour_of);
@@ -102,10 +111,7 @@ Triple<double> TensorCores::noise(double products, double squares, double addend
   const double one_sidedness = std::min(1.0, 2 * std::abs(products) / std::sqrt(count * squares));
   for (const MatrixUnit* unit : units_) {
     if (unit->method == MatrixUnit::Method::pairwise) continue;
-    // The terms that pass through one truncating accumulator.
-    const int64_t run = unit->method == MatrixUnit::Method::two_stage ? unit->block
-                        : promote_every_ > 0 ? std::min(promote_every_, depth)
-                                             : depth;
+    const int64_t run = run_of(*unit, depth);
     const auto runs = static_cast<double>(divide_up(depth, run));
     const double terms = std::min(count, static_cast<double>(run));
     const double blocks = std::min(count, static_cast<double>(divide_up(run, unit->block)));
@@ -141,28 +147,46 @@ Noisy TensorCores::widened(Noisy sums, const SumTotals& totals, int64_t depth) c
   return Noisy(std::move(all));
 }
 
+// Many small terms of one sign may balance a few large ones of the other. Each loses about half a
+// step, so that the sum drifts in any order, though it stays near zero.
+double TensorCores::lopsided_loss(const MatrixUnit& unit,
+                                  const std::vector<double>& products) const {
+  constexpr double deviations_of_chance = 3;
+  const int64_t depth = std::ssize(products);
+  const double squares = sum_over(depth, [&](size_t k) { return square(products[k]); });
+  const double half_step =
+      std::ldexp(std::sqrt(squares / static_cast<double>(divide_up(depth, run_of(unit, depth)))),
+                 -unit.aligned_bits - 1);
+  const auto loss = [&](size_t k) { return std::clamp(products[k], -half_step, half_step); };
+  return std::abs(sum_over(depth, loss)) -
+         deviations_of_chance *
+             std::sqrt(sum_over(depth, [&](size_t k) { return square(loss(k)); }));
+}
+
 Triple<double> TensorCores::widened(Triple<double> sum, const UnitTerms& terms,
                                     Witness witness) const {
-  if (units_.empty() || !finite(sum.value)) return sum;
-  const size_t depth = terms.a.size();
-  const auto product = [&](size_t k) {
-    return terms.a[k] * terms.b[k] * (terms.scales.empty() ? 1 : terms.scales[k]);
-  };
+  if (units_.empty() || !finite(sum.value) || terms.a.empty()) return sum;
+  std::vector<double> products(terms.a.size());
+  for (size_t k = 0; k < products.size(); ++k)
+    products[k] = terms.a[k] * terms.b[k] * (terms.scales.empty() ? 1 : terms.scales[k]);
   const Triple<double> own =
-      noise(sum_over(depth, product), sum_over(depth, [&](size_t k) { return square(product(k)); }),
-            terms.addend, sum_over(depth, [&](size_t k) { return product(k) != 0 ? 1.0 : 0.0; }),
-            static_cast<int64_t>(depth));
+      noise(sum_over(products.size(), [&](size_t k) { return products[k]; }),
+            sum_over(products.size(), [&](size_t k) { return square(products[k]); }), terms.addend,
+            static_cast<double>(std::ssize(products) - std::ranges::count(products, 0)),
+            std::ssize(products));
   sum.variance += own.variance;
   sum.error_bound += own.error_bound;
   if (witness == Witness::no) return sum;
   double real = 0;
+  double deviation = std::sqrt(sum.variance);
   for (const MatrixUnit* unit : units_) {
     const UnitError error = run(*unit, operands_, promote_every_, terms);
     real = std::max(real, std::abs(error.of_operands) + error.largest_of_additions);
+    deviation = std::max(deviation, lopsided_loss(*unit, products) - own.error_bound);
   }
-  sum.error_bound += std::max(real - own.error_bound - std::sqrt(sum.variance), 0.0);
-  sum.variance =
-      std::max(sum.variance, square(spread_of_orders * std::max(real - own.error_bound, 0.0)));
+  const double beyond = real - own.error_bound;
+  sum.error_bound += std::max(beyond - deviation, 0.0);
+  sum.variance = square(std::max(deviation, spread_of_orders * beyond));
   return sum;
 }
 

@@ -31,6 +31,7 @@ class TensorCores {
   explicit operator bool() const { return !units_.empty(); }
   bool takes_tf32() const;
   bool has_short_accumulator() const;
+  bool flushes() const;
   bool adds_like(const TensorCores& other) const;
 
   // For sums of `depth` terms, zeros included.
@@ -41,8 +42,11 @@ class TensorCores {
   double error_of(const UnitTerms& terms) const;
 
  private:
+  // The terms that pass through one truncating accumulator.
+  int64_t run_of(const sdk::MatrixUnit& unit, int64_t depth) const;
   Triple<double> noise(double products, double squares, double addend, double count,
                        int64_t depth) const;
+  double lopsided_loss(const sdk::MatrixUnit& unit, const std::vector<double>& products) const;
 
   std::vector<const sdk::MatrixUnit*> units_;
   DType operands_ = {};
