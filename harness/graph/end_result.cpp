@@ -8,12 +8,12 @@ namespace {
 // An end result within so many spreads of the f64 run is explained by rounding.
 constexpr double explained_spreads = 4;
 
-std::optional<int64_t> smallest_steady_batch(const Instance& instance) {
+std::optional<int64_t> smallest_steady_batch(const Instance& instance, const Arithmetic& declared) {
   for (const std::optional<int64_t> batch : possible_batches(*instance.source)) {
     if (batch <= instance.batch) continue;
     Instance larger = instance;
     larger.batch = batch;
-    if (Ensemble(larger).can_meet(instance.settings->tolerance)) return batch;
+    if (Ensemble(larger, declared).can_meet(instance.settings->tolerance)) return batch;
   }
   return std::nullopt;
 }
@@ -23,7 +23,7 @@ std::optional<int64_t> smallest_steady_batch(const Instance& instance) {
 Finding check_end_result(const Instance& instance, const Ending& ending, Explain explain,
                          Record& record) {
   using Kind = EndGap::Kind;
-  const Ensemble ensemble(instance);
+  const Ensemble ensemble(instance, record.arithmetic);
   for (const double loss : ensemble.exact().losses)
     record.reference_losses.push_back(as_printed(instance.dtype, loss));
   record.not_finite = ensemble.count_not_finite(ending);
@@ -36,7 +36,8 @@ Finding check_end_result(const Instance& instance, const Ending& ending, Explain
                        ? std::max(2 * miss->size, explained_spreads * ensemble.largest_spread())
                        : 0,
                    instance.batch.has_value(),
-                   explain == Explain::yes ? smallest_steady_batch(instance) : std::nullopt}};
+                   explain == Explain::yes ? smallest_steady_batch(instance, record.arithmetic)
+                                           : std::nullopt}};
   }
   if (fixed && !ensemble.can_meet(tolerance))
     return {Check::end_result, Verdict::pass, "",

@@ -10,17 +10,21 @@ namespace {
 constexpr int perturbed_runs = 4;
 
 // Run 0 is not perturbed.
-Ending wide_run(const Instance& instance, const Tensors& case_inputs, uint64_t run) {
+Ending wide_run(const Instance& instance, const Tensors& case_inputs, uint64_t run,
+                const Arithmetic& declared = {}) {
   // A 16-bit tensor's own rounding is far more than 16 of the accumulator's.
-  const double reach = std::max(16 * accumulator_format(instance.dtype).unit_roundoff(),
-                                format_of(instance.dtype).unit_roundoff());
+  const double least_reach = std::max(16 * accumulator_format(instance.dtype).unit_roundoff(),
+                                      format_of(instance.dtype).unit_roundoff());
   uint64_t draws = 0;
   return evaluate_graph(
       instance, case_inputs,
       [&](const GraphStep&, int64_t, const Problem& problem, const Tensors& inputs) {
         Tensors outputs = reference_outputs(context_for(problem, inputs), DType::f64);
+        if (run == 0) return outputs;
+        // Two narrowed operands each move a product.
+        const auto narrowed = declared_rounding(context_for(problem, inputs, declared).model);
+        const double reach = std::max(least_reach, narrowed ? 2 * narrowed->unit_roundoff() : 0);
         for (const auto& [name, output] : outputs) {
-          if (run == 0) break;
           const Tensor factors(DType::f64, output.shape());
           fill_tensor(factors, {Fill::Kind::uniform, 1 - reach, 1 + reach},
                       ++draws * (perturbed_runs + 1) + run, name);
@@ -46,12 +50,12 @@ void Ensemble::for_each_element(Visit visit) const {
   }
 }
 
-Ensemble::Ensemble(const Instance& instance) : dtype_(instance.dtype) {
+Ensemble::Ensemble(const Instance& instance, const Arithmetic& declared) : dtype_(instance.dtype) {
   const Tensors inputs = make_inputs(instance, problem_of(instance));
   exact_ = wide_run(instance, inputs, 0);
   for (const auto& [name, exact] : exact_.results) spreads_[name].resize(exact.count());
   for (int run = 1; run <= perturbed_runs; ++run) {
-    const Ending perturbed = wide_run(instance, inputs, run);
+    const Ending perturbed = wide_run(instance, inputs, run, declared);
     for_each_element([&](const std::string& name, int64_t i, double exact, double) {
       spreads_[name][i] += square(perturbed.results.at(name).at(i) - exact) / perturbed_runs;
     });

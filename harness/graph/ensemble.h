@@ -11,7 +11,7 @@ Tensors exact_results(const Instance& instance, const Tensors& inputs);
 class Ensemble {
  public:
   // Runs the case in f64, and four more times with every step's outputs perturbed.
-  explicit Ensemble(const Instance& instance);
+  Ensemble(const Instance& instance, const Arithmetic& declared);
 
   const Ending& exact() const { return exact_; }
 

@@ -62,8 +62,9 @@ std::optional<Declaration> truncating_accumulator(const Trials& trials) {
     return std::nullopt;
   if (std::optional<Declaration> of_a_gpu = likeliest_gpu(trials)) return of_a_gpu;
   const Arithmetic added = {.truncating_block = 8};
-  if (size_beside(trials.sample(), trials.sample_under(trials.allowing(added))) <
-      least_size_of_a_bound)
+  if (!trials.context().model.arithmetic.tensor_cores.empty() ||
+      size_beside(trials.sample(), trials.sample_under(trials.allowing(added))) <
+          least_size_of_a_bound)
     return std::nullopt;
   return trials.declaration(added, false);
 }

@@ -244,6 +244,11 @@ void put_into_words(Result& result, const Platform& platform) {
         "right, but a tensor has left the range of its type",
         counted(result.record.not_finite, "value")));
   }
+  if (const auto& gpus = result.record.arithmetic.tensor_cores;
+      found == Verdict::unstable && !gpus.empty()) {
+    lines.push_back(fmt::format("that rounding includes the declared tensor cores' ({})",
+                                join(Words(gpus.begin(), gpus.end()), ", ")));
+  }
   if (found == Verdict::pass)
     append(lines, weak_pass_lines(result.record.unlimited, result.record.admitted));
   if (found != Verdict::skip) append(lines, describe_fallback(result, platform));
