@@ -1,6 +1,9 @@
 // What a case lets cuBLAS and cuDNN do, and what that means for the budget.
 #pragma once
 
+#include <ulpgate/compute_capability.hpp>
+#include <ulpgate/matrix_units.hpp>
+
 #include "common/setting.h"
 #include "cuda/array.h"
 
@@ -21,12 +24,14 @@ inline bool allows_tensor_cores(Type type, Math math) {
   return type == Type::f32 ? math == Math::tf32 : math != Math::pedantic;
 }
 
-// Tensor cores truncate after each block of products, except in f64. NVIDIA does not document the
-// block's size, so these are assumed: half the depth of sm_80's widest instruction for the type.
+// Those of the open GPU. In f64 and on integers they add as any other kernel does.
 inline std::string tensor_core_arithmetic(Type type) {
-  if (type == Type::f32) return R"({"inputs": "tf32", "truncating_block": 4})";
-  // fp8 units keep far fewer bits than this allows.
-  return type != Type::f64 && !info_of(type).is_integer() ? R"({"truncating_block": 8})" : "{}";
+  const std::string gpu(sdk::gpu_like(sdk::gpu::compute_capability()));
+  if (gpu.empty() || type == Type::f64 || info_of(type).is_integer()) return "{}";
+  const sdk::MatrixUnit* unit = sdk::find_matrix_unit(gpu, type);
+  // cuBLASLt promotes unless it is asked for fast accumulation. NVIDIA does not say how often.
+  const bool promotes = unit != nullptr && unit->is_short();
+  return R"({"tensor_core": ")" + gpu + (promotes ? R"(", "promote_every": 128})" : R"("})");
 }
 
 }  // namespace ulpgate::kernels::cuda

@@ -2,6 +2,7 @@
 #include <ulpgate/cuda.hpp>
 
 #include "common/setting.h"
+#include "common/visible_keys.h"
 #include "cuda/attention/heads.h"
 #include "cuda/contraction.h"
 #include "cuda/convert.h"

@@ -1,5 +1,6 @@
 #include <ulpgate/cuda.hpp>
 
+#include "common/visible_keys.h"
 #include "cuda/attention/heads.h"
 #include "cuda/capability.h"
 #include "cudnn/planners.h"
@@ -9,7 +10,7 @@ ULPGATE_PLUGIN("cudnn", backend) {
   using namespace ulpgate::kernels::cudnn;
   sdk::gpu::use_device(backend, [](const sdk::Host& host) {
     open_library(host, sdk::gpu::stream);
-    kernels::cuda::report_attention_forms(host);
+    kernels::report_attention_forms(host);
   });
   backend.options = {kernels::cuda::math_setting.option};
   const auto offer = [&](const std::vector<std::string>& ops, const sdk::Planner& plan) {

@@ -54,3 +54,25 @@ def test_the_fingerprint_has_what_changes_the_results(monkeypatch):
     assert facts["version.multiprocessors"] == "132"
     assert facts["version.NVIDIA_TF32_OVERRIDE"] == "0"
     assert "version.CUBLAS_EMULATE_SINGLE_PRECISION" not in facts
+
+
+def test_torch_declares_the_tensor_cores_of_its_gpu(project):
+    project.write(
+        "mine.py",
+        "from ulpgate.backends import torch_backend\n"
+        "torch_backend.gpu_facts = lambda device: {'gpu': 'sm_89'}\n"
+        "torch_backend.register(on_gpu=False)\n",
+    )
+    square = {"shape": [8, 8]}
+    project.write_cases(
+        {
+            "name": "m",
+            "op": "matmul",
+            "dtypes": ["f32", "f16"],
+            "inputs": {"a": square, "b": square},
+        },
+        {"name": "s", "op": "softmax", "dtypes": ["f16"], "inputs": {"x": square}},
+    )
+    assert project.run("run", "--backend", "mine.py")[0] == 0
+    declared = [each.get("arithmetic") for each in project.file["results"]]
+    assert declared == [None, {"tensor_core": "ada"}, None]

@@ -83,6 +83,15 @@ TEST_CASE("weights with gaps and images that overlap themselves are skips") {
   CHECK_THROWS_AS(translated({6, 0, 1}, {2, 1, 1}), sdk::Unsupported);
 }
 
+TEST_CASE("fp8 is declared to be promoted only where its accumulator is short") {
+  sdk::gpu::opened_capability = 90;
+  CHECK(kernels::cuda::tensor_core_arithmetic(Type::f8e4m3) ==
+        R"({"tensor_core": "h100", "promote_every": 128})");
+  CHECK(kernels::cuda::tensor_core_arithmetic(Type::i8) == "{}");
+  sdk::gpu::opened_capability = 100;
+  CHECK(kernels::cuda::tensor_core_arithmetic(Type::f8e4m3) == R"({"tensor_core": "b200"})");
+}
+
 TEST_CASE("an engine is used only if its arithmetic is allowed and can be declared") {
   cudnn::ConvolutionArguments square = line(8, 6, 1, 0);
   const auto declared = [&](const cudnn::Notes& notes, Type type, Math math = Math::standard) {
@@ -91,8 +100,10 @@ TEST_CASE("an engine is used only if its arithmetic is allowed and can be declar
   CHECK(declared({}, Type::bf16) == "{}");
   CHECK(declared({.beyond_any_budget = true}, Type::f32) == "refused");
   CHECK(declared({.tensor_cores = true}, Type::f32) == "refused");
-  CHECK_THAT(declared({.tensor_cores = true}, Type::f32, Math::tf32), says(R"("inputs": "tf32")"));
-  CHECK(declared({.tensor_cores = true}, Type::f16) == R"({"truncating_block": 8})");
+  sdk::gpu::opened_capability = 86;
+  CHECK(declared({.tensor_cores = true}, Type::f32, Math::tf32) == R"({"tensor_core": "a100"})");
+  sdk::gpu::opened_capability = 70;
+  CHECK(declared({.tensor_cores = true}, Type::f16) == R"({"tensor_core": "v100"})");
   CHECK(declared({.tensor_cores = true}, Type::f16, Math::pedantic) == "refused");
   CHECK(declared({.winograd_side = 6}, Type::f32) == "refused");
   square.layouts[Convolution::weights] = Layout::dense({6, 4, 3, 3});

@@ -84,9 +84,11 @@ TEST_CASE("each math mode of cuBLAS declares its arithmetic") {
   CHECK(ran.verdict("wide") == "skip");
   CHECK(ran.of("standard").record.arithmetic == Arithmetic{});
   CHECK(ran.of("pedantic").record.arithmetic == Arithmetic{});
-  CHECK(ran.of("half").record.arithmetic == Arithmetic{.truncating_block = 8});
+  CHECK(ran.of("half").record.arithmetic == Arithmetic{.tensor_cores = {"a100"}});
+  CHECK(project.run("STAND_IN_SM=90 " + run).of("half").record.arithmetic ==
+        Arithmetic{.tensor_cores = {"h100"}});
   for (const char* name : {"tf32", "lt"}) {
-    CHECK(ran.of(name).record.arithmetic == Arithmetic{.inputs = "tf32", .truncating_block = 4});
+    CHECK(ran.of(name).record.arithmetic == Arithmetic{.tensor_cores = {"a100"}});
     CHECK(ran.of(name).record.error->max_absolute > 1e-3);
   }
 }

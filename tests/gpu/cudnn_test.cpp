@@ -22,14 +22,14 @@ TEST_CASE("cuDNN gets arguments that it accepts, and that give the right answer"
   CHECK(plain.arithmetic == Arithmetic{});
   const Record& narrow = ran.of("conv/transpose:bf16:seed=1").record;
   CHECK(narrow.implementation == "backward_data:engine3");
-  CHECK(narrow.arithmetic == Arithmetic{.intermediates = "bf16", .truncating_block = 8});
+  CHECK(narrow.arithmetic == Arithmetic{.intermediates = "bf16", .tensor_cores = {"a100"}});
 
   const Ran fast =
       project.run("ULPGATE_CUDA_MATH=tf32 " + run + " --filter 'conv/grouped-grad:f32:*'");
   check_passes(fast);
   const Record& gradient = fast.of("conv/grouped-grad").record;
   CHECK(gradient.implementation == "backward_data:engine3+backward_filter:engine3");
-  CHECK(gradient.arithmetic.inputs == "tf32");
+  CHECK(gradient.arithmetic == Arithmetic{.tensor_cores = {"a100"}});
 }
 
 TEST_CASE("the graph that cuDNN is given means attention, in each form that it takes") {
@@ -44,7 +44,7 @@ TEST_CASE("the graph that cuDNN is given means attention, in each form that it t
                      needs + "at least as many keys as queries for this window",
                      "the plugin has not said that it takes mask:u8"});
   CHECK(ran.count(Verdict::pass) == 72);
-  CHECK(ran.of("heads/wide:bf16:seed=1").record.arithmetic == Arithmetic{.truncating_block = 8});
+  CHECK(ran.of("heads/wide:bf16:seed=1").record.arithmetic == Arithmetic{.tensor_cores = {"a100"}});
 }
 
 TEST_CASE("the real cuDNN compiles a fused kernel for each shipped form, on sm_80 and sm_90") {

@@ -43,11 +43,4 @@ struct KeyWindow {
   bool from_last_key;
 };
 
-// Without these, the harness sends only the forms that attention had at first.
-inline void report_attention_forms(const sdk::Host& host) {
-  for (const std::string form : {"causal_alignment", "left_window_size", "right_window_size",
-                                 "nonpad_kv_seqlen", "short_mask", "lse"})
-    host.report("attribute", "attention." + form);
-}
-
 }  // namespace ulpgate::kernels::cuda

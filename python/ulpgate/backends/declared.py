@@ -54,6 +54,16 @@ DECLARED = [
 ]
 
 
+# On another AMD GPU the matrix unit has no model.
+_MODELLED_GPUS = ("sm_", "gfx90a", "gfx942")
+
+
+def tensor_cores(op: str, gpu: str) -> list[Json]:
+    """For a problem in f16 or bf16. `gpu` is the architecture, such as sm_90."""
+    multiplies = op.startswith(("matmul", "conv", "attention"))
+    return [{"tensor_core": gpu}] if multiplies and gpu.startswith(_MODELLED_GPUS) else []
+
+
 def _rows(op: str, device: str) -> list[Declared]:
     return [row for row in DECLARED if op in row.ops and (device == "cpu" or not row.only_on_cpu)]
 

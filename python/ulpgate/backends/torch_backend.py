@@ -9,8 +9,9 @@ from torch import Tensor
 from ulpgate._arrays import PLAIN_FLOATS
 from ulpgate._errors import Unsupported
 from ulpgate._kernels import Call, backend, kernel
+from ulpgate._machine import gpu_facts
 from ulpgate._native import signatures
-from ulpgate.backends.declared import declarations
+from ulpgate.backends.declared import declarations, tensor_cores
 from ulpgate.backends.torch_ops import OPS, adds_bias_apart
 
 
@@ -60,9 +61,13 @@ def _run(call: Call, **given: Any) -> dict[str, Tensor]:
     call.name_implementation("autograd" if call.op.endswith("_grad") else "eager")
     torch.backends.cudnn.deterministic = call.deterministic
     inputs = {name: given[name] for name in call.inputs}
+    device = next(iter(inputs.values())).device
+    if dtype in ("f16", "bf16"):
+        for arithmetic in tensor_cores(call.op, gpu_facts(device)["gpu"]):
+            call.declare(arithmetic)
     # Not beside a norm's f32 parameters, which make its statistics f32 too.
     if dtype in ("f16", "bf16") and all(each.dtype != "f32" for each in call.inputs.values()):
-        for arithmetic in declarations(call.op, dtype, next(iter(inputs.values())).device.type):
+        for arithmetic in declarations(call.op, dtype, device.type):
             call.declare(arithmetic)
         # These are ops of their own, with a tensor between each two.
         if call.epilogue or adds_bias_apart(call.op, inputs):
@@ -101,6 +106,10 @@ def register(on_gpu: bool) -> None:
         raise Unsupported("this PyTorch has no accelerator")
     # Whether to use TF32 is the caller's choice, and would hide more.
     torch.backends.cudnn.allow_tf32 = False
+    if on_gpu:
+        # Or cuBLAS may keep the parts of a split sum in 16 bits.
+        torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+        torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
     backend(version=torch.__version__.partition("+")[0], versions=_libraries(on_gpu))
     for op in signatures():
         kernel(op, framework="torch", device=device.type)(_run)
