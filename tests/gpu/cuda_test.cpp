@@ -63,6 +63,9 @@ TEST_CASE("the bundle is small, runs from anywhere, and writes results to accept
   CHECK_THAT(linked.output, !says(source_folder().string()) && !says("not found"));
 
   CHECK(project.shell(without_gpu + "moved/run-gpu-cases").status == 3);
+  const Ran compared = project.shell(without_gpu + "moved/bin/ulpgate-tensor-cores");
+  CHECK(compared.status == 3);
+  CHECK_THAT(compared.output, says("GPU 0 was not compared with the model"));
 
   const Ran ran = project.shell(
       "PATH=/usr/bin:/bin CUDA_HOME=none moved/run-gpu-cases --backend cuda-host --filter "

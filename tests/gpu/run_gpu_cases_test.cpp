@@ -30,6 +30,8 @@ struct Bundle : Project {
     write_cases(join({gelu("small"), gelu("medium"), gelu("large")}, ","));
     write("quick-cases.txt", "# A comment\n\nsmall  sanitize\nmedium:*\n");
     write("bin/compute-sanitizer", sanitizer);
+    write("bin/ulpgate-tensor-cores",
+          "#!/bin/sh\necho \"on GPU ${1:-0}\"; exit \"${COMPARED:-0}\"");
     shell(fmt::format("chmod +x bin/*; ln -s $(command -v ulpgate) bin; cp {} .",
                       shell_word((source_folder() / "scripts/run-gpu-cases").string())));
   }
@@ -81,6 +83,18 @@ TEST_CASE("what could not be checked is status 3 with the reason, and the rest s
   CHECK_THAT(late.output, says("cases: NOT CHECKED, the time limit of 0 s left it out"));
   for (const char* flags : {"--time-limit soon", "--filter", "--backend none", "--filter none"})
     CHECK(bundle.run_cases("", flags).status == 2);
+}
+
+TEST_CASE("the tensor cores are compared with the model, unless all is emulated") {
+  const Bundle bundle;
+  const std::string on_a_device = "--quick --device 0 --backend " + test_plugin("far_memory");
+  CHECK_THAT(bundle.run_cases("", on_a_device).output, says("tensor cores: every sum has"));
+  const Ran other = bundle.run_cases("COMPARED=1", on_a_device);
+  CHECK(other.status == 1);
+  CHECK_THAT(other.output, says("tensor cores: FAILED") && says("memcheck: clean"));
+  CHECK_THAT(bundle.run_cases("COMPARED=3", on_a_device).output,
+             says("tensor cores: NOT CHECKED, on GPU 0"));
+  CHECK_THAT(bundle.run_cases("COMPARED=1", "--quick").output, !says("tensor cores"));
 }
 
 TEST_CASE("racecheck and synccheck leave NVIDIA's kernels alone") {
