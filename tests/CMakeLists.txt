@@ -10,7 +10,8 @@ foreach(backend cuda cublas cudnn)
 endforeach()
 add_executable(ulpgate-tests EXCLUDE_FROM_ALL ${common_sources} ${test_sources})
 target_include_directories(ulpgate-tests PRIVATE . ../kernels)
-target_link_libraries(ulpgate-tests PRIVATE ulpgate_core ulpgate_judge Catch2::Catch2 PkgConfig::mpfr)
+target_link_libraries(ulpgate-tests PRIVATE ulpgate_core ulpgate_judge Catch2::Catch2 PkgConfig::mpfr
+  ulpgate_gpu_model_products ulpgate_tensor_cores_comparison)
 # Tests take longer to optimise than to run.
 target_compile_options(ulpgate-tests PRIVATE -O0)
 set_source_files_properties(common/project.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -19,6 +20,9 @@ set_source_files_properties(common/project.cpp PROPERTIES COMPILE_DEFINITIONS
 add_custom_target(tests)
 get_property(plugins GLOBAL PROPERTY ULPGATE_PLUGINS)
 add_dependencies(tests ulpgate ulpgate-tests ${plugins})
+if(TARGET ulpgate-tensor-cores)
+  add_dependencies(tests ulpgate-tensor-cores)
+endif()
 
 file(GLOB plugin_sources CONFIGURE_DEPENDS plugins/*.cpp)
 foreach(source IN LISTS plugin_sources)
@@ -52,6 +56,8 @@ foreach(source IN LISTS test_sources)
   add_test(NAME ${name} COMMAND ulpgate-tests --filenames-as-tags --warn NoAssertions "[#${name}]${left_out}")
   set_tests_properties(${name} PROPERTIES TIMEOUT ${seconds_a_test})
 endforeach()
+
+set_tests_properties(measured_gpus_test PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
 
 # The fuzzers run by hand; this keeps them compiling.
 add_library(ulpgate-fuzzer OBJECT EXCLUDE_FROM_ALL fuzz/formula.cpp fuzz/npy.cpp)
