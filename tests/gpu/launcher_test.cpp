@@ -1,5 +1,6 @@
 // cuda-host's launcher against what CUDA documents.
 #include <array>
+#include <cmath>
 #include <ulpgate/cuda_host/runtime.hpp>
 
 #include "common/catch.h"
@@ -98,13 +99,25 @@ TEST_CASE("the order of blocks follows the seed, and changes with each launch") 
   CHECK(order() == first);
 }
 
-TEST_CASE("device memory is aligned, and running out of it is not sticky") {
+TEST_CASE("a grid of one block meets its warps and lanes in both orders by its second launch") {
+  launcher.seed(1);
+  for (const unsigned expected_last : {69, 0}) {
+    unsigned last = 1000;
+    launch(1, 70, [&] { last = threadIdx.x; });
+    CHECK(last == expected_last);
+  }
+}
+
+TEST_CASE("device memory is aligned and poisoned, and running out of it is not sticky") {
   void* memory = nullptr;
   CHECK(cudaMalloc(&memory, size_t{1} << 60) == cudaErrorMemoryAllocation);
   CHECK(cudaGetLastError() == cudaErrorMemoryAllocation);
   REQUIRE(cudaMalloc(&memory, 1000) == cudaSuccess);
   CHECK(reinterpret_cast<uintptr_t>(memory) % 256 == 0);
+  CHECK(std::isnan(static_cast<float*>(memory)[249]));
   CHECK(cudaFree(memory) == cudaSuccess);
+  CHECK(cudaFree(memory) == cudaErrorInvalidValue);
+  cudaGetLastError();
 }
 
 }  // namespace

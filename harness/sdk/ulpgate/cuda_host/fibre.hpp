@@ -25,7 +25,11 @@ class Pages {
   Pages& operator=(const Pages&) = delete;
   ~Pages() { munmap(start_, bytes_ + 2 * guard); }
 
-  std::byte* end() const { return start_ + guard + bytes_; }
+  std::byte* begin() const { return start_ + guard; }
+  std::byte* end() const { return begin() + bytes_; }
+  bool guards(const std::byte* address) const {
+    return address >= start_ && address < end() + guard;
+  }
 
  private:
   static constexpr size_t page = 4096;
