@@ -1,0 +1,6 @@
+// cuda-host has no wmma, and the translator names any use. Many files include this and use none.
+#pragma once
+
+#include <cuda_bf16.h>
+
+namespace nvcuda {}
