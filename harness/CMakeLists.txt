@@ -96,3 +96,26 @@ if(NOT ULPGATE_SANITIZERS)
   set_target_properties(ulpgate-worker PROPERTIES SKIP_BUILD_RPATH ON)
 endif()
 add_dependencies(ulpgate ulpgate-worker ulpgate_python)
+
+# What CUDA_HOST plugins are built with.
+file(GLOB translator_sources CONFIGURE_DEPENDS translator/*.cpp)
+add_executable(ulpgate-translator ${translator_sources})
+target_include_directories(ulpgate-translator PRIVATE .)
+set_target_properties(ulpgate-translator PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ulpgate)
+if(NOT ULPGATE_SANITIZERS)
+  # It runs in users' builds, whatever C++ runtime their environment names.
+  target_link_options(ulpgate-translator PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+add_dependencies(ulpgate ulpgate-translator)
+add_library(ulpgate_cuda_host INTERFACE)
+target_compile_definitions(ulpgate_cuda_host INTERFACE
+  ULPGATE_CUDA_HOST ULPGATE_CUDA_HOST_TOOLKIT ULPGATE_CUDA_HOST_LINKED)
+target_sources(ulpgate_cuda_host INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/sdk/ulpgate/cuda_host/launch.cpp>
+  $<INSTALL_INTERFACE:include/ulpgate/cuda_host/launch.cpp>)
+# Never linked: CMake would make its folder a system one, which comes after all others.
+add_library(ulpgate_cuda_host_headers INTERFACE)
+target_include_directories(ulpgate_cuda_host_headers INTERFACE
+  $<INSTALL_INTERFACE:include/ulpgate/cuda_host/toolkit>
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/sdk/ulpgate/cuda_host/toolkit>)
