@@ -53,6 +53,8 @@ def main(build: Path, cache: Path) -> int:
     includes = included_files(build)
     stamps: dict[str, Path] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
+        if entry["file"].endswith(".cu.cpp"):  # CUDA, which is C++ only after the translator
+            continue
         words = entry["command"].split()
         files = includes[words[words.index("-o") + 1]]
         key = checks + entry["command"].replace(str(ROOT), "") + "".join(map(file_hash, files))

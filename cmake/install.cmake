@@ -3,7 +3,9 @@
 include(CMakePackageConfigHelpers)
 
 add_executable(ulpgate::ulpgate ALIAS ulpgate)
-foreach(name sdk judge)
+add_executable(ulpgate::translator ALIAS ulpgate-translator)
+set_target_properties(ulpgate-translator PROPERTIES EXPORT_NAME translator)
+foreach(name sdk judge cuda_host cuda_host_headers)
   add_library(ulpgate::${name} ALIAS ulpgate_${name})
   set_target_properties(ulpgate_${name} PROPERTIES EXPORT_NAME ${name})
 endforeach()
@@ -30,6 +32,7 @@ foreach(target IN LISTS plugins ITEMS ulpgate-worker)
 endforeach()
 ulpgate_install(ulpgate_python)
 ulpgate_install(ulpgate EXPORT ulpgate)
+ulpgate_install(ulpgate-translator EXPORT ulpgate)
 ulpgate_install(ulpgate_judge EXPORT ulpgate)
 
 # NVIDIA's libraries are too large to copy, so the GPU back ends keep their way to the toolkit.
@@ -74,6 +77,7 @@ install(DIRECTORY python/cases python/example DESTINATION share/ulpgate/python
 
 # DLPack has a folder of its own, so that it replaces nobody's copy.
 install(TARGETS ulpgate_sdk EXPORT ulpgate INCLUDES DESTINATION include include/ulpgate/dlpack)
+install(TARGETS ulpgate_cuda_host ulpgate_cuda_host_headers EXPORT ulpgate)
 install(DIRECTORY harness/sdk/ulpgate harness/embed/ulpgate DESTINATION include)
 install(FILES ${ULPGATE_DLPACK_DIR}/dlpack/dlpack.h DESTINATION include/ulpgate/dlpack/dlpack)
 install(DIRECTORY baselines cases ci kernels/example DESTINATION share/ulpgate
@@ -88,10 +92,10 @@ export(EXPORT ulpgate NAMESPACE ulpgate:: FILE ${PROJECT_BINARY_DIR}/${package}/
 install(EXPORT ulpgate NAMESPACE ulpgate:: FILE ulpgate-targets.cmake DESTINATION ${package})
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/${package}/ulpgate-config-version.cmake
   COMPATIBILITY SameMajorVersion)
-foreach(part config functions)
+foreach(part config cuda functions)
   configure_file(cmake/ulpgate-${part}.cmake ${package}/ COPYONLY)
 endforeach()
-foreach(part config config-version functions)
+foreach(part config config-version cuda functions)
   install(FILES ${PROJECT_BINARY_DIR}/${package}/ulpgate-${part}.cmake DESTINATION ${package})
 endforeach()
 

@@ -1,8 +1,30 @@
 # For users' projects, after find_package(ulpgate) or FetchContent. See docs/install.md.
+include(${CMAKE_CURRENT_LIST_DIR}/ulpgate-cuda.cmake)
 
-# ulpgate_add_plugin(NAME SOURCES...) builds NAME.so, as the target NAME.
-function(ulpgate_add_plugin name)
-  add_library(${name} MODULE ${ARGN})
+# ulpgate_add_plugin(NAME [CUDA_HOST|CUDA] SOURCES...) builds NAME.so, as the target NAME.
+macro(ulpgate_add_plugin name)
+  if("${ARGN}" MATCHES "(^|;)CUDA(;|$)")
+    ulpgate_enable_cuda()
+  endif()
+  ulpgate_add_plugin_target(${name} ${ARGN})
+endmacro()
+
+function(ulpgate_add_plugin_target name)
+  cmake_parse_arguments(PARSE_ARGV 1 given "CUDA_HOST;CUDA;EXCLUDE_FROM_ALL" "" "")
+  if(given_CUDA_HOST AND given_CUDA)
+    message(FATAL_ERROR "ulpgate_add_plugin: ${name} is either CUDA_HOST or CUDA; add two plugins")
+  endif()
+  add_library(${name} MODULE)
+  if(given_EXCLUDE_FROM_ALL)
+    set_property(TARGET ${name} PROPERTY EXCLUDE_FROM_ALL ON)
+  endif()
+  if(given_CUDA_HOST)
+    ulpgate_add_cuda_host_sources(${name} ${given_UNPARSED_ARGUMENTS})
+  elseif(given_CUDA)
+    ulpgate_add_cuda_sources(${name} ${given_UNPARSED_ARGUMENTS})
+  else()
+    target_sources(${name} PRIVATE ${given_UNPARSED_ARGUMENTS})
+  endif()
   target_link_libraries(${name} PRIVATE ulpgate::sdk)
   set_target_properties(${name} PROPERTIES
     PREFIX "" CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)

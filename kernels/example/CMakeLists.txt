@@ -11,15 +11,8 @@ endif()
 
 ulpgate_add_plugin(example cpu.cpp)
 
-# The CUDA kernel as plain C++, for machines without a GPU.
-ulpgate_add_plugin(example-emulated emulated.cpp)
-
+# One CUDA file, for the CPU and for a GPU.
+ulpgate_add_plugin(example-emulated CUDA_HOST gpu.cu)
 if(CMAKE_CUDA_COMPILER)
-  enable_language(CUDA)
-  # CMake before 3.25.2 does not know that nvcc has C++20.
-  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-  ulpgate_add_plugin(example-cuda gpu.cu)
-  # clang-tidy cannot read nvcc's commands, so they are not exported.
-  set_target_properties(example-cuda PROPERTIES
-    CUDA_STANDARD 20 CUDA_EXTENSIONS OFF CUDA_ARCHITECTURES "80;90" EXPORT_COMPILE_COMMANDS OFF)
+  ulpgate_add_plugin(example-cuda CUDA gpu.cu)
 endif()

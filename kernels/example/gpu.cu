@@ -20,7 +20,7 @@ ULPGATE_PLUGIN(backend_name, backend) {
     if (call.attributes().text("approximate") != "none") throw Unsupported("only erf");
     const int64_t count = call.output().count();
     if (count == 0) return;  // CUDA refuses an empty grid
-    gpu::launch(gelu, (count + 255) / 256, 256, call.input("x").data<float>(),
-                call.output().data<float>(), count);
+    gelu<<<(count + 255) / 256, 256, 0, gpu::stream>>>(call.input("x").data<float>(),
+                                                       call.output().data<float>(), count);
   });
 }

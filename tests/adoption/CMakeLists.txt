@@ -1,6 +1,8 @@
 add_dependencies(tests ulpgate_judge example example-emulated)
 if(TARGET example-cuda)
   add_dependencies(tests example-cuda)
+  # clang-tidy cannot read nvcc's commands.
+  set_target_properties(example-cuda PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endif()
 
 # These skip themselves, with status 77, where Chromium or jsonschema is missing.

@@ -37,11 +37,16 @@ TEST_CASE("an installation that was moved takes a project from init to a red JUn
   home.write("mine/CMakeLists.txt", home.read("mine/CMakeLists.txt") + R"(
     add_executable(judged judged.cpp)
     target_link_libraries(judged ulpgate::judge)
-    add_test(NAME judged COMMAND judged))");
+    add_test(NAME judged COMMAND judged)
+    ulpgate_add_plugin(tensor-cores CUDA_HOST EXCLUDE_FROM_ALL wmma.cu))");
+  home.write("mine/wmma.cu", "#include <mma.h>\nusing namespace nvcuda::wmma;");
   succeeding(home, inside + "cmake -B build -G Ninja && cmake --build build");
   CHECK_THAT(succeeding(home, inside + "ctest --test-dir build"),
              says("ulpgate/softmax.json") && says("ulpgate/add_rmsnorm.json") &&
                  says("0 tests failed out of 3"));
+  // To say this, the translator and its headers must have been found.
+  CHECK_THAT(home.shell(inside + "cmake --build build -j 1 --target tensor-cores").output,
+             says("wmma.cu:2:25: error: cuda-host does not support tensor cores (wmma)"));
   succeeding(home, inside + "ulpgate run && ulpgate baseline update && ulpgate run --strict");
 
   succeeding(home, inside + "sed -i 's/ - largest//' kernels.cpp && cmake --build build");

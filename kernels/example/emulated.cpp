@@ -1,2 +1,0 @@
-#define ULPGATE_CUDA_HOST
-#include "gpu.cu"
