@@ -41,6 +41,7 @@ add_dependencies(tests ulpgate_released)
 # The runtime alone: the plugin calls it as compiled OpenMP code does, so clang needs no libomp.
 target_link_libraries(ulpgate_threaded PRIVATE gomp)
 
+add_subdirectory(cuda_files)
 add_subdirectory(formula)
 add_subdirectory(gpu)
 
