@@ -48,8 +48,10 @@ std::map<std::string, double> best_errors(const BaselineLine& line) {
 
 AccuracyChanges accuracy_changes(const BaselineLine& before, const Record& now) {
   const Record& stored = before.record;
-  // Errors from another version of the judge are in another unit.
-  if (!now.error || stored.judge != now.judge) return {};
+  // Errors from another version of the judge, or on other tensor cores, are in another unit.
+  if (!now.error || stored.judge != now.judge ||
+      stored.arithmetic.tensor_cores != now.arithmetic.tensor_cores)
+    return {};
   const std::map<std::string, double> best =
       stored.output_digest == now.output_digest && !before.best.empty()
           ? best_errors({before.verdict, stored})

@@ -21,7 +21,7 @@ struct Differences {
   int64_t different = 0;
   int64_t worse = 0;
   int64_t better = 0;
-  bool declared_otherwise = false;  // so that their errors have different units
+  bool on_other_units = false;  // whose errors are not comparable
 };
 
 bool is_broken(const Result& result) {
@@ -45,7 +45,8 @@ Differences differences(const Outputs& first, const Outputs& other) {
                                is_broken(before) != is_broken(*result)
                            ? 1
                            : 0;
-    found.declared_otherwise |= before.record.arithmetic != result->record.arithmetic;
+    found.on_other_units |=
+        before.record.arithmetic.tensor_cores != result->record.arithmetic.tensor_cores;
     found.worse += is_worse(before, *result) ? 1 : 0;
     found.better += is_worse(*result, before) ? 1 : 0;
   }
@@ -57,8 +58,7 @@ std::string describe(const Differences& found) {
   Words accuracy;
   if (found.worse > 0) accuracy.push_back("worse on " + with_commas(found.worse));
   if (found.better > 0) accuracy.push_back("better on " + with_commas(found.better));
-  if (accuracy.empty())
-    accuracy = {found.declared_otherwise ? "under other declared arithmetic" : "as accurate"};
+  if (accuracy.empty()) accuracy = {found.on_other_units ? "on other tensor cores" : "as accurate"};
   return fmt::format("different, {} ({} of {} with other bits)", join(accuracy, " and "),
                      with_commas(found.different), counted(found.shared, "instance"));
 }
