@@ -97,7 +97,7 @@ class Launcher {
 
   // The rest is for the running thread.
   int rank() const { return static_cast<int>(running_ - threads_.data()); }
-  int lane() const { return rank() % warpSize; }
+  int lane() const { return rank() & (warpSize - 1); }
 
   bool is_on_stack(const std::byte* address) const { return stacks_[rank()].guards(address); }
 
@@ -111,7 +111,7 @@ class Launcher {
   }
 
   // Waits for the lanes in `mask`, and tells which of them had not returned.
-  uint32_t exchange(uint32_t mask, uint64_t offer) {
+  [[gnu::always_inline]] uint32_t exchange(uint32_t mask, uint64_t offer) {
     running_->mask = mask;
     running_->offer = offer;
     pause(State::exchanging);
@@ -240,9 +240,7 @@ class Launcher {
   static uint32_t alike(std::span<Thread> warp, uint32_t lanes, Field Thread::*field) {
     const Field first = warp[std::countr_zero(lanes)].*field;
     uint32_t group = 0;
-    for (size_t lane = 0; lane < warp.size(); ++lane) {
-      if (warp[lane].*field == first) group |= 1U << lane;
-    }
+    for (size_t lane = warp.size(); lane-- > 0;) group = 2 * group + (warp[lane].*field == first);
     return group & lanes;
   }
 
