@@ -10,7 +10,7 @@ namespace {
 
 // Each row of GPU-TYPE.npy is a, b, c, and the GPU's a·b + c.
 int64_t rows_that_differ(const Path& file) {
-  const Words name = split(file.stem(), '-');
+  const Words name = split(file.stem().string(), '-');
   const DType type = name[1] == "tf32" ? DType::f32 : type_named(name[1]);
   const Tensor rows = read_npy(file);
   const size_t width = rows.shape()[1];
@@ -30,7 +30,8 @@ TEST_CASE("the model has the bits of every measured sum") {
   const Path folder = chosen != nullptr ? chosen : source_folder() / "../shared/tensor-cores";
   if (!is_directory(folder)) FAIL("skipped: there are no measured sums");
   int files = 0;
-  for (const Path file : std::filesystem::directory_iterator(folder)) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const Path& file = entry.path();
     if (file.extension() != ".npy") continue;
     INFO(file);
     CHECK(rows_that_differ(file) == 0);
