@@ -18,6 +18,10 @@ constexpr double least_size_of_a_bound = 0.002;
 constexpr size_t fewest_of_winograd = 64;
 // A coarse output shows a small error only in the values that it takes across a boundary.
 constexpr int64_t fewest_off = 8;
+// The share of the squared errors that a GPU's model may leave. In another order they have the same
+// drift, but scatter anew. A pattern in more than a bare sum is likelier a wrong constant.
+constexpr double left_by_a_gpu = 0.5;
+constexpr double left_of_a_pattern = 0.01;
 
 // A 16-bit kernel does not round to the other 16-bit type.
 bool is_plausible(const std::string& type, const Context& context) {
@@ -60,7 +64,7 @@ std::optional<Declaration> truncating_accumulator(const Trials& trials) {
   const Trend outward = overall_trend(trials.sample(), Trend::On::sign);
   if (!suits_tensor_cores(trials) || !outward.stands_out(0.1) || outward.coefficient > 0)
     return std::nullopt;
-  if (std::optional<Declaration> of_a_gpu = likeliest_gpu(trials)) return of_a_gpu;
+  if (std::optional<Declaration> of_a_gpu = likeliest_gpu(trials, left_by_a_gpu)) return of_a_gpu;
   const Arithmetic added = {.truncating_block = 8};
   if (!trials.context().model.arithmetic.tensor_cores.empty() ||
       size_beside(trials.sample(), trials.sample_under(trials.allowing(added))) <
@@ -73,7 +77,8 @@ std::optional<Declaration> truncating_accumulator(const Trials& trials) {
 
 std::optional<Declaration> likeliest_declaration(const Trials& trials, bool has_pattern) {
   // A bare sum that truncates has a pattern: its errors all point toward zero.
-  if (has_pattern && !trials.has_lone_sums()) return std::nullopt;
+  if (has_pattern && !trials.has_lone_sums())
+    return suits_tensor_cores(trials) ? likeliest_gpu(trials, left_of_a_pattern) : std::nullopt;
   std::optional<Declaration> truncating = truncating_accumulator(trials);
   if (truncating || has_pattern) return truncating;
   if (const int64_t off = count_off(trials.sample()); off > 0 && off < fewest_off)

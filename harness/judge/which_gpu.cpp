@@ -13,8 +13,6 @@ namespace {
 constexpr int64_t usual_promotion = 128;
 // In half gaps of the output: a scale and a bias each round it once more.
 constexpr double reach_of_the_same_value = 4;
-// Of the squared errors. In another order they have the same drift, but scatter anew.
-constexpr double most_left_unexplained = 0.5;
 
 // One for each way of adding. Of equal GPUs, the first stands for the others.
 std::vector<Arithmetic> candidates(const Context& context) {
@@ -60,14 +58,14 @@ std::optional<Diagnosis::Declaration> reproducing_gpu(const Trials& trials) {
   return by_distance.empty() ? std::nullopt : trials.declaration(by_distance.begin()->second, true);
 }
 
-std::optional<Diagnosis::Declaration> likeliest_gpu(const Trials& trials) {
+std::optional<Diagnosis::Declaration> likeliest_gpu(const Trials& trials, double share) {
   constexpr int64_t fewest_off = 8;
   const Residual& own = trials.screen();
   if (count_off(own) < fewest_off) return std::nullopt;
   std::multimap<double, Arithmetic> by_distance;
   for (const Arithmetic& gpu : candidates(trials.context())) {
     const double squares = squares_of(trials.screen_under(emulating(trials, gpu)), own);
-    if (squares < most_left_unexplained * squares_of(own, own)) by_distance.emplace(squares, gpu);
+    if (squares < share * squares_of(own, own)) by_distance.emplace(squares, gpu);
   }
   for (const auto& [squares, gpu] : by_distance) {
     if (auto declaration = trials.declaration(gpu, false)) return declaration;
