@@ -1,6 +1,7 @@
 // Built-in ops in a formula. Each box of a call is a small problem of that op, whose own reference
 // gets the operands with their noise.
 #include "formula/builder.h"
+#include "formula/evaluate.h"
 #include "formula/guesses.h"
 #include "noise/tensor_cores.h"
 #include "ops/attention_layout.h"
@@ -46,29 +47,39 @@ void add_operand(Context& context, const std::string& name, const Values& values
   context.model.input_digits = std::max(context.model.input_digits, info_of(tensor.dtype()).digits);
 }
 
-// A simulation follows variances alone, so what the witness adds to a bound counts as one.
-Noisy witnessed(const Reference& reference, const Noisy& plain, const Indices& at) {
-  const Noisy wider = reference.with_witness(at);
-  std::vector<double> added = wider.expected().error_bound;
-  std::ranges::transform(added, plain.gather(at).expected().error_bound, added.begin(),
-                         [](double bound, double before) {
-                           return bound > before && finite(bound) ? square(bound - before) : 0;
-                         });
-  return with_more_noise(wider, added);
-}
-
-Noisy with_witness_if_needed(const Reference& reference, Noisy plain, const NoiseModel& model) {
+Noisy with_witness_if_needed(const Reference& reference, Noisy plain) {
   const auto count = static_cast<int64_t>(plain.size());
   const auto total_variance = [](const Noisy& x) {
     const Expected expected = x.expected();
     return sum_over(x.size(), [&](size_t i) { return square(expected.deviation[i]); });
   };
   const Indices sample = sampled_lines(count, 0);
-  // A sample would miss the few sums that have a subnormal operand.
-  if (!TensorCores(model).flushes() && total_variance(witnessed(reference, plain, sample)) <=
-                                           witness_threshold * total_variance(plain.gather(sample)))
+  if (total_variance(reference.with_witness(sample)) <=
+      witness_threshold * total_variance(plain.gather(sample)))
     return plain;
-  return witnessed(reference, plain, index_range(0, count));
+  return reference.with_witness(index_range(0, count));
+}
+
+// The products as the declared unit gives them, if it errs beyond their budget. What it loses may
+// point one way in all of them, which only its real values show to the rest of the formula.
+std::optional<Noisy> on_the_unit_if_needed(const OpCall& call, Context context,
+                                           const Noisy& plain) {
+  const TensorCores units(context.model);
+  if (!units) return std::nullopt;
+  context.model.emulated = &context.model.arithmetic;
+  const Reference real = call.op->reference(context, call.output);
+  if (!real.with_witness) return std::nullopt;
+  const auto count = static_cast<int64_t>(plain.size());
+  const Indices sample = sampled_lines(count, 0);
+  const std::vector<double> values = real.with_witness(sample).values();
+  const Expected allowed = plain.gather(sample).expected();
+  const auto total = [&](auto term) { return sum_over(sample.size(), term); };
+  const bool errs_beyond = total([&](size_t i) { return std::abs(values[i] - allowed.value[i]); }) >
+                           std::max(total([&](size_t i) { return allowed.error_bound[i]; }),
+                                    total([&](size_t i) { return allowed.deviation[i]; }));
+  // A sample would miss the few sums that have a subnormal operand.
+  if (!errs_beyond && !units.flushes()) return std::nullopt;
+  return real.with_witness(index_range(0, count));
 }
 
 Values operand_of(const Site& site, size_t number, const std::string& name) {
@@ -111,8 +122,12 @@ Values called(const OpCall& call, const Site& site) {
   if (model.adds_as_guessed() && tries_wrong_sums(site.node) && reference.with_witness)
     return reference.with_witness(index_range(0, site.box.count())).without_noise() +
            result.error();
+  if (site.simulation == seed_of_run(run_of_real_roundings)) {
+    if (std::optional<Noisy> real = on_the_unit_if_needed(call, context, result))
+      return *std::move(real);
+  }
   return site.simulation && reference.with_witness
-             ? with_witness_if_needed(reference, std::move(result), model)
+             ? with_witness_if_needed(reference, std::move(result))
              : std::move(result);
 }
 

@@ -3,7 +3,6 @@
 #include "noise/decisions.h"
 #include "noise/roundings.h"
 #include "support/parallel.h"
-#include "tensor/digest.h"
 
 namespace ulpgate {
 namespace {
@@ -71,7 +70,7 @@ Task::Task(std::shared_ptr<const Program> of, NodeId result, const Context& in,
 
 Evaluation::Evaluation(const Task& task, std::optional<uint64_t> simulation)
     : task_(task), simulation_(simulation) {
-  if (simulation) seed_ = hash("", *simulation);
+  if (simulation) seed_ = seed_of_run(*simulation);
   for (const NodeId id : task.staging.sources()) {
     const Node& node = task.program->nodes[id];
     if (node.role != Role::input) continue;
@@ -138,7 +137,7 @@ Values Evaluation::compute(NodeId id, const Site& site) const {
 
 Noisy Evaluation::with_roundings(NodeId id, Noisy values) const {
   const Task::Rounding& rounding = task_.roundings[id];
-  const bool really = simulation_ == 0;
+  const bool really = simulation_ == run_of_real_roundings;
   if (really) values = really_rounded(values, accumulator_format(task_.context.model.accumulator));
   if (rounding.assumed) {
     values = cast_as_guessed(values, *rounding.assumed);

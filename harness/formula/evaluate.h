@@ -2,8 +2,12 @@
 #pragma once
 
 #include "formula/staging.h"
+#include "tensor/digest.h"
 
 namespace ulpgate {
+
+constexpr uint64_t run_of_real_roundings = 0;
+inline uint64_t seed_of_run(uint64_t run) { return hash("", run); }
 
 // What every evaluation of one value shares.
 struct Task {

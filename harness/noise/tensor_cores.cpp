@@ -52,6 +52,11 @@ UnitError run(const MatrixUnit& unit, DType type, int64_t promote_every, const U
   return std::isfinite(error.of_operands + error.of_additions) ? error : UnitError();
 }
 
+// A kernel may start from the bias, unless it has to scale the sum first.
+double start_of(const MatrixUnit& unit, double addend) {
+  return unit.is_short() ? 0 : std::abs(addend);
+}
+
 auto behaviour_of(const MatrixUnit* unit) {
   return std::tuple(unit->method, unit->block, unit->aligned_bits, unit->kept_bits);
 }
@@ -115,8 +120,7 @@ Triple<double> TensorCores::noise(double products, double squares, double addend
     const auto runs = static_cast<double>(divide_up(depth, run));
     const double terms = std::min(count, static_cast<double>(run));
     const double blocks = std::min(count, static_cast<double>(divide_up(run, unit->block)));
-    // A kernel may start from the bias, unless it has to scale the sum first.
-    const double start = unit->is_short() ? 0 : std::abs(addend);
+    const double start = start_of(*unit, addend);
     const double mean_partial = start + std::abs(products) / 2;
     const double partial_squares = square(start) + square(products) / (3 * runs) + squares / 2;
     const double of_a_term = std::ldexp(1.0, -unit->aligned_bits);
@@ -149,14 +153,16 @@ Noisy TensorCores::widened(Noisy sums, const SumTotals& totals, int64_t depth) c
 
 // Many small terms of one sign may balance a few large ones of the other. Each loses about half a
 // step, so that the sum drifts in any order, though it stays near zero.
-double TensorCores::lopsided_loss(const MatrixUnit& unit,
-                                  const std::vector<double>& products) const {
+double TensorCores::lopsided_loss(const MatrixUnit& unit, const std::vector<double>& products,
+                                  double addend) const {
   constexpr double deviations_of_chance = 3;
   const int64_t depth = std::ssize(products);
-  const double squares = sum_over(depth, [&](size_t k) { return square(products[k]); });
-  const double half_step =
-      std::ldexp(std::sqrt(squares / static_cast<double>(divide_up(depth, run_of(unit, depth)))),
-                 -unit.aligned_bits - 1);
+  const auto runs = static_cast<double>(divide_up(depth, run_of(unit, depth)));
+  const double partial =
+      start_of(unit, addend) +
+      std::abs(sum_over(depth, [&](size_t k) { return products[k]; })) / (2 * runs) +
+      std::sqrt(sum_over(depth, [&](size_t k) { return square(products[k]); }) / runs);
+  const double half_step = std::ldexp(partial, -unit.aligned_bits - 1);
   const auto loss = [&](size_t k) { return std::clamp(products[k], -half_step, half_step); };
   return std::abs(sum_over(depth, loss)) -
          deviations_of_chance *
@@ -182,7 +188,7 @@ Triple<double> TensorCores::widened(Triple<double> sum, const UnitTerms& terms,
   for (const MatrixUnit* unit : units_) {
     const UnitError error = run(*unit, operands_, promote_every_, terms);
     real = std::max(real, std::abs(error.of_operands) + error.largest_of_additions);
-    deviation = std::max(deviation, lopsided_loss(*unit, products) - own.error_bound);
+    deviation = std::max(deviation, lopsided_loss(*unit, products, terms.addend) - own.error_bound);
   }
   const double beyond = real - own.error_bound;
   sum.error_bound += std::max(beyond - deviation, 0.0);

@@ -46,7 +46,8 @@ class TensorCores {
   int64_t run_of(const sdk::MatrixUnit& unit, int64_t depth) const;
   Triple<double> noise(double products, double squares, double addend, double count,
                        int64_t depth) const;
-  double lopsided_loss(const sdk::MatrixUnit& unit, const std::vector<double>& products) const;
+  double lopsided_loss(const sdk::MatrixUnit& unit, const std::vector<double>& products,
+                       double addend) const;
 
   std::vector<const sdk::MatrixUnit*> units_;
   DType operands_ = {};
