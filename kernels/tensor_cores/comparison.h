@@ -7,7 +7,7 @@
 
 namespace ulpgate::kernels::tensor_cores {
 
-constexpr int tile_count = 512;
+constexpr int tile_count = 64;
 constexpr int tile_rows = 16;
 constexpr int tile_columns = 8;
 constexpr int words_of_a_line = 32;

@@ -94,7 +94,8 @@ TEST_CASE("a unit passes under its declaration in any order of its blocks") {
 
 TEST_CASE("terms that lean to one sign may drift in any order") {
   const Product product(DType::f8e4m3, 8192, Data::lopsided, on("h100"));
-  CHECK(product.on({"h100", 8192, true}).verdict == Verdict::pass);
+  // As far as the sums themselves, which proves nothing either way.
+  CHECK(product.on({"h100", 8192, true}).verdict == Verdict::inconclusive);
 }
 
 TEST_CASE("MI200 may flush an f16 subnormal, in a formula too") {

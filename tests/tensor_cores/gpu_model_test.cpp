@@ -46,16 +46,16 @@ TEST_CASE("the vectorised product has the bits of one sum at a time") {
 TEST_CASE("every op passes on every GPU, with its gradient") {
   const Project project(R"(
     {"name": "matmul", "op": "matmul_grad", "dtypes": ["f32", "f16"], "attrs": {"transpose_a": true},
-     "inputs": {"a": {"shape": [3, 70, 5]}, "b": {"shape": [70, 40]}, "bias": {"shape": [40]}}},
+     "inputs": {"a": {"shape": [3, 70, 5]}, "b": {"shape": [70, 40]}, "bias": {"shape": [40]}, "dy": {"shape": [3, 5, 40]}}},
     {"name": "conv", "op": "conv_grad", "dtypes": ["f32", "f16"],
      "attrs": {"group": 2, "strides": [2, 1], "pads": [1, 0, 2, 1], "dilations": [1, 2]},
-     "inputs": {"x": {"shape": [2, 6, 7, 8]}, "w": {"shape": [4, 3, 3, 2]}, "bias": {"shape": [4]}}},
+     "inputs": {"x": {"shape": [2, 6, 7, 8]}, "w": {"shape": [4, 3, 3, 2]}, "bias": {"shape": [4]}, "dy": {"shape": [2, 4, 4, 7]}}},
     {"name": "transposed", "op": "conv_transpose", "dtypes": ["bf16"], "attrs": {"strides": [2]},
      "inputs": {"x": {"shape": [2, 6, 7]}, "w": {"shape": [6, 5, 3]}, "bias": {"shape": [5]}}},
     {"name": "attention", "op": "attention", "dtypes": ["f32", "f16"], "attrs": {"is_causal": true},
      "inputs": {"q": {"shape": [1, 4, 9, 16]}, "k": {"shape": [1, 2, 21, 16]}, "v": {"shape": [1, 2, 21, 8]}}},
     {"name": "attention-grad", "op": "attention_grad", "dtypes": ["f32", "bf16"],
-     "inputs": {"q": {"shape": [1, 2, 5, 8]}, "k": {"shape": [1, 1, 7, 8]}, "v": {"shape": [1, 1, 7, 8]}}},
+     "inputs": {"q": {"shape": [1, 2, 5, 8]}, "k": {"shape": [1, 1, 7, 8]}, "v": {"shape": [1, 1, 7, 8]}, "dy": {"shape": [1, 2, 5, 8]}}},
     {"name": "groups", "op": "matmul", "inputs": {
        "a": {"shape": [5, 256], "dtype": "f8e4m3", "scale": "sa", "block": [1, 128]}, "sa": {"shape": [5, 2]},
        "b": {"shape": [256, 6], "dtype": "f8e5m2", "scale": "sb"}, "sb": {"shape": []}}})");
@@ -111,13 +111,20 @@ TEST_CASE("the model's results stay out of a real GPU's baselines") {
 }
 
 TEST_CASE("a baseline that declared a truncating block has not regressed under tensor cores") {
-  const Project project(
-      matmul_case("m", R"("dtypes": ["f16"], "arithmetic": {"truncating_block": 8})"));
-  project.shell("ULPGATE_GPU_MODEL_DECLARES=nothing ulpgate baseline update --gpu a100");
-  CHECK(project.run("ulpgate run --gpu a100").verdict("m") == "pass");
-  project.write_cases(matmul_case("m", R"("dtypes": ["f16"])"));
-  project.shell("ULPGATE_GPU_MODEL_DECLARES=nothing ulpgate baseline update --gpu a100");
-  CHECK(project.run("ulpgate run --gpu a100").verdict("m") == "regressed");
+  const auto verdict_after = [](const std::string& arithmetic) {
+    const Project project(matmul_case("m", R"("dtypes": ["f16"], "arithmetic": )" + arithmetic));
+    project.shell("ULPGATE_GPU_MODEL_DECLARES=nothing ulpgate baseline update --gpu a100");
+    return project.run("ulpgate run --gpu a100").verdict("m");
+  };
+  CHECK(verdict_after(R"({"truncating_block": 8})") == "pass");
+  CHECK(verdict_after("{}") == "regressed");
+}
+
+TEST_CASE("a formula follows what a unit loses in every product alike") {
+  const Project project(R"j({"name": "f", "op": "matmul", "formula": "y = a @ b", "inputs": {
+      "a": {"shape": [8, 64], "fill": {"constant": 1.00097}},
+      "b": {"shape": [64, 8], "fill": {"uniform": [0, 1]}}}})j");
+  CHECK(project.run("ulpgate run --gpu h100").verdict("f") == "pass");
 }
 
 TEST_CASE("a formula's products run on the declared unit") {

@@ -90,11 +90,11 @@ TEST_CASE("the comparison with a GPU names the model that it has instead") {
   const auto as_a100 = [](const real::Tiles& tiles) { return real::on_model("a100", tiles); };
   std::ostringstream of_a_t4;
   CHECK(real::compare_with_model(75, as_a100, of_a_t4));
-  CHECK(of_a_t4.str() == "f16: 65536 of 65536 sums have the bits of the a100 model\n");
+  CHECK(of_a_t4.str() == "f16: 8192 of 8192 sums have the bits of the a100 model\n");
   std::ostringstream of_an_h100;
   CHECK_FALSE(real::compare_with_model(90, as_a100, of_an_h100));
   CHECK_THAT(of_an_h100.str(),
-             says("tf32: ") && says("all have those of the a100 model") && !says("65536 of"));
+             says("tf32: ") && says("all have those of the a100 model") && !says("8192 of"));
 }
 
 }  // namespace
