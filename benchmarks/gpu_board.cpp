@@ -89,7 +89,7 @@ Contest with_entries(Contest contest, const Words& faults) {
   contest.correct.push_back({gpu_model_backend, "", "", declared});
   if (declared.promote_every == 0)
     contest.correct.push_back({gpu_model_backend, "split", "", declared});
-  for (const char* method : {"sequential", "flash"})
+  for (const char* method : {"sequential", "flash", "onnx"})
     contest.correct.push_back({"faulty", method, "", declared});
   for (const std::string& fault : faults) contest.faulty.push_back({"faulty", "", fault, declared});
   return contest;

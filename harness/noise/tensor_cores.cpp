@@ -57,6 +57,17 @@ double start_of(const MatrixUnit& unit, double addend) {
   return unit.is_short() ? 0 : std::abs(addend);
 }
 
+// A computed operand beside the smallest normal number is flushed or not, as the kernel rounded it.
+double terms_on_the_brink(DType type, const UnitTerms& terms, const std::vector<double>& products) {
+  const FloatFormat format = format_of(type);
+  const auto is_on_the_brink = [&](double operand) {
+    return std::abs(std::abs(operand) / format.smallest_normal - 1) < 4 * format.unit_roundoff();
+  };
+  return sum_over(products.size(), [&](size_t k) {
+    return is_on_the_brink(terms.a[k]) || is_on_the_brink(terms.b[k]) ? std::abs(products[k]) : 0;
+  });
+}
+
 auto behaviour_of(const MatrixUnit* unit) {
   return std::tuple(unit->method, unit->block, unit->aligned_bits, unit->kept_bits);
 }
@@ -190,6 +201,7 @@ Triple<double> TensorCores::widened(Triple<double> sum, const UnitTerms& terms,
     real = std::max(real, std::abs(error.of_operands) + error.largest_of_additions);
     deviation = std::max(deviation, lopsided_loss(*unit, products, terms.addend) - own.error_bound);
   }
+  if (flushes()) sum.error_bound += terms_on_the_brink(operands_, terms, products);
   const double beyond = real - own.error_bound;
   sum.error_bound += std::max(beyond - deviation, 0.0);
   sum.variance = square(std::max(deviation, spread_of_orders * beyond));

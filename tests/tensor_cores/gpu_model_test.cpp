@@ -120,6 +120,17 @@ TEST_CASE("a baseline that declared a truncating block has not regressed under t
   CHECK(verdict_after("{}") == "regressed");
 }
 
+TEST_CASE("MI200 may keep a probability that is rounded up to a normal number") {
+  // The last two terms cancel, and the exact probabilities of both are subnormal.
+  const Project project(R"({"name": "brink", "op": "attention", "dtypes": ["f16"],
+      "attrs": {"scale": 9.704161}, "inputs": {"q": {"shape": [1, 1], "values": [1]},
+      "k": {"shape": [3, 1], "values": [0, -1, -1.0625]},
+      "v": {"shape": [3, 1], "values": [0, 100, -183.4]}}})");
+  const Ran ran = project.run("ulpgate run --gpu mi200");
+  CHECK(ran.status == 0);
+  CHECK(ran.of("brink").record.error->max_absolute > 5e-3);
+}
+
 TEST_CASE("a formula follows what a unit loses in every product alike") {
   const Project project(R"j({"name": "f", "op": "matmul", "formula": "y = a @ b", "inputs": {
       "a": {"shape": [8, 64], "fill": {"constant": 1.00097}},
