@@ -19,10 +19,12 @@ Ending wide_run(const Instance& instance, const Tensors& case_inputs, uint64_t r
   return evaluate_graph(
       instance, case_inputs,
       [&](const GraphStep&, int64_t, const Problem& problem, const Tensors& inputs) {
-        Tensors outputs = reference_outputs(context_for(problem, inputs), DType::f64);
+        Context context = context_for(problem, inputs);
+        Tensors outputs = reference_outputs(context, DType::f64);
         if (run == 0) return outputs;
         // Two narrowed operands each move a product.
-        const auto narrowed = declared_rounding(context_for(problem, inputs, declared).model);
+        context.model.arithmetic = declared;
+        const auto narrowed = declared_rounding(context.model);
         const double reach = std::max(least_reach, narrowed ? 2 * narrowed->unit_roundoff() : 0);
         for (const auto& [name, output] : outputs) {
           const Tensor factors(DType::f64, output.shape());

@@ -197,6 +197,8 @@ struct Tally {
     }
   }
 
+  double drift() const { return sizes > 0 ? bounds / sizes : 0; }
+
   void merge(const Tally& other) {
     errors.merge(other.errors);
     answers.merge(other.answers);
@@ -251,13 +253,11 @@ class Assessor {
             .within_budget = within_budget,
             .tolerance_is_wider = tally.tolerance_is_wider || tolerance_.scale > 1,
             .errors_are_small =
-                std::isfinite(tally.errors.max) &&
-                        tally.max_absolute<tally.largest_value / 16,
-                                           .saturated = tally.answers.saturated,
-                                           .only_value = only_value, .admitted = admitted(tally),
-                                           .drift = tally.sizes> 0
-                    ? tally.bounds / tally.sizes
-                    : 0,
+                std::isfinite(tally.errors.max) && tally.max_absolute < tally.largest_value / 16,
+            .saturated = tally.answers.saturated,
+            .only_value = only_value,
+            .admitted = admitted(tally),
+            .drift = tally.drift(),
             .is_truncated = truncated};
   }
 

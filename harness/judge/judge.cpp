@@ -99,13 +99,12 @@ std::optional<Problem> with_f32_attributes(const Context& context) {
 }
 
 // The relative error that leaves half the digits of the narrowest type that the case has chosen.
-double half_the_digits(const Context& context, DType output) {
+double half_the_digits(const Context& context, const TensorCores& units, DType output) {
   const Arithmetic& declared = context.model.arithmetic;
   int digits = info_of(output).digits;
   if (is_plain_float(context.problem.dtype))
     digits = std::min(digits, info_of(context.problem.dtype).digits);
   Words types = {declared.inputs, declared.intermediates, name_of(accumulator_of(context.problem))};
-  const TensorCores units(with_narrowest_products(context));
   if (units.takes_tf32()) types.emplace_back("tf32");
   // A product of fp8 has its digits.
   if (units.has_short_accumulator()) types.emplace_back("bf16");
@@ -135,9 +134,10 @@ Assessment assess_output(const Context& context, const std::string& name,
     Assessment other = assess(judged(with_problem(context, *as_in_onnx), name), output, tolerance);
     if (other.verdict != Verdict::fail) assessment = std::move(other);
   }
-  if (TensorCores(with_narrowest_products(context)).has_short_accumulator())
-    weigh_stalling(assessment);
-  if (tolerance != Tolerance() || assessment.admitted < half_the_digits(context, output.dtype()))
+  const TensorCores units(with_narrowest_products(context));
+  if (units.has_short_accumulator()) weigh_stalling(assessment);
+  if (tolerance != Tolerance() ||
+      assessment.admitted < half_the_digits(context, units, output.dtype()))
     assessment.admitted = 0;
   return assessment;
 }

@@ -16,8 +16,6 @@ constexpr double greatest_size = 1.5;
 // For a prediction that is a worst case.
 constexpr double least_size_of_a_bound = 0.002;
 constexpr size_t fewest_of_winograd = 64;
-// A coarse output shows a small error only in the values that it takes across a boundary.
-constexpr int64_t fewest_off = 8;
 // The share of the squared errors that a GPU's model may leave. In another order they have the same
 // drift, but scatter anew. A pattern in more than a bare sum is likelier a wrong constant.
 constexpr double left_by_a_gpu = 0.5;

@@ -12,6 +12,8 @@ using TrialReference = std::function<Reference(const Context&, const std::string
 // The evidence that a reproduction needs. There are far more guesses at slips than at roundings.
 constexpr double evidence_of_a_rounding = 3;
 constexpr double evidence_of_a_slip = 6;
+// A coarse output shows a small error only in the values that it takes across a boundary.
+constexpr int64_t fewest_off = 8;
 
 class Trials {
  public:

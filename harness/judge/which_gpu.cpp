@@ -59,7 +59,6 @@ std::optional<Diagnosis::Declaration> reproducing_gpu(const Trials& trials) {
 }
 
 std::optional<Diagnosis::Declaration> likeliest_gpu(const Trials& trials, double share) {
-  constexpr int64_t fewest_off = 8;
   const Residual& own = trials.screen();
   if (count_off(own) < fewest_off) return std::nullopt;
   std::multimap<double, Arithmetic> by_distance;

@@ -359,6 +359,7 @@ Noisy weighted_sums(const Noisy& terms, const Noisy& weights, size_t runs, const
   return terms.visit([&]<class Real>(const Triples<Real>& all) {
     const size_t length = weights.size();
     const bool on_units = involves_tensor_cores(model);
+    UnitTerms unit_terms = {{}, on_units ? weights.values() : std::vector<double>()};
     Triples<Real> result(runs);
     for (size_t run = 0; run < runs; ++run) {
       auto sum = witness == Witness::no && model.missum == nullptr
@@ -371,7 +372,8 @@ Noisy weighted_sums(const Noisy& terms, const Noisy& weights, size_t runs, const
       if constexpr (std::is_same_v<Real, double>) {
         if (on_units) {
           const auto first = all.value.begin() + run * length;
-          sum = on_tensor_cores(*sum, {{first, first + length}, weights.values()}, model, witness);
+          unit_terms.a.assign(first, first + length);
+          sum = on_tensor_cores(*sum, unit_terms, model, witness);
         }
       }
       result.set(run, *sum);

@@ -45,8 +45,7 @@ struct Heads {
 
 // One head's values for each query and key.
 struct Pairs {
-  Pairs(int64_t queries, int64_t keys, sdk::Type type = sdk::Type::f32)
-      : array({queries, keys}, type) {}
+  Pairs(int64_t queries, int64_t keys) : array(Sizes{queries, keys}) {}
 
   Matrix matrix() { return {array, 0, array.size(0), array.size(1)}; }
   float& at(int64_t query, int64_t key) { return array.values[query * array.size(1) + key]; }
