@@ -15,7 +15,8 @@ function(ulpgate_add_cuda_host_sources name)
   if(NOT launcher)
     set(launcher "")
   endif()
-  set_property(TARGET ${name} PROPERTY CXX_COMPILER_LAUNCHER ${translator} ${launcher})
+  set_property(TARGET ${name} PROPERTY CXX_COMPILER_LAUNCHER
+    ${CMAKE_CROSSCOMPILING_EMULATOR} ${translator} ${launcher})
   set_property(TARGET ${name} PROPERTY UNITY_BUILD OFF)
   target_link_libraries(${name} PRIVATE ulpgate::cuda_host)
   # nvcc optimises kernels even without a build type.

@@ -9,7 +9,7 @@ bool starts_launch(const Source& source, int at) {
   return source[at].text == "<<" && source[at + 1].text == "<" && source[at - 1].text != "operator";
 }
 
-// A PTX instruction ends with a semicolon, and may be in braces. Assembly for x86 has neither.
+// A PTX instruction ends with a semicolon, and may be in braces. The host's assembly has neither.
 bool is_ptx(const Source& source, int parenthesis) {
   std::string code;
   for (int i = parenthesis + 1; source[i].is_string(); ++i) code += source[i].text;

@@ -76,8 +76,13 @@ class Launcher {
     blockDim = block;
     kernel_ = std::move(kernel);
     threads_.resize(volume(block));
-    while (stacks_.size() < threads_.size()) stacks_.emplace_back(stack_bytes);
-    for (size_t i = 0; i < threads_.size(); ++i) threads_[i].index = coordinates(i, block);
+    // Stacks that ended alike would all share a few cache sets.
+    for (size_t i = fibres_.size(); i < threads_.size(); ++i)
+      fibres_.emplace_back(thread_main, stack_bytes, i * 7 % 64 * 64);
+    for (size_t i = 0; i < threads_.size(); ++i) {
+      threads_[i].fibre = &fibres_[i];
+      threads_[i].index = coordinates(i, block);
+    }
     Tour blocks(volume(grid), random_);
     uint64_t& turns = turns_[identity];
     outcome_ = Outcome::finished;
@@ -99,7 +104,9 @@ class Launcher {
   int rank() const { return static_cast<int>(running_ - threads_.data()); }
   int lane() const { return rank() & (warpSize - 1); }
 
-  bool is_on_stack(const std::byte* address) const { return stacks_[rank()].guards(address); }
+  bool is_on_stack(const std::byte* address) const {
+    return running_->fibre->stack().guards(address);
+  }
 
   [[gnu::always_inline]] void wait_for_block() { pause(State::at_barrier); }
 
@@ -139,7 +146,7 @@ class Launcher {
   enum class State { ready, at_barrier, exchanging, converging, done };
 
   struct Thread {
-    Context context;
+    Fibre* fibre;
     dim3 index;
     State state;
     uint32_t mask;
@@ -155,14 +162,13 @@ class Launcher {
 
   [[gnu::always_inline]] void pause(State state) {
     running_->state = state;
-    switch_context(&running_->context, &scheduler_);
+    running_->fibre->pause();
   }
 
   void run_block() {
-    for (size_t i = 0; i < threads_.size(); ++i) {
-      // Stacks that ended alike would all share a few cache sets.
-      threads_[i].context = starting(thread_main, stacks_[i].end() - i * 7 % 64 * 64);
-      threads_[i].state = State::ready;
+    for (Thread& thread : threads_) {
+      thread.fibre->rewind();
+      thread.state = State::ready;
     }
     votes_ = 0;
     const bool downwards = turn_ % 2 != 0;
@@ -219,7 +225,7 @@ class Launcher {
   void resume(Thread& thread) {
     running_ = &thread;
     threadIdx = thread.index;
-    switch_context(&scheduler_, &thread.context);
+    thread.fibre->resume();
   }
 
   // Completes each exchange whose lanes have all come with the same mask. False if none has.
@@ -257,10 +263,9 @@ class Launcher {
   std::map<const void*, uint64_t> turns_;
   uint64_t turn_ = 0;
   std::function<void()> kernel_;
-  std::deque<Pages> stacks_;
+  std::deque<Fibre> fibres_;
   std::vector<Thread> threads_;
   Thread* running_ = nullptr;
-  Context scheduler_;
   Outcome outcome_ = Outcome::finished;
   int votes_ = 0;
   int counted_votes_ = 0;

@@ -3,6 +3,7 @@
 
 #include <vector_types.h>
 
+#include <ctime>
 #include <ulpgate/cuda_host/runtime.hpp>
 
 namespace ulpgate::sdk::cuda_host {
@@ -160,7 +161,11 @@ inline void __threadfence_block() {}
 inline void __threadfence() {}
 inline void __threadfence_system() {}
 inline void __nanosleep(unsigned /*nanoseconds*/) {}
-inline long long clock64() { return static_cast<long long>(__builtin_ia32_rdtsc()); }
+inline long long clock64() {
+  timespec now = {};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1'000'000'000LL + now.tv_nsec;
+}
 
 [[noreturn]] inline void __trap() {
   ulpgate::sdk::cuda_host::fault(cudaErrorLaunchFailure, {"calls __trap"});
