@@ -18,6 +18,8 @@
 #define ULPGATE_SLEEF(name) __asm__("Sleef_cinz_" name "d8_u10avx512fnofma")
 #elif HWY_TARGET == HWY_AVX2
 #define ULPGATE_SLEEF(name) __asm__("Sleef_cinz_" name "d4_u10avx")
+#elif HWY_ARCH_ARM_A64
+#define ULPGATE_SLEEF(name) __asm__("Sleef_cinz_" name "d2_u10advsimdnofma")
 #else
 #define ULPGATE_SLEEF(name) __asm__("Sleef_cinz_" name "d1_u10purec")
 #endif
@@ -29,6 +31,8 @@ namespace ulpgate::HWY_NAMESPACE {
 using Lanes = __m512d;
 #elif HWY_TARGET == HWY_AVX2
 using Lanes = __m256d;
+#elif HWY_ARCH_ARM_A64
+using Lanes = float64x2_t;
 #else
 using Lanes = double;
 #endif

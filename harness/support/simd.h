@@ -5,5 +5,7 @@
 #ifdef __x86_64__
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_EMU128 | HWY_SCALAR))
 #else
-#define HWY_COMPILE_ONLY_SCALAR
+// Every Arm CPU has NEON. SVE's vectors have no size, so the kernels' arrays cannot hold them.
+#define HWY_COMPILE_ONLY_STATIC
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #endif
