@@ -16,7 +16,7 @@ function(ulpgate_layer name)
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 endfunction()
 
-ulpgate_layer(judge support tensor noise problem reference ops formula judge platform cases)
+ulpgate_layer(judge architecture support tensor noise problem reference ops formula judge platform cases)
 target_link_libraries(ulpgate_judge_layer PUBLIC ulpgate_sdk fmt::fmt nlohmann_json::nlohmann_json
   Threads::Threads PkgConfig::highway PkgConfig::sleef PkgConfig::xxhash)
 target_compile_options(ulpgate_judge_layer PUBLIC -fopenmp-simd
@@ -96,6 +96,10 @@ if(NOT ULPGATE_SANITIZERS)
   set_target_properties(ulpgate-worker PROPERTIES SKIP_BUILD_RPATH ON)
 endif()
 add_dependencies(ulpgate ulpgate-worker ulpgate_python)
+# A worker for another architecture is built apart, and may be of an older checkout.
+file(MD5 ${CMAKE_CURRENT_SOURCE_DIR}/worker/protocol.h protocol)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS worker/protocol.h)
+set_property(SOURCE worker/protocol.cpp PROPERTY COMPILE_DEFINITIONS ULPGATE_PROTOCOL="${protocol}")
 
 # What CUDA_HOST plugins are built with.
 file(GLOB translator_sources CONFIGURE_DEPENDS translator/*.cpp)
@@ -111,6 +115,8 @@ add_dependencies(ulpgate ulpgate-translator)
 add_library(ulpgate_cuda_host INTERFACE)
 target_compile_definitions(ulpgate_cuda_host INTERFACE
   ULPGATE_CUDA_HOST ULPGATE_CUDA_HOST_TOOLKIT ULPGATE_CUDA_HOST_LINKED)
+# Arm's compilers would fuse a * b + c, even across __fmul_rn and __fadd_rn.
+target_compile_options(ulpgate_cuda_host INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
 target_sources(ulpgate_cuda_host INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/sdk/ulpgate/cuda_host/launch.cpp>
   $<INSTALL_INTERFACE:include/ulpgate/cuda_host/launch.cpp>)

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "architecture/architectures.h"
+#include "discovery/cross_build.h"
 #include "discovery/install.h"
 #include "support/error.h"
 #include "tensor/digest.h"
@@ -56,16 +58,23 @@ Target start(const std::string& argument, const Launch& launch) {
     facts = Worker(launch).handshake();
   } catch (const WorkerLost& lost) {
     if (!launch.variant.cpu.empty() && lost.exit_status == 1) {
-      throw InputError(fmt::format("--cpu {}: QEMU did not start; `{} -cpu help` lists its models",
-                                   launch.variant.cpu, emulator));
+      throw InputError(fmt::format(
+          "--cpu {}: QEMU did not start; `{} -cpu help` lists its models. "
+          "Arm's are neoverse-n1, a64fx, arm-max and the like; plain max is x86's",
+          launch.variant.cpu, architecture_of_cpu(launch.variant.cpu).emulator.program));
     }
     if (!launch.variant.launcher.empty())
       throw Unavailable(fmt::format("the launcher {} did not bring up a worker: {}",
                                     in_quotes(launch.variant.launcher.front()), lost.what()));
     throw unusable(std::string("while it was loading, ") + lost.what());
   }
+  if (launch.is_foreign() && facts.fact("protocol") != protocol_version)
+    throw Unavailable("the Arm build is of another version; run scripts/cross-build again");
   if (facts.status == status_bad_plugin) throw unusable(facts.fact("message"));
-  if (facts.status == ULPGATE_UNSUPPORTED) throw Unavailable(printable(facts.fact("message")));
+  if (facts.status == ULPGATE_UNSUPPORTED) {
+    throw Unavailable(printable(facts.fact("message")) +
+                      (launch.is_foreign() ? " (--cpu " + launch.variant.cpu + ")" : ""));
+  }
   Platform platform = platform_from(facts, launch.variant);
   platform.plugin_hash = digest(read_file(launch.plugin, max_plugin_bytes));
   if (!is_plain_name(platform.name))
@@ -140,18 +149,24 @@ void require_platform_name(const std::string& name) {
 Targets find_targets(const TargetRequest& request) {
   require_platform_name(request.platform);
   const std::vector<Variant> variants = variant_matrix(request.variants, request.project.variants);
+  std::ranges::for_each(variants, require_worker_for);
   Targets targets;
   std::map<std::string, Words> left_out;  // by reason
   for (const auto& [plugin, argument] : chosen_plugins(request, variants)) {
     for (const Variant& variant : variants_for(plugin, variants)) {
+      // A run must not be green on Arm for lack of the project's own kernels.
+      bool is_required = std::ranges::count(shipped_plugins(), plugin) == 0;
       try {
-        targets.usable.push_back(start(argument, {worker_program(), plugin, variant,
-                                                  request.timeout_seconds, request.device}));
+        const Launch launch =
+            built_for_its_cpu({{}, plugin, variant, request.timeout_seconds, request.device});
+        is_required = is_required && launch.is_foreign();
+        targets.usable.push_back(start(argument, launch));
         targets.usable.back().project_plugins = request.project.plugins;
         targets.usable.back().platform.commit = request.commit;
       } catch (const Unavailable& missing) {
         const std::string name = printable(argument);
-        if (!request.backends.empty()) throw Unavailable(name + ": " + missing.what());
+        if (is_required || !request.backends.empty())
+          throw Unavailable(name + ": " + missing.what());
         if (Words& names = left_out[missing.what()]; !contains(names, name)) names.push_back(name);
       }
     }
@@ -185,7 +200,7 @@ void require_opened(const Targets& targets, const TargetRequest& request) {
 Launch Target::launch_of(const std::string& backend) const {
   Launch other = launch;
   other.plugin = find_plugin(backend, project_plugins);
-  return other;
+  return built_for_its_cpu(other);
 }
 
 std::optional<Target> neighbour(const Target& target, const Variant& variant) {
@@ -197,8 +212,9 @@ std::optional<Target> neighbour(const Target& target, const Variant& variant) {
       variant_matrix({{"base"}, {variant.threads}, {variant.isa}, {variant.cpu}, {variant.gpu}},
                      base)
           .front();
+  launch.plugin = find_plugin(target.argument, target.project_plugins);
   try {
-    Target found = start(target.argument, launch);
+    Target found = start(target.argument, built_for_its_cpu(launch));
     if (found.open_error) return std::nullopt;
     found.key = found.platform.name;
     found.project_plugins = target.project_plugins;

@@ -29,7 +29,7 @@ struct Target {
   // Its `open` returned an error, so each of its instances fails with this.
   std::optional<std::string> open_error = {};
 
-  // For another back end in the same variant. Throws InputError.
+  // For another back end in the same variant. Throws InputError or Unavailable.
   Launch launch_of(const std::string& backend) const;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ulpgate/matrix_units.hpp>
 
+#include "architecture/architectures.h"
 #include "platform/fingerprint.h"
 #include "platform/isa.h"
 
@@ -12,7 +13,8 @@ namespace {
 // It becomes part of a folder's name, and of QEMU's command line.
 std::string checked_cpu(const std::string& model) {
   if (!is_plain_name(model))
-    reject("{} is no CPU model; `qemu-x86_64 -cpu help` lists them", in_quotes(model));
+    reject("{} is no CPU model; `qemu-x86_64 -cpu help` and `qemu-aarch64 -cpu help` list them",
+           in_quotes(model));
   return model;
 }
 
@@ -43,6 +45,21 @@ Variant changed(Variant variant, int threads, const std::string& isa, const std:
 template <class Item>
 std::vector<Item> or_else(const std::vector<Item>& list, const Item& fallback) {
   return list.empty() ? std::vector{fallback} : list;
+}
+
+std::string model_of(const std::string& cpu) { return cpu == "native" ? "" : cpu; }
+
+// Where the CPUs are of two architectures, each gets the ISAs of its own, or else its best.
+Words isas_for(const std::string& cpu, const Words& cpus, const Words& asked) {
+  Words isas;
+  for (const std::string& isa : asked) {
+    const auto could_have_it = [&](const std::string& other) {
+      return find_isa(architecture_of_cpu(model_of(other)), isa) != nullptr;
+    };
+    if (could_have_it(cpu) || std::ranges::none_of(cpus, could_have_it))
+      isas.push_back(isa.empty() ? "" : canonical_isa(isa));
+  }
+  return or_else<std::string>(isas, "");
 }
 
 }  // namespace
@@ -92,15 +109,19 @@ Variant read_variant(const std::string& label, const JsonNode& node) {
 std::vector<Variant> variant_matrix(const VariantRequest& request, const NamedVariants& named) {
   Words labels = {"default"};
   for (const auto& entry : named) labels.push_back(entry.first);
-  std::vector<Variant> variants;
+  std::vector<Variant> bases;
+  Words cpus = request.cpus;
   for (const std::string& label : or_else<std::string>(request.names, "default")) {
     if (!contains(labels, label)) throw InputError(unknown_word("variant", label, labels));
-    const Variant base = named.contains(label) ? named.at(label) : Variant();
+    bases.push_back(named.contains(label) ? named.at(label) : Variant());
+    if (request.cpus.empty() && !request.isas.empty()) cpus.push_back(bases.back().cpu);
+  }
+  std::vector<Variant> variants;
+  for (const Variant& base : bases) {
     for (const std::string& cpu : or_else(request.cpus, base.cpu)) {
-      for (const std::string& isa : or_else(request.isas, base.isa)) {
+      for (const std::string& isa : isas_for(cpu, cpus, or_else(request.isas, base.isa))) {
         for (const int threads : or_else(request.threads, base.threads)) {
-          Variant variant = changed(base, threads, isa.empty() ? "" : canonical_isa(isa),
-                                    cpu == "native" ? "" : cpu);
+          Variant variant = changed(base, threads, isa, model_of(cpu));
           for (const std::string& gpu : or_else(request.gpus, base.gpu)) {
             variant.gpu = checked_gpu(gpu);
             if (std::ranges::count(variants, variant) == 0) variants.push_back(variant);

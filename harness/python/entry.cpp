@@ -1,6 +1,7 @@
 // The C interface that python/ulpgate/_native.py loads.
 #include <cfenv>
 
+#include "architecture/architectures.h"
 #include "cases/read_case.h"
 #include "ops/op.h"
 #include "python/requests.h"
@@ -41,10 +42,22 @@ Answer signatures() {
   return all;
 }
 
+// Returns the variables that hold PyTorch, its oneDNN and its MKL to the ISA.
+Answer limit_isa(const std::string& name) {
+  Answer variables = Answer::object();
+  const Isa* isa = enter_isa(name);
+  if (isa == nullptr) return variables;
+  variables["ONEDNN_MAX_CPU_ISA"] = isa->onednn.names.front();
+  if (!isa->torch.empty()) variables["ATEN_CPU_CAPABILITY"] = isa->torch;
+  if (!isa->mkl.empty()) variables["MKL_ENABLE_INSTRUCTIONS"] = isa->mkl;
+  return variables;
+}
+
 Answer answer(const std::string& command, const JsonNode& request, std::byte* const* data) {
   if (command == "check") return check(request, data);
   if (command == "finish") return finish(request);
   if (command == "signatures") return signatures();
+  if (command == "limit_isa") return limit_isa(request.at("isa").text());
   if (command == "validate") read_case(request, "");
   if (command == "validate_gates") policy_in(request);
   return Answer::object();

@@ -53,6 +53,17 @@ void strike_out_listed(const Launch& launch, std::vector<Job>& unknown) {
   }
 }
 
+// A plugin that is only asked for its ops need not have been built for another architecture.
+Launch native_launch(const Path& plugin, const Target& like) {
+  Launch launch = like.launch;
+  launch.plugin = plugin;
+  if (launch.is_foreign()) {
+    launch.program = worker_program();
+    launch.sysroot = launch.variant.cpu = launch.variant.isa = "";
+  }
+  return launch;
+}
+
 }  // namespace
 
 void require_known_ops(const std::vector<Job>& jobs) {
@@ -63,9 +74,8 @@ void require_known_ops(const std::vector<Job>& jobs) {
   for (const Job& job : jobs) plugins.emplace(job.target->launch.plugin, job.target->launch);
   for (const Path& plugin :
        jobs.empty() ? std::vector<Path>() : jobs.front().target->project_plugins) {
-    Launch launch = jobs.front().target->launch;
-    launch.plugin = std::filesystem::weakly_canonical(std::filesystem::absolute(plugin));
-    plugins.emplace(launch.plugin, launch);
+    const Path path = std::filesystem::weakly_canonical(std::filesystem::absolute(plugin));
+    plugins.emplace(path, native_launch(path, *jobs.front().target));
   }
   Words names = op_names();
   for (const auto& [path, launch] : plugins) {
@@ -75,9 +85,7 @@ void require_known_ops(const std::vector<Job>& jobs) {
   // Python have only built-in ops, and are slow to start.
   for (const Path& plugin : shipped_plugins()) {
     if (unknown.empty() || plugins.contains(plugin) || is_python(plugin)) continue;
-    Launch launch = jobs.front().target->launch;
-    launch.plugin = plugin;
-    strike_out_listed(launch, unknown);
+    strike_out_listed(native_launch(plugin, *jobs.front().target), unknown);
   }
   if (unknown.empty()) return;
   const Case& source = *unknown.front().instance.source;

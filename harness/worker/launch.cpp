@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "architecture/architectures.h"
 #include "support/descriptor.h"
 #include "worker/protocol.h"
 
@@ -26,6 +27,15 @@ std::string python_for(const Variant& variant) {
   if (variant.environment.contains(key)) return variant.environment.at(key);
   const char* chosen = std::getenv(key.c_str());
   return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
+}
+
+Words emulator_for(const Launch& launch) {
+  const std::string& model = launch.variant.cpu;
+  if (model.empty()) return {};
+  const Emulator& emulator = architecture_of_cpu(model).emulator;
+  Words words = {emulator.program, "-cpu", emulator.cpu_option(model)};
+  if (launch.is_foreign()) words.insert(words.end(), {"-L", launch.sysroot});
+  return words;
 }
 
 }  // namespace
@@ -52,9 +62,7 @@ Words command_for(const Launch& launch) {
   const Variant& variant = launch.variant;
   const Words arguments = {launch.plugin, std::to_string(variant.threads), variant.isa,
                            std::to_string(launch.device)};
-  // QEMU would otherwise warn of each feature of the model that it does not emulate.
-  const Words emulation =
-      variant.cpu.empty() ? Words() : Words{emulator, "-cpu", variant.cpu + ",check=off"};
+  const Words emulation = emulator_for(launch);
   const Words python = {python_for(variant), "-u",
                         launch.program.parent_path() / "python/worker.py"};
   // "python3" may be a script, so only Python knows the file that the emulator must be given.

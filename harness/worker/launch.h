@@ -11,7 +11,6 @@
 
 namespace ulpgate {
 
-constexpr const char* emulator = "qemu-x86_64";
 constexpr int interrupt_check_milliseconds = 50;
 
 struct Launch {
@@ -21,6 +20,9 @@ struct Launch {
   double timeout_seconds;  // for each request
   int device;
   bool in_process = false;  // for a debugger: there is no child, and so no timeout
+  Path sysroot = {};        // the libraries of another architecture
+
+  bool is_foreign() const { return !sysroot.empty(); }
 
   // Loading a large library from a cold disk is not the kernel's fault.
   double seconds_to_start() const { return std::max(timeout_seconds, 30.0); }

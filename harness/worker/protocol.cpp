@@ -58,6 +58,8 @@ std::optional<json> receive_message(int socket, const std::function<void()>& wai
 
 }  // namespace
 
+const char* const protocol_version = ULPGATE_PROTOCOL;
+
 std::string Reply::fact(const std::string& key) const {
   const std::vector<std::string> values = all(key);
   return values.empty() ? "" : values.back();

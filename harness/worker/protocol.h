@@ -1,5 +1,5 @@
-// What the harness and a worker say to each other over a socket. Both come from one build, so
-// nothing here is a stable format.
+// What the harness and a worker say to each other over a socket. Both come from the same sources,
+// so nothing here is a stable format. They may be of two architectures.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +11,9 @@
 #include <vector>
 
 namespace ulpgate {
+
+// A digest of this file, which a worker reports as the fact "protocol".
+extern const char* const protocol_version;
 
 // The descriptors that a worker inherits.
 constexpr int socket_descriptor = 3;

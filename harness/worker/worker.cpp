@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "architecture/architectures.h"
 #include "support/interrupt.h"
 #include "worker/child/session.h"
 #include "worker/warm_python.h"
@@ -26,13 +27,19 @@ std::string cause_of_death(int status) {
                      strsignal(WTERMSIG(status)));
 }
 
+// A launcher may be QEMU too.
+bool emulator_loads_masked_lanes(const Launch& launch) {
+  return architecture_of_cpu(launch.variant.cpu).emulator.loads_masked_lanes &&
+         std::ranges::any_of(command_for(launch), [](const Path& word) {
+           return glob_match("qemu-*", word.filename());
+         });
+}
+
 }  // namespace
 
 Worker::Worker(const Launch& launch)
     : launch_(launch),
-      under_qemu_(std::ranges::any_of(
-          command_for(launch),
-          [](const Path& word) { return glob_match("qemu-*", word.filename()); })),
+      loads_masked_lanes_(emulator_loads_masked_lanes(launch)),
       memory_file_(checked(memfd_create("ulpgate", MFD_CLOEXEC), "cannot create shared memory")),
       memory_(memory_file_.get()) {
   if (launch.in_process) {
@@ -83,9 +90,9 @@ void Worker::start() {
 
 Worker::~Worker() { stop(); }
 
-// A device's memory has no guard pages. QEMU 7.2 loads the lanes that a masked load leaves out.
+// A device's memory has no guard pages.
 bool Worker::can_guard_inputs() const {
-  return !under_qemu_ && handshake_.fact("memory") != "device";
+  return !loads_masked_lanes_ && handshake_.fact("memory") != "device";
 }
 
 Reply Worker::ask(const Request& request) {

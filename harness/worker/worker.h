@@ -53,7 +53,7 @@ class Worker {
   bool has_failed() const;
 
   Launch launch_;
-  bool under_qemu_;
+  bool loads_masked_lanes_;
   Descriptor memory_file_;
   GuardedSlots memory_;
   Descriptor socket_;

@@ -15,6 +15,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 ulpgate_plugin(onednn lib/ulpgate ${sources})
+target_include_directories(ulpgate_onednn PRIVATE ../../harness)  # for architecture/
 target_include_directories(ulpgate_onednn SYSTEM PRIVATE ${ULPGATE_ONEDNN_INCLUDE_DIR})
 target_link_libraries(ulpgate_onednn PRIVATE ${ULPGATE_ONEDNN_LIBRARY} ${CMAKE_DL_LIBS})
 # Nothing here is hot, and oneDNN's header is slow to optimise.

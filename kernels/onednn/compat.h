@@ -27,13 +27,6 @@ using SoftmaxBackward = dnnl::softmax_backward;
 using Pooling = dnnl::pooling_forward;
 using PoolingBackward = dnnl::pooling_backward;
 
-// By value, for the newer names are not in every header.
-inline const std::vector<std::pair<std::string, int>> isas = {
-    {"sse41", 0x1},          {"avx", 0x3},     {"avx2", 0x7},         {"avx2_vnni", 0xf},
-    {"avx2_vnni_2", 0x1f},   {"avx512", 0x27}, {"avx512_vnni", 0x67}, {"avx512_bf16", 0xe7},
-    {"avx512_fp16", 0x1ef},  {"amx", 0xfef},   {"amx_fp16", 0x1fef},  {"avx10_2", 0x201ff},
-    {"avx10_2_amx", 0x22fff}};
-
 template <class Primitive, class... Arguments>
 auto describe(const dnnl::primitive_attr& attributes, const Arguments&... arguments) {
   return typename Primitive::primitive_desc(engine(), arguments..., attributes);
@@ -61,10 +54,6 @@ using Softmax = dnnl::softmax_v2_forward;
 using SoftmaxBackward = dnnl::softmax_v2_backward;
 using Pooling = dnnl::pooling_v2_forward;
 using PoolingBackward = dnnl::pooling_v2_backward;
-
-inline const std::vector<std::pair<std::string, int>> isas = {
-    {"sse41", 0x1},   {"avx", 0x3},          {"avx2", 0x7},         {"avx2_vnni", 0x407},
-    {"avx512", 0x27}, {"avx512_vnni", 0x67}, {"avx512_bf16", 0xe7}, {"amx", 0x3e7}};
 
 template <class Primitive, class... Arguments>
 auto describe(const dnnl::primitive_attr& attributes, const Arguments&... arguments) {

@@ -3,18 +3,25 @@
 // It declares no arithmetic of its own: oneDNN documents that its default, strict mode
 // accumulates bf16 and f16 in f32, and applies post-ops in f32, which is what the budget assumes.
 #include <dlfcn.h>
-#include <fnmatch.h>
 
+#include "architecture/architectures.h"
 #include "onednn/program.h"
 
 namespace ulpgate::kernels::onednn {
 namespace {
 
-void limit_isa(const std::string& name) {
-  const auto isa = std::ranges::find(isas, name, [](const auto& entry) { return entry.first; });
-  if (isa == isas.end() ||
-      dnnl_set_max_cpu_isa(static_cast<dnnl_cpu_isa_t>(isa->second)) != dnnl_success) {
-    throw Unsupported("this oneDNN cannot be limited to " + name);
+dnnl_cpu_isa_t value_of(const Isa& isa) {
+  return static_cast<dnnl_cpu_isa_t>(
+      ULPGATE_ONEDNN_SINCE(3, 0) ? isa.onednn.value : isa.onednn.value_before_version_3);
+}
+
+void limit_isa(const Isa& isa) {
+  const dnnl_status_t status = dnnl_set_max_cpu_isa(value_of(isa));
+  if (status == dnnl_unimplemented) {
+    // On Arm there is only the variable.
+    setenv("ONEDNN_MAX_CPU_ISA", isa.onednn.names.front().c_str(), 1);
+  } else if (status != dnnl_success) {
+    throw Unsupported("this oneDNN cannot be limited to " + isa.name);
   }
 }
 
@@ -27,16 +34,15 @@ int thread_count() {
 // oneDNN ignores a value that it does not know.
 void check_isa_variable(const char* name) {
   const char* value = std::getenv(name);
-  constexpr const char* known =
-      "@(|all|default|sse41|avx|avx2?(_vnni?(_2))|avx512_core?(_vnni|_bf16|_fp16|_amx?(_fp16))|"
-      "avx10_[12]?(_512)?(_amx?(_fp16|_2)))";
-  if (value != nullptr && fnmatch(known, value, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
+  if (value == nullptr || is_among({"", "all", "default"}, value)) return;
+  const Isa* isa = find_isa(own_architecture(), value);
+  if (isa == nullptr || !is_among(isa->onednn.names, value))
     throw Unsupported(std::string(name) + "=" + value + " would have no effect");
 }
 
 void open(const sdk::Host& host, const ulpgate_settings& settings) {
   for (const char* name : {"ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA"}) check_isa_variable(name);
-  if (settings.isa != nullptr) limit_isa(settings.isa);
+  if (settings.isa != nullptr) limit_isa(*find_isa(own_architecture(), settings.isa));
   // The default of 1,024 primitives grows to hundreds of megabytes in each worker.
   if (std::getenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY") == nullptr)
     dnnl_set_primitive_cache_capacity(64);
@@ -48,8 +54,8 @@ void open(const sdk::Host& host, const ulpgate_settings& settings) {
   for (const std::string form :
        {"causal_alignment", "left_window_size", "right_window_size", "short_mask"})
     host.report("attribute", "attention." + form);
-  for (const auto& [name, value] : isas) {
-    if (value == static_cast<int>(dnnl_get_effective_cpu_isa())) host.report("isa", name);
+  for (const Isa& isa : own_architecture().isas) {
+    if (value_of(isa) == dnnl_get_effective_cpu_isa()) host.report("isa", isa.name);
   }
 }
 

@@ -1,24 +1,14 @@
 #include "openblas/library.h"
 
 #include <dlfcn.h>
-#include <strings.h>
 
 #include <cstdlib>
 #include <sstream>
 
+#include "architecture/architectures.h"
+
 namespace ulpgate::kernels::openblas {
 namespace {
-
-struct Core {
-  const char* isa;
-  const char* name;
-};
-
-// The first core of each ISA is the one to ask for.
-const std::vector<Core> cores = {{"sse41", "Nehalem"},     {"avx", "Sandybridge"},
-                                 {"avx2", "Haswell"},      {"avx2", "Zen"},
-                                 {"avx512", "SkylakeX"},   {"avx512_bf16", "Cooperlake"},
-                                 {"amx", "SapphireRapids"}};
 
 void* library = nullptr;
 
@@ -29,16 +19,22 @@ Signature* symbol(const char* name) {
   return reinterpret_cast<Signature*>(address);
 }
 
-void ask_for(const std::string& isa) {
-  const auto core = std::ranges::find(cores, isa, &Core::isa);
-  if (core == cores.end()) throw sdk::Unsupported("OpenBLAS has no kernels for " + isa);
-  setenv("OPENBLAS_CORETYPE", core->name, 1);
+bool is_on_arm() { return own_architecture().name == "aarch64"; }
+
+void ask_for(const Isa& isa) {
+  // Most Arm CPUs have kernels of their own for one ISA, and a replay must get those again.
+  if (is_on_arm() && isa.name == best_isa()) return;
+  if (isa.openblas_cores.empty()) throw sdk::Unsupported("OpenBLAS has no kernels for " + isa.name);
+  setenv("OPENBLAS_CORETYPE", isa.openblas_cores.front().c_str(), 1);
 }
 
 std::string effective_isa() {
-  const auto core = std::ranges::find_if(
-      cores, [](const Core& known) { return strcasecmp(known.name, core_name().c_str()) == 0; });
-  return core == cores.end() ? "generic" : core->isa;
+  std::string found = is_on_arm() ? "neon" : "generic";
+  for (const Isa& isa : own_architecture().isas) {
+    if (is_among(isa.openblas_cores, core_name()) && (isa.is_usable || isa.sve_bytes == 0))
+      found = isa.name;
+  }
+  return found;
 }
 
 // From "OpenBLAS 0.3.21 DYNAMIC_ARCH ...".
@@ -63,7 +59,7 @@ void call_gemm(const char* name, const Gemm& gemm, const Real* first, const Real
 }  // namespace
 
 void load(const sdk::Host& host, const ulpgate_settings& settings) {
-  if (settings.isa != nullptr) ask_for(settings.isa);
+  if (settings.isa != nullptr) ask_for(*find_isa(own_architecture(), settings.isa));
   setenv("OPENBLAS_NUM_THREADS", std::to_string(settings.threads).c_str(), 1);
   // The least that it allows: idle threads would otherwise spin for 2^26 cycles.
   setenv("OPENBLAS_THREAD_TIMEOUT", "4", 0);

@@ -5,25 +5,12 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ulpgate._native import ask
+
 if TYPE_CHECKING:
     import torch
 
 LIBRARIES = ("numpy", "torch", "triton", "jax")
-
-# For each of our instruction sets: what PyTorch, its oneDNN and its MKL call it.
-_ISA_LIMITS = {
-    "sse41": ("default", "SSE41", "SSE4_2"),
-    "avx": ("default", "AVX", "SSE4_2"),
-    "avx2": ("avx2", "AVX2", "AVX2"),
-    "avx2_vnni": ("avx2", "AVX2_VNNI", "AVX2_E1"),
-    "avx2_vnni_2": ("avx2", "AVX2_VNNI_2", "AVX2_E1"),
-    "avx512": ("avx512", "AVX512_CORE", "AVX512"),
-    "avx512_vnni": ("avx512", "AVX512_CORE_VNNI", "AVX512_E1"),
-    "avx512_bf16": ("avx512", "AVX512_CORE_BF16", "AVX512_E3"),
-    "avx512_fp16": ("avx512", "AVX512_CORE_FP16", "AVX512_E3"),
-    "amx": ("avx512", "AVX512_CORE_AMX", "AVX512_E4"),
-    "amx_fp16": ("avx512", "AVX512_CORE_AMX_FP16", "AVX512_E5"),
-}
 
 # They change a GPU's results. ulpgate/cuda.hpp has the same, but for PyTorch's and Triton's own.
 _GPU_VARIABLES = (
@@ -42,8 +29,8 @@ _NVIDIA_DRIVER = Path("/sys/module/nvidia/version")
 
 def limit_isa(isa: str) -> None:
     """PyTorch reads these once, so this comes before its import."""
-    variables = ("ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS")
-    os.environ.update(zip(variables, _ISA_LIMITS.get(isa, ()), strict=False))
+    if isa:
+        os.environ.update(ask("limit_isa", {"isa": isa}))
 
 
 def follow_exact_allocations() -> None:

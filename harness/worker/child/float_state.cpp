@@ -1,6 +1,7 @@
 #include "worker/child/float_state.h"
 
 #include <dlfcn.h>
+#include <fpu_control.h>
 
 #include <atomic>
 #include <thread>
@@ -8,10 +9,7 @@
 #include "worker/protocol.h"
 
 #ifdef __x86_64__
-#include <fpu_control.h>
 #include <xmmintrin.h>
-#else
-#include <cfenv>
 #endif
 
 namespace ulpgate {
@@ -45,12 +43,23 @@ uint32_t FloatState::restore() const {
 
 #else
 
-FloatState::FloatState() : vector_control_(std::fegetround()) {}
+namespace {
+
+// Fields of FPCR. Arm flushes f16 by a bit of its own, and inputs by another.
+constexpr uint32_t rounding_field = 3 << 22;
+constexpr uint32_t flush_fields = 1 << 24 | 1 << 19 | 1;
+
+}  // namespace
+
+FloatState::FloatState() { _FPU_GETCW(vector_control_); }
 
 uint32_t FloatState::restore() const {
-  if (FloatState().vector_control_ == vector_control_) return 0;
-  std::fesetround(static_cast<int>(vector_control_));
-  return float_mode::rounding;
+  const uint64_t changed = FloatState().vector_control_ ^ vector_control_;
+  if (changed == 0) return 0;
+  _FPU_SETCW(vector_control_);
+  return ((changed & rounding_field) != 0 ? float_mode::rounding : 0) |
+         ((changed & flush_fields) != 0 ? float_mode::flush_to_zero : 0) |
+         ((changed & ~(rounding_field | flush_fields)) != 0 ? float_mode::other : 0);
 }
 
 #endif

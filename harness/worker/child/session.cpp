@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "architecture/architectures.h"
 #include "worker/child/machine.h"
 #include "worker/padding.h"
 
@@ -86,8 +87,9 @@ Reply Session::open(const PluginSource& source, const ulpgate_settings& settings
 }
 
 Reply Session::load_and_open(const PluginSource& source, const ulpgate_settings& settings) {
+  reply_.facts.emplace_back("protocol", protocol_version);
   report_machine(reply_);
-  if (settings.isa != nullptr && std::ranges::count(usable_isas(), settings.isa) == 0) {
+  if (settings.isa != nullptr && enter_isa(settings.isa) == nullptr) {
     return finish(ULPGATE_UNSUPPORTED, std::string("this CPU has no ") + settings.isa);
   }
   // A plugin that names no ISA of its own has one code path, which runs under any.
