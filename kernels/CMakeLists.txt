@@ -25,5 +25,10 @@ if(ULPGATE_HAS_CUDA)
   endif()
 endif()
 
+# What scripts/cross-build makes: enough to run kernels, and to build a user's plugin.
+get_property(plugins GLOBAL PROPERTY ULPGATE_PLUGINS)
+add_custom_target(back-ends)
+add_dependencies(back-ends ulpgate-worker ulpgate-translator ${plugins})
+
 # scripts/gpu-bundle puts the program's libraries in lib/.
 set_property(TARGET ulpgate APPEND PROPERTY BUILD_RPATH $ORIGIN/../lib)

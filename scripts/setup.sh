@@ -1,13 +1,17 @@
 # shellcheck shell=bash
 # Installs what is missing and builds. The other scripts source this; all of it prints to stderr.
 #
-#   ULPGATE_PACKAGES   conda or apt (default: conda, if micromamba, mamba or conda is on PATH)
+#   ULPGATE_PACKAGES   conda or apt (default: conda on x86, if micromamba, mamba or conda is on PATH)
 #   ULPGATE_BUILD      the build folder (default: build, in the checkout)
+#   ULPGATE_CROSS_BUILD  the build folder for Arm (default: aarch64, in the build folder)
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 conda=$(command -v micromamba mamba conda | head -n 1 || true)
-packages=${ULPGATE_PACKAGES:-$([[ -n $conda ]] && echo conda || echo apt)}
+# The pinned versions below are x86's. On Arm it is Debian's packages that are tested.
+packages=${ULPGATE_PACKAGES:-$([[ -n $conda && $(uname -m) != aarch64 ]] && echo conda || echo apt)}
 build=${ULPGATE_BUILD:-$root/build}
+# shellcheck disable=SC2034 # for the scripts that source this
+arm_build=${ULPGATE_CROSS_BUILD:-$build/aarch64}
 
 conda_libraries=(
   'onednn=3.13.4=omp*' 'openblas=0.3.34=pthreads*' catch2=3.16.0 cli11=2.7.2 dlpack=1.3 fmt=12.2.0
