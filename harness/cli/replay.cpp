@@ -65,8 +65,8 @@ void move_in_process(std::vector<Replay>& replays) {
            replays.size());
   Launch& launch = replays.front().target.launch;
   if (!launch.variant.cpu.empty() || !launch.variant.launcher.empty()) {
-    reject(
-        "--in-process has no worker to emulate or launch; add --cpu native or --variant default");
+    reject("--in-process has no worker to emulate or launch; add {}",
+           launch.variant.cpu.empty() ? "--variant default" : "--cpu native");
   }
   if (is_python(launch.plugin))
     reject(
@@ -83,6 +83,9 @@ int repro(const Arguments& arguments) {
   static_cast<Policy&>(results) = publishing.policy;
   for (const Replay& replay : replays) {
     if (arguments.bisect) require_opened(replay.target);
+    // A pass on another architecture says nothing of this commit.
+    if (arguments.bisect && !replay.why_not_its_architecture.empty())
+      throw Unavailable(replay.why_not_its_architecture);
     results.platforms[replay.target.key] = replay.target.platform;
   }
   publishing.keep = files.begin(results);

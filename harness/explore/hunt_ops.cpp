@@ -7,6 +7,7 @@
 #include "cases/generate.h"
 #include "conclude/conclude.h"
 #include "explore/hunt.h"
+#include "explore/root_cause.h"
 #include "explore/shrink.h"
 #include "problem/quantisation.h"
 #include "support/interrupt.h"
@@ -48,17 +49,18 @@ std::set<std::string> features_of(const Job& job) {
   return features;
 }
 
-// Failures of one op, build and kernel, with the same symptom, that have all of these features.
+// Failures of one op, build, architecture and kernel, with the same symptom, that have all of these
+// features.
 struct Kind {
   Failure example;
   std::set<std::string> features;
   int64_t round;
-  bool fully_shrunk;
+  RootCause root_cause;
   int64_t count = 1;
 
   bool covers(const Job& job, const Attempt& attempt) const {
     return job.instance.source->op == example.source.op &&
-           job.target->argument == example.target.argument &&
+           job.target->launch.plugin == example.target.launch.plugin &&
            symptom_of(attempt.findings) == symptom_of(example.attempt.findings) &&
            attempt.record.implementation == example.attempt.record.implementation &&
            std::ranges::includes(features_of(job), features);
@@ -139,10 +141,10 @@ class OpHunt {
     lock.unlock();
     keep_sighting(job, done, options_.run.publishing);
     Failure failure = {*job.instance.source, *job.target, std::move(done)};
-    const bool fully_shrunk = shrink_in_time(executor, job, failure);
+    const RootCause root_cause = explain_in_time(executor, job, failure);
     lock.lock();
     if (count_if_known(failure.job(), failure.attempt, round, true)) return;
-    Kind kind = {failure, features_of(failure.job()), round, fully_shrunk};
+    Kind kind = {failure, features_of(failure.job()), round, root_cause};
     const auto covered = [&](const Kind& narrower) {
       return kind.covers(narrower.example.job(), narrower.example.attempt);
     };
@@ -151,11 +153,12 @@ class OpHunt {
     kinds_.push_back(std::move(kind));
   }
 
-  // Returns false if it was cut short. The failure is then as small as it had become.
-  bool shrink_in_time(Executor& executor, const Job& job, Failure& failure) const {
+  // Shrinks it and, if it is another architecture's, asks whether that is why. If this is cut
+  // short, the failure is as small as it had become.
+  RootCause explain_in_time(Executor& executor, const Job& job, Failure& failure) const {
     // Each step of shrinking a hang would wait for the timeout.
     if (symptom_of(failure.attempt.findings) == Symptom::timeout || job.target->open_error)
-      return true;
+      return {};
     options_.on_explaining(job);
     try {
       const TimeLimit limit(countdown_.explaining_deadline());
@@ -165,10 +168,15 @@ class OpHunt {
       shrink(executor, failure,
              {.keep_tensors = wants_tensors(job, options_.run.publishing.evidence),
               .repeats = repeats ? 1 : calls_to_shrink_a_race});
-      return true;
+      if (!repeats || !failure.target.launch.is_foreign()) return {};
+      RootCause found = compare_variants(executor, failure.job());
+      // The features have it already.
+      std::erase_if(found.causes,
+                    [](const Cause& cause) { return cause.kind == Cause::Kind::threads; });
+      return found;
     } catch (const std::exception&) {
       executor.dismiss(failure.target);
-      return false;
+      return {.cut_short = true};
     }
   }
 
@@ -187,12 +195,14 @@ class OpHunt {
     Result result = conclude(job, kind.example.attempt);
     if (!target.open_error) {
       result.depends_on.assign(kind.features.begin(), kind.features.end());
-      result.root_cause = {.shrunk_to = canonical_key(problem_of(job.instance)),
-                           .cut_short = !kind.fully_shrunk};
+      for (const Cause& cause : kind.root_cause.causes)
+        result.depends_on.push_back(name_of(cause.kind));
+      result.root_cause = kind.root_cause;
+      result.root_cause->shrunk_to = canonical_key(problem_of(job.instance));
     }
     result.rate = {kind.count, 0};
     for (const auto& [key, tally] : tallies_) {
-      if (key.first == kind.example.source.op && key.second->argument == target.argument)
+      if (key.first == kind.example.source.op && key.second->launch.plugin == target.launch.plugin)
         result.rate->trials += tally.rate.trials;
     }
     results.results.push_back(

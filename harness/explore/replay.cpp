@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "architecture/architectures.h"
 #include "baseline/leftovers.h"
 #include "baseline/store.h"
 #include "cases/read_case.h"
@@ -82,8 +83,14 @@ std::vector<Replay> from_case(const ReplayRequest& request) {
   return replays;
 }
 
-// Gives up the emulated CPU, and then the ISA, if this machine lacks them.
-Targets restored_targets(const Platform& recorded, TargetRequest request) {
+struct Restored {
+  Targets targets;
+  std::string why_not_its_architecture = {};
+};
+
+// Gives up the emulated CPU, and then the ISA, if this machine lacks them. Another architecture is
+// emulated even if it was real, and is given up last.
+Restored restored_targets(const Platform& recorded, TargetRequest request) {
   if (request.backends.empty()) {
     if (!is_backend_name(recorded.backend))
       reject("{} is no back end's name; choose one with --backend", in_quotes(recorded.backend));
@@ -106,20 +113,29 @@ Targets restored_targets(const Platform& recorded, TargetRequest request) {
     variants.threads = {std::clamp(std::atoi(fingerprint.get("threads").c_str()), 1, max_threads)};
   }
   if (given.cpus.empty() && !recorded.emulated_cpu.empty()) variants.cpus = {recorded.emulated_cpu};
+  const bool is_foreign =
+      fingerprint.get("device") == "cpu" && fingerprint.get("arch") != own_architecture().name;
+  if (const std::string model = model_like(recorded);
+      is_foreign && given.cpus.empty() && !model.empty())
+    variants.cpus = {model};
   if (given.gpus.empty() && fingerprint.get("emulated") == gpu_model_backend &&
       request.backends.size() == 1 && Path(request.backends.front()).stem() == gpu_model_backend)
     variants.gpus = {fingerprint.get("gpu")};
   if (given.isas.empty() && fingerprint.get("device") == "cpu" &&
       fingerprint.get("isa") != "generic")
     variants.isas = {fingerprint.get("isa")};
-  for (Words VariantRequest::*setting : {&VariantRequest::cpus, &VariantRequest::isas}) {
+  std::array settings = {&VariantRequest::cpus, &VariantRequest::isas};
+  if (is_foreign) std::ranges::reverse(settings);
+  std::string why_not;
+  for (const auto setting : settings) {
     try {
-      return find_targets(request);
-    } catch (const Unavailable&) {
+      return {find_targets(request)};
+    } catch (const Unavailable& missing) {
+      if (is_foreign && variants.cpus != given.cpus) why_not = missing.what();
       variants.*setting = given.*setting;
     }
   }
-  return find_targets(request);
+  return {find_targets(request), why_not};
 }
 
 SuitePointer suite_for(const Result& result, const Path& file, const ReplayRequest& request) {
@@ -138,10 +154,12 @@ void add_replays(std::vector<Replay>& replays, const Path& file, const ReplayReq
       continue;
     const SuitePointer suite = suite_for(result, file, request);
     const Platform& recorded = results.platforms.at(result.platform);
-    for (const Target& target : restored_targets(recorded, request.targets).usable) {
+    const Restored restored = restored_targets(recorded, request.targets);
+    for (const Target& target : restored.targets.usable) {
       Replay replay = {suite,   target, require_instance(result.id, *suite, target.platform),
                        {},      result, {},
                        recorded};
+      replay.why_not_its_architecture = restored.why_not_its_architecture;
       // The line that it was held to holds here too, on any hardware.
       if (result.stored &&
           (result.change == Change::worse || !result.stored->record.golden.empty())) {
@@ -165,6 +183,14 @@ std::vector<Replay> from_results(const ReplayRequest& request) {
 }
 
 }  // namespace
+
+std::string model_like(const Platform& recorded) {
+  if (!recorded.emulated_cpu.empty()) return recorded.emulated_cpu;
+  const Fingerprint& fingerprint = recorded.fingerprint;
+  const Architecture* architecture = find_architecture(fingerprint.get("arch"));
+  if (architecture == nullptr || architecture->emulator.model_like == nullptr) return "";
+  return architecture->emulator.model_like(fingerprint.get("cpu"), fingerprint.get("isa"));
+}
 
 std::vector<Replay> find_replays(const ReplayRequest& request) {
   std::error_code no_path;

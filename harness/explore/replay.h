@@ -26,9 +26,13 @@ struct Replay {
   std::optional<Platform> recorded_platform = {};
   int64_t predecessors_not_found = 0;
   std::shared_ptr<const Suite> project = {};  // holds the cases that ran before
+  std::string why_not_its_architecture = {};  // if that was given up unasked
 
   Job job() const { return {&target, instance, stored}; }
 };
+
+// The value of --cpu that comes nearest to a recorded platform, or "".
+std::string model_like(const Platform& recorded);
 
 // One for each failure of the source, back end and variant. Throws InputError or Unavailable.
 std::vector<Replay> find_replays(const ReplayRequest& request);

@@ -5,6 +5,7 @@
 #include <set>
 #include <ulpgate/matrix_units.hpp>
 
+#include "architecture/architectures.h"
 #include "cases/sweep.h"
 #include "schedule/flakiness.h"
 
@@ -26,6 +27,7 @@ Aspects aspects_of(const Target& target) {
           {Kind::isa, fingerprint.get("isa")},
           {Kind::cache_size, fingerprint.get("caches")},
           {Kind::cpu, fingerprint.get("cpu")},
+          {Kind::architecture, fingerprint.get("arch")},
           {Kind::gpu, fingerprint.get("gpu")},
           {Kind::version, target.platform.version},
           {Kind::variant, variant.empty() ? "default" : variant}};
@@ -43,7 +45,18 @@ std::set<Kind> differing(const Aspects& a, const Aspects& b) {
   return keys;
 }
 
+bool comes_with_an_architecture(Kind kind) {
+  return kind == Kind::isa || kind == Kind::cache_size || kind == Kind::cpu;
+}
+
 bool is_emulated(const Target& target) { return !target.launch.variant.cpu.empty(); }
+
+Words controls_of(const std::set<const Architecture*>& some) {
+  Words models;
+  for (const Architecture* architecture : some)
+    std::ranges::copy(architecture->emulator.controls, std::back_inserter(models));
+  return models;
+}
 
 // How a failure fared on variants that are all emulated, or all real.
 struct Variants {
@@ -67,6 +80,25 @@ class Investigation {
     } else if (failures > 0 || !by_predecessor()) {
       by_call();
     }
+  }
+
+  // The emulator itself may be what differs, so a real variant is never compared with an emulated
+  // one.
+  void by_variant() {
+    std::map<bool, Variants> by_emulation;
+    by_emulation[is_emulated(*job_.target)].failing = {aspects_of(*job_.target)};
+    for (const Target& target : alternatives()) {
+      const Verdict verdict = verdict_of({&target, job_.instance}, 1);
+      Variants& group = by_emulation[is_emulated(target)];
+      if (verdict != Verdict::skip)
+        (is_wrong(verdict) ? group.failing : group.passing).push_back(aspects_of(target));
+    }
+    for (const auto& [emulated, group] : by_emulation) blame_differences(group);
+    const Variants& real = by_emulation[false];
+    const Variants& emulated = by_emulation[true];
+    found_.follows_emulation =
+        (real.failing.empty() && !real.passing.empty() && emulated.passing.empty()) ||
+        (emulated.failing.empty() && !emulated.passing.empty() && real.passing.empty());
   }
 
  private:
@@ -197,12 +229,13 @@ class Investigation {
     return targets;
   }
 
-  // The hunt's own variants and, unasked, those with another thread count or ISA. Where one
-  // is emulated, two emulated CPUs of different cache sizes serve as controls.
+  // The hunt's own variants and, unasked, those with another thread count or ISA. Where one is
+  // emulated, two unlike emulated CPUs of each architecture in the hunt serve as controls.
   std::list<Target> alternatives() const {
     std::list<Target> targets;
     for (const Target* sibling : suspect_.siblings) targets.push_back(*sibling);
     const Variant& own = job_.target->launch.variant;
+    const Architecture& architecture = architecture_of_cpu(own.cpu);
     const auto add_neighbour = [&](int threads, const std::string& isa, const std::string& cpu) {
       Variant variant = own;
       std::tie(variant.threads, variant.isa, variant.cpu) = std::tie(threads, isa, cpu);
@@ -213,49 +246,44 @@ class Investigation {
     if (fingerprint.get("emulated") == gpu_model_backend)
       return with_other_gpus(std::move(targets));
     if (is_emulated(*job_.target) || std::ranges::any_of(targets, is_emulated)) {
-      for (const char* cpu : {"Haswell", "EPYC-Rome"}) {
+      std::set<const Architecture*> in_hunt = {&own_architecture(), &architecture};
+      for (const Target& target : targets)
+        in_hunt.insert(&architecture_of_cpu(target.launch.variant.cpu));
+      for (const std::string& cpu : controls_of(in_hunt)) {
         const auto emulates_it = [&](const Target& target) {
           return target.launch.variant.cpu == cpu;
         };
         if (!emulates_it(*job_.target) && std::ranges::none_of(targets, emulates_it))
-          add_neighbour(own.threads, own.isa, cpu);
+          add_neighbour(own.threads, &architecture_of_cpu(cpu) == &architecture ? own.isa : "",
+                        cpu);
       }
     }
     add_neighbour(own.threads == 1 ? 2 : 1, own.isa, own.cpu);
     // The best one too, since a higher ISA may be what mends it, as VNNI does saturating products.
     if (!own.isa.empty()) add_neighbour(own.threads, "", own.cpu);
-    for (const char* isa : {"avx2", "sse41"}) {
+    for (const std::string& isa : architecture.common_isas) {
       if (isa != fingerprint.get("isa")) add_neighbour(own.threads, isa, own.cpu);
     }
     return targets;
   }
 
-  // The emulator itself may be what differs, so a real variant is never compared with an emulated
-  // one.
-  void by_variant() {
-    std::map<bool, Variants> by_emulation;
-    by_emulation[is_emulated(*job_.target)].failing = {aspects_of(*job_.target)};
-    for (const Target& target : alternatives()) {
-      const Verdict verdict = verdict_of({&target, job_.instance}, 1);
-      Variants& group = by_emulation[is_emulated(target)];
-      if (verdict != Verdict::skip)
-        (is_wrong(verdict) ? group.failing : group.passing).push_back(aspects_of(target));
-    }
-    for (const auto& [emulated, group] : by_emulation) blame_differences(group);
-    const Variants& real = by_emulation[false];
-    const Variants& emulated = by_emulation[true];
-    found_.follows_emulation =
-        (real.failing.empty() && !real.passing.empty() && emulated.passing.empty()) ||
-        (emulated.failing.empty() && !emulated.passing.empty() && real.passing.empty());
-  }
-
-  void blame_differences(const Variants& variants) {
+  void blame_differences(Variants variants) {
     const std::vector<Aspects>& failing = variants.failing;
-    for (const Aspects& good : failing.empty() ? failing : variants.passing) {
+    if (failing.empty()) return;
+    // The architecture is the cause only if no ISA or CPU within it is, so those come first.
+    std::stable_partition(
+        variants.passing.begin(), variants.passing.end(), [&](const Aspects& good) {
+          return good.at(Kind::architecture) == failing.front().at(Kind::architecture);
+        });
+    for (const Aspects& good : variants.passing) {
       // Against the nearest variant that fails.
       const Aspects& bad = *std::ranges::min_element(
           failing, {}, [&](const Aspects& other) { return differing(other, good).size(); });
       std::set<Kind> keys = differing(bad, good);
+      if (keys.contains(Kind::architecture)) {
+        if (std::ranges::any_of(found_.causes, comes_with_an_architecture, &Cause::kind)) continue;
+        std::erase_if(keys, comes_with_an_architecture);
+      }
       // Of several that differ, one that takes more than one value among the failures is no cause.
       const auto varies = [&](Kind key) {
         return std::ranges::any_of(
@@ -289,6 +317,12 @@ RootCause find_root_cause(Executor& executor, const Suspect& suspect) {
   } catch (const std::exception&) {
     found.cut_short = true;
   }
+  return found;
+}
+
+RootCause compare_variants(Executor& executor, const Job& job) {
+  RootCause found;
+  Investigation(executor, {job, {}, {}, {}}, found).by_variant();
   return found;
 }
 

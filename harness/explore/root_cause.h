@@ -18,5 +18,8 @@ struct Suspect {
 
 // If it is interrupted or meets an error, it gives the causes so far.
 RootCause find_root_cause(Executor& executor, const Suspect& suspect);
+// Only what differs between variants, for a failure that comes on every call. It may be
+// interrupted.
+RootCause compare_variants(Executor& executor, const Job& job);
 
 }  // namespace ulpgate

@@ -33,7 +33,10 @@ void shrink_case(Executor& executor, Failure& failure, const AttemptOptions& opt
 
 void shrink_variant(Executor& executor, Failure& failure, const AttemptOptions& options) {
   const std::vector<std::function<void(Variant&)>> plainer = {
-      [](Variant& variant) { variant.cpu.clear(); },
+      // Another architecture has other kernels, with other faults.
+      [&](Variant& variant) {
+        if (!failure.target.launch.is_foreign()) variant.cpu.clear();
+      },
       [](Variant& variant) {
         variant = {
             .threads = variant.threads, .isa = variant.isa, .cpu = variant.cpu, .gpu = variant.gpu};

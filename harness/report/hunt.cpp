@@ -74,12 +74,16 @@ Words describe_root_cause(const Result& result) {
   Words lines;
   if (!found.shrunk_to.empty()) {
     lines.push_back("shrunk to " + found.shrunk_to);
-    if (!result.depends_on.empty())
-      lines.push_back((found.cut_short ? "may depend on " : "depends on ") +
-                      join(result.depends_on, ", "));
+    Words features = result.depends_on;
+    for (const Cause& cause : found.causes) std::erase(features, name_of(cause.kind));
+    if (!features.empty())
+      lines.push_back((found.cut_short ? "may depend on " : "depends on ") + join(features, ", "));
   }
   for (const Cause& cause : found.causes)
     lines.push_back("depends on " + describe(cause, found.ran_before));
+  if (contains(result.depends_on, name_of(Cause::Kind::architecture)) &&
+      contains(result.depends_on, name_of(Cause::Kind::version)))
+    lines.emplace_back("those two differ together, so either alone may be the cause");
   if (found.follows_emulation)
     lines.emplace_back(
         "every emulated CPU that was tried disagrees with the real one, so the emulator may be the "

@@ -4,12 +4,27 @@
 
 #include <algorithm>
 
+#include "architecture/architectures.h"
 #include "report/baselines.h"
 
 namespace ulpgate {
 namespace {
 
-std::string hint_for(const std::string& key, const Platform& recorded) {
+std::string arm_hint_for(const std::string& key, const Platform& recorded, const Platform& here) {
+  const std::string flag = "--cpu " + printable(shell_word(model_like(recorded)));
+  if (key == "arch") return fmt::format("; {} emulates it", flag);
+  if (key == "emulated" && !here.emulated_cpu.empty())
+    return fmt::format("; --cpu {} stands in for the real CPU", here.emulated_cpu);
+  if (key == "isa" && own_architecture().name == "aarch64" && here.emulated_cpu.empty())
+    return fmt::format("; {} emulates it", flag);
+  return "";
+}
+
+std::string hint_for(const std::string& key, const Platform& recorded, const Platform& here) {
+  // A GPU's results do not depend on its host.
+  if (recorded.fingerprint.get("device") == "gpu") return "";
+  if (recorded.fingerprint.get("arch") == "aarch64") return arm_hint_for(key, recorded, here);
+  if (here.fingerprint.get("arch") != "x86_64") return "";
   if (key == "oneDNN")
     return "; --backend \"$(scripts/onednn-plugin " + shell_word(recorded.version) +
            ")\" restores it";
@@ -31,7 +46,9 @@ Words not_restored(const Replay& replay) {
                       in_quotes(recorded->named_variant)));
     }
     for (const Difference& difference : differences(recorded->fingerprint, here.fingerprint))
-      notes.push_back(describe(difference) + hint_for(difference.key, *recorded));
+      notes.push_back(describe(difference) + hint_for(difference.key, *recorded, here));
+    if (const std::string& why = replay.why_not_its_architecture; !why.empty())
+      notes.push_back("emulation is not available: " + join(split(why, '\n'), "; "));
   }
   if (const int64_t lost = replay.predecessors_not_found; lost > 0) {
     notes.push_back(fmt::format(

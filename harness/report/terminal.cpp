@@ -34,6 +34,18 @@ bool is_notable(const Result& result) {
           result.message != Words{unguarded_line});
 }
 
+// Another architecture's library may lack all that was asked of it.
+Words idle_cpus(const Results& results) {
+  std::map<std::string, bool> ran_on;
+  for (const Result& result : results.results)
+    ran_on[results.platforms.at(result.platform).emulated_cpu] |= result.verdict != Verdict::skip;
+  Words idle;
+  for (const auto& [cpu, ran] : ran_on) {
+    if (!ran) idle.push_back(cpu.empty() ? "native" : printable(cpu));
+  }
+  return ran_on.size() > 1 ? idle : Words();
+}
+
 }  // namespace
 
 void TerminalReport::start(const Policy& policy, std::map<std::string, Platform> platforms,
@@ -213,6 +225,9 @@ void TerminalReport::finish(const Results& results) {
   if (unguarded_ > 0)
     console_.line(fmt::format("{}: {}", counted(unguarded_, "result"), unguarded_line));
   if (policy_.compared) summarise_baselines(results);
+  if (const Words idle = idle_cpus(results); !idle.empty() && !none_ran)
+    console_.line(console_.paint("WARNING", Colour::yellow) + "  nothing ran on --cpu " +
+                  join(idle, ","));
   const std::string outcome = interrupted ? console_.paint("INTERRUPTED", Colour::yellow)
                               : failing_ > 0 || fails_on_missing(results)
                                   ? console_.paint("FAILED", Colour::red)

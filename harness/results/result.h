@@ -30,7 +30,8 @@ struct Cause {
     cpu,
     version,
     variant,
-    gpu
+    gpu,
+    architecture
   };
 
   Kind kind;
@@ -40,9 +41,9 @@ struct Cause {
   std::string swept_name = {};
 };
 
-inline const Words cause_names = {"seed",  "call",    "earlier cases", "batch size",
-                                  "sweep", "threads", "isa",           "cache size",
-                                  "cpu",   "version", "variant",       "gpu"};
+inline const Words cause_names = {"seed",    "call", "earlier cases", "batch size", "sweep",
+                                  "threads", "isa",  "cache size",    "cpu",        "version",
+                                  "variant", "gpu",  "architecture"};
 
 inline const std::string& name_of(Cause::Kind kind) {
   return cause_names[static_cast<size_t>(kind)];

@@ -1,5 +1,6 @@
 #include "faulty/fault_injection.h"
 
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <bit>
@@ -26,7 +27,8 @@ const Fault triple_error("triple_error"), single_precision("single_precision");
 const Fault first_call_only("first_call_only"), rare_call("rare_call"), rare_input("rare_input"),
     large_batch("large_batch"), batch_variant("batch_variant"),
     many_rows_variant("many_rows_variant"), two_threads("two_threads"), small_cache("small_cache"),
-    old_isa("old_isa"), emulated("emulated"), wrong_last_output("wrong_last_output"),
+    old_isa("old_isa"), emulated("emulated"), unsigned_char("unsigned_char"),
+    long_vectors("long_vectors"), wrong_last_output("wrong_last_output"),
     stale_buffer("stale_buffer");
 
 Work compute(const Call& call, const Math& math, bool in_f64) {
@@ -64,6 +66,10 @@ bool is_emulated() {
   return name.starts_with("qemu");
 }
 
+bool has_long_sve_vectors() {
+  return (std::max(prctl(PR_SVE_GET_VL), 0) & PR_SVE_VL_LEN_MASK) > 32;
+}
+
 // Whether one of the faults that need the right circumstances strikes now.
 bool strikes(Work& work, const Array& output, const Circumstances& now) {
   const Array& input = work[work.call.inputs().front().name()];
@@ -74,7 +80,8 @@ bool strikes(Work& work, const Array& output, const Circumstances& now) {
          (large_batch && !output.shape.empty() && output.shape[0] > 8) ||
          (two_threads && now.threads > 1) || (old_isa && now.isa == "sse41") ||
          (small_cache && sysconf(_SC_LEVEL2_CACHE_SIZE) < (1 << 20)) ||
-         (emulated && is_emulated()) ||
+         (emulated && is_emulated()) || (long_vectors && has_long_sve_vectors()) ||
+         (unsigned_char && std::is_unsigned_v<char>) ||
          (wrong_last_output && &output == &work[work.call.outputs().back().name()]) ||
          (stale_buffer && now.largest_earlier_output > output.count());
 }
