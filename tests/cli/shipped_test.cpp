@@ -37,6 +37,12 @@ const std::vector<KnownBug> known_bugs = {
     {"conv_transpose/padded-batch-stride", ">=3,<=3.13.4", "into the gaps"},
     {"conv_transpose/scratchpad-overrun", "<=3.13.4", "scratch buffer"},
     {"reduce_max/of-nothing", "<=3.13.4", "expected -inf"},
+    {"matmul/empty-sum-into-gaps", "<=3.13.4", ""},
+    {"tanh/post-op-on-one-axis", "<3", "still hold the poison"},
+    {"matmul/one-transposed-row", "<3", "could not execute"},
+    {"layer_norm_grad/padded-output", "<=3.13.4", "into the gaps"},
+    {"tanh/sum-post-op", "<3", "outside the rounding budget"},
+    {"average_pool/sum-post-op", "<3", "outside the rounding budget"},
     {"special/relu-of-nan", "<=3.13.4", "expected nan"},
     {"special/exp-of-nan", "<=3.13.4", "expected nan"},
     {"special/max-pool-of-minus-infinity", "<=3.13.4", "expected -inf"},
@@ -87,7 +93,7 @@ TEST_CASE("the shipped cases pass on the real libraries") {
 }
 
 // Its kernels for these types differ from ISA to ISA, and those of AVX2 have been examined.
-TEST_CASE("the quantised cases pass on oneDNN with AVX2") {
+TEST_CASE("the quantised cases pass on oneDNN with AVX2", "[x86]") {
   const Project project;
   const Ran ran =
       project.run("ulpgate run --backend onednn --isa avx2 " + cases + "/quantized.json");
@@ -103,7 +109,7 @@ TEST_CASE("the quantised cases pass on oneDNN with AVX2") {
     CHECK(ran.verdict(id) == "pass");
 }
 
-TEST_CASE("each known bug of oneDNN is caught, by name, on the versions that have it") {
+TEST_CASE("each known bug of oneDNN is caught, by name, on the versions that have it", "[x86]") {
   const Project project;
   std::string command = "ulpgate run --backend onednn --isa avx2 --baselines none " + cases;
   for (const KnownBug& bug : known_bugs) command += " --filter " + bug.name;
@@ -118,7 +124,7 @@ TEST_CASE("each known bug of oneDNN is caught, by name, on the versions that hav
   }
 }
 
-TEST_CASE("each known bug of some CPUs is caught, by name, if this is one of them") {
+TEST_CASE("each known bug of some CPUs is caught, by name, if this is one of them", "[x86]") {
   for (const BugOfSomeCpus& bug : bugs_of_some_cpus) {
     const Project project;
     const Ran ran = project.run("ulpgate run --baselines none " + bug.flags + " --filter " +
@@ -130,7 +136,7 @@ TEST_CASE("each known bug of some CPUs is caught, by name, if this is one of the
   }
 }
 
-TEST_CASE("oneDNN's sum stagnates in the four lanes of SSE4.1") {
+TEST_CASE("oneDNN's sum stagnates in the four lanes of SSE4.1", "[x86]") {
   const Ran ran = Project().run(
       "ulpgate run --backend onednn --isa sse41 --filter hostile/stagnating-sum " + cases);
   CHECK(ran.verdict("hostile/stagnating-sum") == "xfail");
