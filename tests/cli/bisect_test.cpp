@@ -76,7 +76,8 @@ TEST_CASE("repro takes a folder of bundles or of results") {
 
 TEST_CASE("a plugin that names no ISA runs under a lower one") {
   const Repository project(matmul_case("m"));
-  CHECK(project.run("ulpgate run --isa sse41").of("m").platform == "evolving-x86_64-sse41");
+  CHECK_THAT(project.run("ulpgate run --isa " + lowest_isa()).of("m").platform,
+             says("64-" + lowest_isa()));
 }
 
 }  // namespace

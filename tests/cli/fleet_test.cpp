@@ -57,7 +57,8 @@ class Fleet : public Repository {
   void reset() const { must("git reset -q --hard && git clean -qfd"); }
 };
 
-TEST_CASE_METHOD(Fleet, "one folder gates two machines through a project's history", "[qemu]") {
+TEST_CASE_METHOD(Fleet, "one folder gates two machines through a project's history",
+                 "[qemu][x86]") {
   record();
   check_green();
   CHECK(must("grep -c '\"id\"' " + file) == "4\n");
@@ -127,7 +128,7 @@ TEST_CASE_METHOD(Fleet, "one folder gates two machines through a project's histo
   CHECK_THAT(read(file), says("faster"));
 }
 
-TEST_CASE_METHOD(Fleet, "a machine that it has not met is green, and says so", "[qemu]") {
+TEST_CASE_METHOD(Fleet, "a machine that it has not met is green, and says so", "[qemu][x86]") {
   must("ulpgate baseline update" + haswell);
   commit("record");
   for (const char* fault : {"loss 3", "deleted 1"}) {

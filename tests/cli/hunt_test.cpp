@@ -32,7 +32,7 @@ TEST_CASE("a failure is attributed to its cause, and its repro line fails again"
               "--seeds 10", "flaky", "earlier cases");
 }
 
-TEST_CASE("a failure is attributed to the cache size of an emulated CPU", "[qemu]") {
+TEST_CASE("a failure is attributed to the cache size of an emulated CPU", "[qemu][x86]") {
   check_cause(matmul_case("m", planted("small_cache"), "1"),
               "--seeds 3 --jobs 1 --cpu Haswell,EPYC-Rome", "fail", "cache size");
 }
@@ -79,7 +79,7 @@ TEST_CASE("generated failures of one kind are merged and shrunk") {
   CHECK(project.shell(ran.results[0].repro).status == 1);
 }
 
-TEST_CASE("variants are grouped by their bits", "[qemu]") {
+TEST_CASE("variants are grouped by their bits") {
   const Project project(matmul_case("m"));
   project.write("ulpgate.json", R"({"defaults": {"backend": "faulty"}, "variants": {
       "other": {"launcher": ["env", "ULPGATE_FAULT=batch_variant"]}, "coarse": {"environment": {"ULPGATE_FAULT": "triple_error"}},
@@ -92,6 +92,11 @@ TEST_CASE("variants are grouped by their bits", "[qemu]") {
   CHECK(project.shell("ulpgate run --variant lost").status == 3);
   CHECK(project.shell("ulpgate run --variant misspelt --backend onednn").status == 3);
   CHECK(project.shell("ulpgate run --variant absent").status == 2);
+}
+
+TEST_CASE("an unknown CPU is bad input, and a missing emulator or ISA is not", "[qemu][x86]") {
+  const Project project(matmul_case("m"));
+  project.write("ulpgate.json", R"({"defaults": {"backend": "faulty"}})");
   CHECK(project.shell("ulpgate run --cpu NoSuchModel").status == 2);
   CHECK(
       project.shell("PATH=$(dirname \"$(command -v ulpgate)\") ulpgate run --cpu Haswell").status ==

@@ -161,13 +161,14 @@ TEST_CASE("errors are kept by output, and each is compared with the baseline") {
 
 TEST_CASE("a masked load at the end of an input passes under emulation", "[qemu]") {
   const Project project(sum);
-  CHECK(project.run("ulpgate run --cpu Haswell --backend " + test_plugin("threaded"))
+  CHECK(project.run("ulpgate run --cpu " + emulated_cpu() + " --backend " + test_plugin("threaded"))
             .verdict("sum") == "pass");
 }
 
 TEST_CASE("what fails on every emulated CPU is not blamed on a cache size", "[qemu]") {
   const Project project(matmul_case("m", planted("emulated"), "1"));
-  const Ran ran = project.run("ulpgate hunt --backend faulty --cpu native,Haswell --seeds 1");
+  const Ran ran =
+      project.run("ulpgate hunt --backend faulty --seeds 1 --cpu native," + emulated_cpu());
   CHECK(ran.of("m").depends_on.empty());
   CHECK_THAT(ran.message("m"), says("the emulator may be the cause"));
 }

@@ -95,7 +95,7 @@ TEST_CASE("a hunt generates quantised cases, and finds only what is planted") {
   CHECK_THAT(ran.output, says("a zero point of"));
 }
 
-TEST_CASE("a hunt under a lower ISA tries the best one too") {
+TEST_CASE("a hunt under a lower ISA tries the best one too", "[x86]") {
   const Project project(matmul_case("m", planted("old_isa")));
   const Ran ran = project.run("ulpgate hunt --backend faulty --isa sse41 --seeds 2");
   CHECK(ran.of("m").depends_on == Words{"isa"});

@@ -6,10 +6,11 @@ namespace {
 
 TEST_CASE("a results file restores the variant, and gives the same wrong bits") {
   const Project project(matmul_case("m", planted("two_threads")) + "," + matmul_case("sound"));
-  project.shell("ulpgate run --backend faulty --threads 3 --isa sse41 --json ci.json; rm -r cases");
+  project.shell("ulpgate run --backend faulty --threads 3 --isa " + lowest_isa() +
+                " --json ci.json; rm -r cases");
   const Ran ran = project.run("ulpgate repro ci.json");
   CHECK(ran.status == 1);
-  CHECK_THAT(ran.of("m").platform, says("sse41-t3"));
+  CHECK_THAT(ran.of("m").platform, says(lowest_isa() + "-t3"));
   CHECK_THAT(ran.output, says("the inputs are the same bits") && says("with the same wrong bits") &&
                              !says("not restored"));
   const Ran other = project.shell("ulpgate repro ci.json --threads 1");

@@ -83,8 +83,8 @@ TEST_CASE("a run in which everything is skipped has run nothing") {
 
 TEST_CASE("a requested ISA takes effect, or the status is 3") {
   const Project project(matmul_case("m"));
-  CHECK_THAT(project.run("ulpgate run --backend onednn --isa sse41").of("m").platform,
-             says("sse41"));
+  CHECK_THAT(project.run("ulpgate run --backend onednn --isa " + lowest_isa()).of("m").platform,
+             says(lowest_isa()));
   CHECK(project.shell("ulpgate run --backend onednn --isa avx10_2_amx").status == 3);
 }
 

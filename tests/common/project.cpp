@@ -7,6 +7,8 @@
 #include <array>
 #include <cstdio>
 
+#include "architecture/architectures.h"
+
 namespace ulpgate::test {
 
 namespace fs = std::filesystem;
@@ -17,6 +19,9 @@ Path build_folder() { return ULPGATE_BUILD_DIR; }
 std::string test_plugin(const std::string& name) {
   return shell_word((build_folder() / "tests/plugins" / (name + ".so")).string());
 }
+
+std::string lowest_isa() { return own_architecture().isas.front().name; }
+std::string emulated_cpu() { return own_architecture().name == "aarch64" ? "a64fx" : "Haswell"; }
 
 const Result& Ran::of(const std::string& name) const {
   const auto named = [&](const Result& result) {

@@ -9,6 +9,9 @@ Path source_folder();
 Path build_folder();
 // One of tests/plugins, as a shell word.
 std::string test_plugin(const std::string& name);
+// Of this architecture. Every CPU has the ISA, and the emulated CPU has masked loads.
+std::string lowest_isa();
+std::string emulated_cpu();
 
 struct Ran {
   int status;

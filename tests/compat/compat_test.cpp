@@ -1,6 +1,7 @@
 // What users built and stored with the first release works in this one. Keep this test for good.
 #include <nlohmann/json.hpp>
 
+#include "architecture/architectures.h"
 #include "baseline/baseline_text.h"
 #include "baseline/store.h"
 #include "common/catch.h"
@@ -20,12 +21,16 @@ class Released : public Project {
 };
 
 const std::string baseline = "baselines/released-x86_64-generic/kernels.json";
+// On Arm the default folder is another, but what x86 recorded must serve there too.
+const std::string kernels = own_architecture().name == "x86_64"
+                                ? "cases/kernels.json"
+                                : "cases/kernels.json --platform released-x86_64-generic";
 
 TEST_CASE(
     "its plugin gives its baseline's bits, and its lines are judged in full until an update") {
   const Released project;
   const std::string before = project.read(baseline);
-  const Ran ran = project.run("ulpgate run cases/kernels.json --strict");
+  const Ran ran = project.run("ulpgate run --strict " + kernels);
   INFO(ran.output);
   CHECK(ran.status == 0);
   CHECK(ran.count(Verdict::pass) == 7);
@@ -36,10 +41,10 @@ TEST_CASE(
   CHECK(project.shell("ulpgate baseline prune").status == 0);
   CHECK(project.read(baseline) == before);
 
-  CHECK(project.shell("ulpgate baseline update cases/kernels.json").status == 0);
+  CHECK(project.shell("ulpgate baseline update " + kernels).status == 0);
   // This machine has the bits of the one that recorded them, so the two share each line.
   CHECK(project.shell(R"(grep -c '"id"' )" + baseline).output == "8\n");
-  CHECK(std::ranges::count(project.run("ulpgate run cases/kernels.json --strict").results, true,
+  CHECK(std::ranges::count(project.run("ulpgate run --strict " + kernels).results, true,
                            &Result::reused) == 7);
 }
 

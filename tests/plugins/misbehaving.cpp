@@ -1,6 +1,5 @@
 // A few sound kernels, which misbehave as the variable MISBEHAVE says. Most of that is in `add`.
 #include <unistd.h>
-#include <xmmintrin.h>
 
 #include <cfenv>
 #include <cmath>
@@ -11,6 +10,8 @@
 #include <map>
 #include <memory>
 #include <ulpgate/plugin.hpp>
+
+#include "flush_to_zero.h"
 
 namespace {
 
@@ -79,7 +80,7 @@ void after_computing(const Call& call) {
     std::memcpy(call.output().data(), first->second.data(), bytes);
   }
   if (does("rounding_mode")) std::fesetround(FE_TOWARDZERO);
-  if (does("flush_to_zero")) _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+  if (does("flush_to_zero")) flush_to_zero();
 }
 
 Kernel plan_add(const Call& problem) {

@@ -1,10 +1,14 @@
 // Kernels as optimised libraries write them: a relu whose threads all use the host at once, a tanh
-// whose OpenMP threads leave flush-to-zero on, and an add with masked AVX2 loads.
-#include <immintrin.h>
-
+// whose OpenMP threads leave flush-to-zero on, and an add with masked loads, of AVX2 or SVE.
 #include <atomic>
 #include <thread>
 #include <ulpgate/plugin.hpp>
+
+#include "flush_to_zero.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 // NOLINTNEXTLINE(readability-identifier-naming): what `#pragma omp parallel` compiles to.
 extern "C" void GOMP_parallel(void (*work)(void*), void* data, unsigned threads, unsigned flags);
@@ -32,13 +36,14 @@ void hyperbolic_tangent(const Call& call) {
   caller = std::this_thread::get_id();
   GOMP_parallel(
       [](void*) {
-        if (std::this_thread::get_id() != caller) _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+        if (std::this_thread::get_id() != caller) flush_to_zero();
       },
       nullptr, 0, 0);
   for (int64_t i = 0; i < call.output().count(); ++i)
     call.output().data<float>()[i] = std::tanh(call.input("x").data<float>()[i]);
 }
 
+#ifdef __x86_64__
 [[gnu::target("avx2")]] void masked_add(const Call& call) {
   for (int i = 0; i < call.output().count(); i += 3) {
     const __m256i mask =
@@ -49,6 +54,23 @@ void hyperbolic_tangent(const Call& call) {
     _mm256_maskstore_ps(call.output().data<float>() + i, mask, sum);
   }
 }
+#else
+void masked_add(const Call& call) {
+  for (int64_t i = 0; i < call.output().count(); i += 3) {
+    asm volatile(
+        ".arch_extension sve\n"
+        "whilelt p0.s, xzr, %3\n"
+        "ld1w z0.s, p0/z, [%0]\n"
+        "ld1w z1.s, p0/z, [%1]\n"
+        "fadd z0.s, z0.s, z1.s\n"
+        "st1w z0.s, p0, [%2]"
+        :
+        : "r"(call.input("a").data<float>() + i), "r"(call.input("b").data<float>() + i),
+          "r"(call.output().data<float>() + i), "r"(std::min<int64_t>(3, call.output().count() - i))
+        : "v0", "v1", "cc", "memory");
+  }
+}
+#endif
 
 }  // namespace
 
