@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs what is missing and builds. The other scripts source this; all of it prints to stderr.
+# Installs what is missing and builds. The other scripts source this; all but `step` prints to stderr.
 #
 #   ULPGATE_PACKAGES   conda or apt (default: conda on x86, if micromamba, mamba or conda is on PATH)
 #   ULPGATE_BUILD      the build folder (default: build, in the checkout)
@@ -26,6 +26,8 @@ fail() {
   echo "$1" >&2
   exit "${2:-3}"
 }
+
+step() { echo "== $1 (at $SECONDS s)"; }
 
 apt_install() {
   local package missing=() as_root=()

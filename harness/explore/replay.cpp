@@ -112,12 +112,10 @@ Restored restored_targets(const Platform& recorded, TargetRequest request) {
     // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): no number means one thread.
     variants.threads = {std::clamp(std::atoi(fingerprint.get("threads").c_str()), 1, max_threads)};
   }
-  if (given.cpus.empty() && !recorded.emulated_cpu.empty()) variants.cpus = {recorded.emulated_cpu};
   const bool is_foreign =
       fingerprint.get("device") == "cpu" && fingerprint.get("arch") != own_architecture().name;
-  if (const std::string model = model_like(recorded);
-      is_foreign && given.cpus.empty() && !model.empty())
-    variants.cpus = {model};
+  const std::string model = is_foreign ? model_like(recorded) : recorded.emulated_cpu;
+  if (given.cpus.empty() && !model.empty()) variants.cpus = {model};
   if (given.gpus.empty() && fingerprint.get("emulated") == gpu_model_backend &&
       request.backends.size() == 1 && Path(request.backends.front()).stem() == gpu_model_backend)
     variants.gpus = {fingerprint.get("gpu")};

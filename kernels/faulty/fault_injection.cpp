@@ -1,6 +1,5 @@
 #include "faulty/fault_injection.h"
 
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <bit>
@@ -8,6 +7,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "architecture/aarch64.h"
 #include "common/types.h"
 #include "faulty/storage.h"
 
@@ -66,10 +66,6 @@ bool is_emulated() {
   return name.starts_with("qemu");
 }
 
-bool has_long_sve_vectors() {
-  return (std::max(prctl(PR_SVE_GET_VL), 0) & PR_SVE_VL_LEN_MASK) > 32;
-}
-
 // Whether one of the faults that need the right circumstances strikes now.
 bool strikes(Work& work, const Array& output, const Circumstances& now) {
   const Array& input = work[work.call.inputs().front().name()];
@@ -80,7 +76,7 @@ bool strikes(Work& work, const Array& output, const Circumstances& now) {
          (large_batch && !output.shape.empty() && output.shape[0] > 8) ||
          (two_threads && now.threads > 1) || (old_isa && now.isa == "sse41") ||
          (small_cache && sysconf(_SC_LEVEL2_CACHE_SIZE) < (1 << 20)) ||
-         (emulated && is_emulated()) || (long_vectors && has_long_sve_vectors()) ||
+         (emulated && is_emulated()) || (long_vectors && aarch64::sve_bytes() > 32) ||
          (unsigned_char && std::is_unsigned_v<char>) ||
          (wrong_last_output && &output == &work[work.call.outputs().back().name()]) ||
          (stale_buffer && now.largest_earlier_output > output.count());
