@@ -25,7 +25,9 @@ add_dependencies(ulpgate-scoreboard ulpgate-worker ulpgate_faulty ulpgate_fused 
 
 add_executable(ulpgate-kernel-alone EXCLUDE_FROM_ALL speed/kernel_alone.cpp)
 target_link_libraries(ulpgate-kernel-alone PRIVATE ulpgate_core)
-add_dependencies(ulpgate-kernel-alone ulpgate ulpgate_onednn)
+# oneDNN has no fused add + RMSNorm, so that workload runs the kernel that `ulpgate init` writes.
+ulpgate_plugin(starter lib/ulpgate/benchmarks EXCLUDE_FROM_ALL ../harness/cli/starter/kernels.cpp)
+add_dependencies(ulpgate-kernel-alone ulpgate ulpgate_onednn ulpgate_starter)
 
 add_dependencies(tests ulpgate-gemm-benchmark ulpgate-types-benchmark ulpgate-formulas-benchmark
   ulpgate-gpu-model-benchmark ulpgate-kernel-alone ulpgate-scoreboard)

@@ -17,14 +17,18 @@ class Target(NamedTuple):
     """The most CPU time that ulpgate should take, as a share of a peer's."""
 
     peer: str
-    first_run: float
-    unchanged_run: float
+    first_run: float | None = None
+    unchanged_run: float | None = None
 
 
 TARGETS = {
-    "matmul-2048": Target("warm PyTorch", 1.6, 0.4),
-    "resnet50": Target("warm PyTorch", 1.0, 0.3),
-    "gelu-64m": Target("warm PyTorch", 0.4, 0.22),
+    "attention": Target("warm PyTorch", 2.0, 0.6),
+    "rows": Target("warm PyTorch", 0.6, 0.18),
+    "add-rmsnorm": Target("warm PyTorch", 1.0, 0.2),
+    "matmul-2048": Target("warm PyTorch", 1.4, 0.34),
+    "int8-2048": Target("warm PyTorch"),
+    "resnet50": Target("warm PyTorch", 0.8, 0.25),
+    "gelu-64m": Target("warm PyTorch", 0.3, 0.12),
     "small-1000": Target("pytest", 0.2, 0.12),
     "one-tiny": Target("pytest", 0.015, 0.015),
 }
@@ -59,14 +63,17 @@ def in_turn(contenders: dict[str, Callable[[], Cost]], rounds: int) -> dict[str,
 def medians(programs: Path, workload: str, rounds: int, folder: str) -> dict[str, Cost]:
     cases = str(HERE / "workloads" / f"{workload}.json")
     ulpgate = str(programs / "ulpgate")
-    flags = [cases, "--backend", "onednn", "--baselines"]
+    starter = programs.parent / "lib/ulpgate/benchmarks/starter.so"
+    backend = str(starter) if workload == "add-rmsnorm" else "onednn"
+    flags = [cases, "--backend", backend, "--baselines"]
+    alone = [str(programs / "ulpgate-kernel-alone"), cases, backend]
     whole([ulpgate, "baseline", "update", *flags, folder], "added")
     contenders: dict[str, Callable[[], Cost]] = {
         "first run": lambda: whole([ulpgate, "run", *flags, f"{folder}/none"], " new"),
         "unchanged run": lambda: whole([ulpgate, "run", *flags, folder, "--strict"], " same"),
         "warm PyTorch": lambda: self_timed([sys.executable, str(HERE / "torch_check.py"), cases]),
         "pytest": lambda: under_pytest(cases),
-        "kernel alone": lambda: self_timed([str(programs / "ulpgate-kernel-alone"), cases]),
+        "kernel alone": lambda: self_timed(alone),
     }
     return in_turn(contenders, rounds)
 
@@ -107,9 +114,10 @@ def print_ratios(results: dict[str, dict[str, Cost]]) -> None:
         peer, *limits = TARGETS[workload]
         for run, limit in zip(("first run", "unchanged run"), limits, strict=True):
             cpu, wall, memory = (a / b for a, b in zip(costs[run], costs[peer], strict=True))
+            target = f"{limit}{', missed' if cpu > limit else ''}" if limit else ""
             print(
                 f"| {workload} | {run} | {peer} | {cpu:.3g} "
-                f"| {limit}{', missed' if cpu > limit else ''} | {wall:.2g} | {memory:.2g} "
+                f"| {target} | {wall:.2g} | {memory:.2g} "
                 f"| {costs[run].cpu / costs['kernel alone'].cpu:.1f} |"
             )
 

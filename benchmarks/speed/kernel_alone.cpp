@@ -1,5 +1,5 @@
-// ulpgate-kernel-alone CASES: the floor under any check. It prints the CPU and wall seconds that
-// oneDNN takes in this process to create each case's primitive and call it once, on warm memory.
+// ulpgate-kernel-alone CASES BACKEND: the floor under any check. It prints the CPU and wall seconds
+// that the back end takes in this process to prepare each case and call it once, on warm memory.
 #include <fmt/format.h>
 
 #include <chrono>
@@ -26,10 +26,10 @@ struct Stopwatch {
   }
 };
 
-void measure(const Path& cases) {
+void measure(const Path& cases, const std::string& backend) {
   Selection selection;
   selection.paths = {cases};
-  selection.targets.backends = {"onednn"};
+  selection.targets.backends = {backend};
   const Plan plan(selection);
   Launch launch = plan.targets().usable.front().launch;
   launch.in_process = true;
@@ -50,6 +50,6 @@ void measure(const Path& cases) {
 }  // namespace ulpgate
 
 int main(int argc, char** argv) {
-  if (argc != 2) return 2;
-  ulpgate::measure(argv[1]);
+  if (argc != 3) return 2;
+  ulpgate::measure(argv[1], argv[2]);
 }
