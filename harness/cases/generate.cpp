@@ -11,12 +11,10 @@
 namespace ulpgate {
 namespace {
 
-using Kind = Fill::Kind;
-
 const std::vector<Fill> hard_fills = {
-    {Kind::uniform, 0, 1},   {Kind::normal, 0, 0.01}, {Kind::normal, 0, 4},
-    {Kind::normal, 0, 40},   {Kind::normal, 100, 1},  {Kind::normal, 1, 0.01},
-    {Kind::lognormal, 0, 2}, {Kind::integers, -3, 3}, {Kind::constant, 0.1, 0}};
+    {Fill::Kind::uniform, 0, 1},   {Fill::Kind::normal, 0, 0.01}, {Fill::Kind::normal, 0, 4},
+    {Fill::Kind::normal, 0, 40},   {Fill::Kind::normal, 100, 1},  {Fill::Kind::normal, 1, 0.01},
+    {Fill::Kind::lognormal, 0, 2}, {Fill::Kind::integers, -3, 3}, {Fill::Kind::constant, 0.1, 0}};
 
 // Padding hides a run of keys at either end: sometimes a whole block, or all of them.
 Tensor padding_mask(CaseRng& rng, const Shape& shape) {
@@ -30,7 +28,7 @@ Tensor padding_mask(CaseRng& rng, const Shape& shape) {
 }
 
 void draw_fills(CaseRng& rng, const Op& op, const Variety& variety, Case& result) {
-  const Fill shared = variety.special_values && rng.one_in(8) ? Fill{Kind::special, 0.01, 0}
+  const Fill shared = variety.special_values && rng.one_in(8) ? Fill{Fill::Kind::special, 0.01, 0}
                       : variety.hard_fills && !rng.one_in(3)  ? rng.pick(hard_fills)
                                                               : Fill();
   for (auto& [name, input] : result.inputs) {
@@ -38,7 +36,7 @@ void draw_fills(CaseRng& rng, const Op& op, const Variety& variety, Case& result
     if (kind == InputSpec::Kind::mask && !rng.one_in(3)) {
       input.data = padding_mask(rng, *input.shape);
     } else if (kind == InputSpec::Kind::positive) {
-      input.fill = {Kind::lognormal, 0, 1};
+      input.fill = {Fill::Kind::lognormal, 0, 1};
     } else if (kind == InputSpec::Kind::real && shared != Fill() &&
                (name == op.inputs.front().name || rng.one_in(2))) {
       input.fill = shared;

@@ -8,8 +8,6 @@
 namespace ulpgate {
 namespace {
 
-using Kind = Fill::Kind;
-
 InputSpec::Kind kind_of(const Problem& problem, const std::string& input) {
   const Op* op = signature_of(problem);
   return op != nullptr ? op->kind_of(input) : InputSpec::Kind::real;
@@ -18,8 +16,8 @@ InputSpec::Kind kind_of(const Problem& problem, const std::string& input) {
 // All of a narrow type, and of a wider one as much as 8 bits hold, so that sums do not overflow.
 Fill any_integer(DType dtype) {
   const TypeInfo& type = info_of(dtype);
-  return type.bits <= 8 ? Fill{Kind::integers, type.lowest, type.largest}
-                        : Fill{Kind::integers, INT8_MIN, INT8_MAX};
+  return type.bits <= 8 ? Fill{Fill::Kind::integers, type.lowest, type.largest}
+                        : Fill{Fill::Kind::integers, INT8_MIN, INT8_MAX};
 }
 
 // Brings an input's default values near 1, and an output's typical answer well into its range.
@@ -28,17 +26,17 @@ Fill any_scale(const Problem& problem, const Parameter& use) {
   double middle = type.is_integer() ? 2 / any_integer(use.owner.dtype).second : 1;
   if (use.of_output)
     middle = 6 * std::sqrt(std::max(terms_of(problem), 1.0)) / std::min(type.largest, 448.0);
-  return {Kind::uniform, middle / 2, 2 * middle};
+  return {Fill::Kind::uniform, middle / 2, 2 * middle};
 }
 
 Fill any_zero_point(const TypeInfo& of_owner, const TypeInfo& own) {
-  if (!of_owner.is_integer()) return {Kind::constant, 0, 0};
+  if (!of_owner.is_integer()) return {Fill::Kind::constant, 0, 0};
   const double half = std::min((of_owner.largest - of_owner.lowest + 1) / 2, 128.0);
   const double middle = of_owner.has_sign() ? 0 : half;
   const auto within = [&](double value) {
     return std::clamp(std::trunc(value), own.lowest, own.largest);
   };
-  return {Kind::integers, within(middle - half / 4), within(middle + half / 4)};
+  return {Fill::Kind::integers, within(middle - half / 4), within(middle + half / 4)};
 }
 
 // The values that a tensor is sure to have, or that bound its fill: both ends and their neighbours.
@@ -46,8 +44,8 @@ Fill any_zero_point(const TypeInfo& of_owner, const TypeInfo& own) {
 std::optional<std::vector<double>> telling_values(const TensorSpec& spec, const Fill& fallback) {
   if (spec.data) return spec.data->load(0, spec.data->count());
   const Fill fill = spec.fill.value_or(fallback);
-  if (fill.kind == Kind::constant) return std::vector{fill.first};
-  if (fill.kind != Kind::integers) return std::nullopt;
+  if (fill.kind == Fill::Kind::constant) return std::vector{fill.first};
+  if (fill.kind != Fill::Kind::integers) return std::nullopt;
   return std::vector{fill.first, std::min(fill.first + 1, fill.second),
                      std::max(fill.first, fill.second - 1), fill.second};
 }
@@ -83,7 +81,7 @@ void check_lengths(const std::optional<std::vector<double>>& lengths, const std:
 Fill any_length(const Problem& problem, DType dtype) {
   const double longest =
       std::min(static_cast<double>(AttentionLayout(problem).keys()), info_of(dtype).largest);
-  return {Kind::integers, std::min(1.0, longest), longest};
+  return {Fill::Kind::integers, std::min(1.0, longest), longest};
 }
 
 void check_zero_point(const std::optional<std::vector<double>>& values, const std::string& name,
@@ -101,7 +99,7 @@ void check_zero_point(const std::optional<std::vector<double>>& values, const st
 void check_scale(const TensorSpec& spec, const Fill& fill, const std::string& name, DType dtype,
                  const Parameter& use) {
   const std::string subject = fmt::format("{}, the scale of {},", name, printable(use.owner_name));
-  const bool is_range = !spec.data && fill.kind == Kind::uniform;
+  const bool is_range = !spec.data && fill.kind == Fill::Kind::uniform;
   for (const double value : is_range ? std::vector{std::max(-fill.first, fill.second)}
                                      : telling_values(spec, fill).value_or(std::vector<double>())) {
     const double held = round_to(dtype, value);
@@ -129,7 +127,7 @@ void check_fit(const TensorSpec& spec, const std::string& name, DType dtype) {
       reject("{} is given the value {}; it must fit {}", name, value, describe_range(dtype));
   };
   const TypeInfo& type = info_of(dtype);
-  if (spec.fill && spec.fill->kind == Kind::uniform && type.is_integer()) {
+  if (spec.fill && spec.fill->kind == Fill::Kind::uniform && type.is_integer()) {
     for (const double end : {spec.fill->first, spec.fill->second})
       require(end, end >= type.lowest && end <= type.largest);
   }
@@ -145,21 +143,21 @@ Fill default_fill(const Problem& problem, const std::string& input) {
   const DType dtype = problem.inputs.at(input).dtype;
   const InputSpec::Kind kind = kind_of(problem, input);
   if (kind == InputSpec::Kind::labels)
-    return {Kind::integers, 0, static_cast<double>(problem.shape("x")[1] - 1)};
+    return {Fill::Kind::integers, 0, static_cast<double>(problem.shape("x")[1] - 1)};
   if (kind == InputSpec::Kind::lengths) return any_length(problem, dtype);
   if (const std::vector<Parameter> uses = uses_as_parameter(problem, input); !uses.empty()) {
     const Parameter& use = uses.front();
     if (!use.is_scale) return any_zero_point(info_of(use.owner.dtype), info_of(dtype));
     if (!is_integer(dtype)) return any_scale(problem, use);
-    return {Kind::integers, 1, any_integer(dtype).second};
+    return {Fill::Kind::integers, 1, any_integer(dtype).second};
   }
   if (problem.formula && is_integer(dtype)) {
     if (const std::optional<int64_t> size = index_inputs(problem)[input].size)
-      return {Kind::integers, 0,
+      return {Fill::Kind::integers, 0,
               std::clamp(static_cast<double>(*size - 1), 0.0, info_of(dtype).largest)};
   }
   if (is_integer(dtype)) return any_integer(kind == InputSpec::Kind::mask ? DType::boolean : dtype);
-  return info_of(dtype).has_sign() ? Fill() : Fill{Kind::lognormal, 0, 1};
+  return info_of(dtype).has_sign() ? Fill() : Fill{Fill::Kind::lognormal, 0, 1};
 }
 
 void check_values(const TensorSpec& spec, const Problem& problem, const std::string& input,

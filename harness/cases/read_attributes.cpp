@@ -5,8 +5,6 @@
 namespace ulpgate {
 namespace {
 
-using Kind = AttributeSpec::Kind;
-
 template <class Read>
 auto read_list(const JsonNode& node, Read read) {
   std::vector<decltype(read(node))> list;
@@ -20,18 +18,19 @@ Attribute read_attribute(const JsonNode& node, const AttributeSpec& spec) {
   const auto integer = [](const JsonNode& item) {
     return item.integer(-max_elements, max_elements);
   };
-  if (spec.kind == Kind::flag) return int64_t{node.flag() ? 1 : 0};
-  if (spec.kind == Kind::integer) return integer(node);
-  if (spec.kind == Kind::real) return node.number();
-  if (spec.kind == Kind::word) return spec.words[node.choice(spec.name, spec.words)];
+  if (spec.kind == AttributeSpec::Kind::flag) return int64_t{node.flag() ? 1 : 0};
+  if (spec.kind == AttributeSpec::Kind::integer) return integer(node);
+  if (spec.kind == AttributeSpec::Kind::real) return node.number();
+  if (spec.kind == AttributeSpec::Kind::word) return spec.words[node.choice(spec.name, spec.words)];
   return read_list(node, integer);
 }
 
 Attribute read_free_attribute(const JsonNode& node) {
   if (node.is_text()) return node.text();
-  if (node.is_flag()) return read_attribute(node, {"", Kind::flag});
+  if (node.is_flag()) return read_attribute(node, {"", AttributeSpec::Kind::flag});
   if (std::ranges::all_of(node.items(), &JsonNode::is_integer)) {
-    return read_attribute(node, {"", node.is_list() ? Kind::integers : Kind::integer});
+    return read_attribute(
+        node, {"", node.is_list() ? AttributeSpec::Kind::integers : AttributeSpec::Kind::integer});
   }
   if (!node.is_list()) return node.number();
   return read_list(node, [](const JsonNode& item) { return item.number(); });

@@ -49,7 +49,7 @@ Command audit_command() {
           audit_cases};
 }
 
-const RegisterCommand registered(audit_command);
+const RegisterCommand registered_audit(audit_command);
 
 }  // namespace
 }  // namespace ulpgate

@@ -162,7 +162,7 @@ Command baseline_command() {
           }};
 }
 
-const RegisterCommand registered(baseline_command);
+const RegisterCommand registered_baseline(baseline_command);
 
 }  // namespace
 

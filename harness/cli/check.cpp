@@ -62,7 +62,7 @@ Command check_command() {
       check};
 }
 
-const RegisterCommand registered(check_command);
+const RegisterCommand registered_check(check_command);
 
 }  // namespace
 

@@ -144,7 +144,7 @@ Command hunt_command() {
           hunt};
 }
 
-const RegisterCommand registered(hunt_command);
+const RegisterCommand registered_hunt(hunt_command);
 
 }  // namespace
 }  // namespace ulpgate

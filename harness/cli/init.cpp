@@ -61,7 +61,7 @@ Command init_command() {
           init};
 }
 
-const RegisterCommand registered(init_command);
+const RegisterCommand registered_init(init_command);
 
 }  // namespace
 

@@ -52,7 +52,7 @@ Command list_command() {
       list};
 }
 
-const RegisterCommand registered(list_command);
+const RegisterCommand registered_list(list_command);
 
 }  // namespace
 

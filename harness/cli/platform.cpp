@@ -38,7 +38,7 @@ Command platform_command() {
           show_platforms};
 }
 
-const RegisterCommand registered(platform_command);
+const RegisterCommand registered_platform(platform_command);
 
 }  // namespace
 

@@ -8,7 +8,7 @@
 namespace ulpgate {
 namespace {
 
-int report(const Arguments& arguments) {
+int merge_and_render(const Arguments& arguments) {
   Results results = merge_results(results_files(arguments.paths));
   pool_shards(results, [](const Finding& finding) { return lines_of(finding); });
   if (!arguments.fail_on.empty()) results.fail_on = policy_of(arguments).fail_on;
@@ -28,10 +28,10 @@ Command report_command() {
           "  ulpgate report shards/ --junit junit.xml --markdown summary.md --json merged.json",
           Flags{{"RESULTS", "", "Results files, or folders of them", &Arguments::paths}} +
               shared_flags({"--fail-on", "--verbose"}) + report_flags(),
-          report};
+          merge_and_render};
 }
 
-const RegisterCommand registered(report_command);
+const RegisterCommand registered_report(report_command);
 
 }  // namespace
 

@@ -27,7 +27,7 @@ Command run_command() {
           run};
 }
 
-const RegisterCommand registered(run_command);
+const RegisterCommand registered_run(run_command);
 
 }  // namespace
 

@@ -51,7 +51,7 @@ std::set<std::string> features_of(const Job& job) {
 
 // Failures of one op, build, architecture and kernel, with the same symptom, that have all of these
 // features.
-struct Kind {
+struct FailureKind {
   Failure example;
   std::set<std::string> features;
   int64_t round;
@@ -95,8 +95,8 @@ class OpHunt {
       hunted.rows.push_back({key.first, key.second->key, tally.rate, tally.unsupported});
     }
     for (const Target& target : targets_) hunted.results.platforms[target.key] = target.platform;
-    kinds_.sort([](const Kind& a, const Kind& b) { return a.round < b.round; });
-    for (Kind& kind : kinds_) add_finding(hunted.results, kind);
+    kinds_.sort([](const FailureKind& a, const FailureKind& b) { return a.round < b.round; });
+    for (FailureKind& kind : kinds_) add_finding(hunted.results, kind);
     return hunted;
   }
 
@@ -121,7 +121,7 @@ class OpHunt {
 
   // The earliest round gives a kind its example, whichever executor gets there first.
   bool count_if_known(const Job& job, const Attempt& attempt, int64_t round, bool shrunk) {
-    const auto known = std::ranges::find_if(kinds_, [&](const Kind& kind) {
+    const auto known = std::ranges::find_if(kinds_, [&](const FailureKind& kind) {
       return kind.covers(job, attempt) &&
              (kind.round <= round || (shrunk && kind.features != features_of(job)));
     });
@@ -144,11 +144,11 @@ class OpHunt {
     const RootCause root_cause = explain_in_time(executor, job, failure);
     lock.lock();
     if (count_if_known(failure.job(), failure.attempt, round, true)) return;
-    Kind kind = {failure, features_of(failure.job()), round, root_cause};
-    const auto covered = [&](const Kind& narrower) {
+    FailureKind kind = {failure, features_of(failure.job()), round, root_cause};
+    const auto covered = [&](const FailureKind& narrower) {
       return kind.covers(narrower.example.job(), narrower.example.attempt);
     };
-    for (const Kind& other : kinds_) kind.count += covered(other) ? other.count : 0;
+    for (const FailureKind& other : kinds_) kind.count += covered(other) ? other.count : 0;
     kinds_.remove_if(covered);
     kinds_.push_back(std::move(kind));
   }
@@ -180,7 +180,7 @@ class OpHunt {
     }
   }
 
-  void add_finding(Results& results, Kind& kind) const {
+  void add_finding(Results& results, FailureKind& kind) const {
     Target& target = kind.example.target;
     // Shrinking may have led to a variant that the hunt did not have.
     const auto same = std::ranges::find_if(results.platforms, [&](auto& other) {
@@ -216,7 +216,7 @@ class OpHunt {
   Countdown countdown_;
   std::mutex mutex_;
   std::map<std::pair<std::string, const Target*>, Tally> tallies_;
-  std::list<Kind> kinds_;
+  std::list<FailureKind> kinds_;
 };
 
 }  // namespace

@@ -12,41 +12,39 @@
 namespace ulpgate {
 namespace {
 
-using Kind = Cause::Kind;
-
 constexpr int confirmations = 3;
 constexpr int64_t fewest_seeds = 8;
 constexpr size_t most_passing_values = 8;
 
-using Aspects = std::map<Kind, std::string>;
+using Aspects = std::map<Cause::Kind, std::string>;
 
 Aspects aspects_of(const Target& target) {
   const Fingerprint& fingerprint = target.platform.fingerprint;
   const std::string& variant = target.platform.named_variant;
-  return {{Kind::threads, fingerprint.get("threads")},
-          {Kind::isa, fingerprint.get("isa")},
-          {Kind::cache_size, fingerprint.get("caches")},
-          {Kind::cpu, fingerprint.get("cpu")},
-          {Kind::architecture, fingerprint.get("arch")},
-          {Kind::gpu, fingerprint.get("gpu")},
-          {Kind::version, target.platform.version},
-          {Kind::variant, variant.empty() ? "default" : variant}};
+  return {{Cause::Kind::threads, fingerprint.get("threads")},
+          {Cause::Kind::isa, fingerprint.get("isa")},
+          {Cause::Kind::cache_size, fingerprint.get("caches")},
+          {Cause::Kind::cpu, fingerprint.get("cpu")},
+          {Cause::Kind::architecture, fingerprint.get("arch")},
+          {Cause::Kind::gpu, fingerprint.get("gpu")},
+          {Cause::Kind::version, target.platform.version},
+          {Cause::Kind::variant, variant.empty() ? "default" : variant}};
 }
 
 // Another CPU model is the cause only if nothing that comes with it is.
-std::set<Kind> differing(const Aspects& a, const Aspects& b) {
-  std::set<Kind> keys;
+std::set<Cause::Kind> differing(const Aspects& a, const Aspects& b) {
+  std::set<Cause::Kind> keys;
   for (const auto& [key, value] : a) {
     if (b.at(key) != value) keys.insert(key);
   }
-  for (const Kind vague : {Kind::variant, Kind::cpu}) {
+  for (const Cause::Kind vague : {Cause::Kind::variant, Cause::Kind::cpu}) {
     if (keys.size() > 1) keys.erase(vague);
   }
   return keys;
 }
 
-bool comes_with_an_architecture(Kind kind) {
-  return kind == Kind::isa || kind == Kind::cache_size || kind == Kind::cpu;
+bool comes_with_an_architecture(Cause::Kind kind) {
+  return kind == Cause::Kind::isa || kind == Cause::Kind::cache_size || kind == Cause::Kind::cpu;
 }
 
 bool is_emulated(const Target& target) { return !target.launch.variant.cpu.empty(); }
@@ -117,7 +115,7 @@ class Investigation {
 
   void blame_predecessors(const std::vector<Job>& jobs) {
     for (const Job& earlier : jobs) found_.ran_before.push_back(earlier.instance.id());
-    found_.causes.push_back({Kind::earlier_cases});
+    found_.causes.push_back({Cause::Kind::earlier_cases});
   }
 
   bool by_predecessor() {
@@ -143,7 +141,7 @@ class Investigation {
     const Intermittent seen = measure_flakiness(executor_, job_, suspect_.history);
     found_.effort = seen.to_show;
     if (seen.needs_earlier_cases) return blame_predecessors(suspect_.history);
-    found_.causes.push_back({.kind = Kind::call, .rate = seen.calls});
+    found_.causes.push_back({.kind = Cause::Kind::call, .rate = seen.calls});
   }
 
   bool passes_at(int64_t batch) {
@@ -187,7 +185,7 @@ class Investigation {
           passing.push_back(swept_text(value));
       }
       if (!passing.empty())
-        found_.causes.push_back({Kind::swept, swept_text(own), passing, over_seeds, name});
+        found_.causes.push_back({Cause::Kind::swept, swept_text(own), passing, over_seeds, name});
     }
   }
 
@@ -200,7 +198,7 @@ class Investigation {
     }
     const bool by_seed = rate.failures < rate.trials;
     if (by_seed)
-      found_.causes.push_back({Kind::seed, std::to_string(job_.instance.seed), {}, rate});
+      found_.causes.push_back({Cause::Kind::seed, std::to_string(job_.instance.seed), {}, rate});
     by_sweep(by_seed ? std::optional(rate) : std::nullopt);
     if (!job_.instance.batch) return;
     Words passing;
@@ -213,8 +211,8 @@ class Investigation {
       if (passes && batch != 0) passing.push_back(std::to_string(*batch));
     }
     if (!passing.empty())
-      found_.causes.push_back({Kind::batch_size, std::to_string(*job_.instance.batch), passing,
-                               by_seed ? std::optional(rate) : std::nullopt});
+      found_.causes.push_back({Cause::Kind::batch_size, std::to_string(*job_.instance.batch),
+                               passing, by_seed ? std::optional(rate) : std::nullopt});
   }
 
   // Nothing else changes the model's bits.
@@ -271,33 +269,35 @@ class Investigation {
     const std::vector<Aspects>& failing = variants.failing;
     if (failing.empty()) return;
     // The architecture is the cause only if no ISA or CPU within it is, so those come first.
-    std::stable_partition(
-        variants.passing.begin(), variants.passing.end(), [&](const Aspects& good) {
-          return good.at(Kind::architecture) == failing.front().at(Kind::architecture);
-        });
+    std::stable_partition(variants.passing.begin(), variants.passing.end(),
+                          [&](const Aspects& good) {
+                            return good.at(Cause::Kind::architecture) ==
+                                   failing.front().at(Cause::Kind::architecture);
+                          });
     for (const Aspects& good : variants.passing) {
       // Against the nearest variant that fails.
       const Aspects& bad = *std::ranges::min_element(
           failing, {}, [&](const Aspects& other) { return differing(other, good).size(); });
-      std::set<Kind> keys = differing(bad, good);
-      if (keys.contains(Kind::architecture)) {
+      std::set<Cause::Kind> keys = differing(bad, good);
+      if (keys.contains(Cause::Kind::architecture)) {
         if (std::ranges::any_of(found_.causes, comes_with_an_architecture, &Cause::kind)) continue;
         std::erase_if(keys, comes_with_an_architecture);
       }
       // Of several that differ, one that takes more than one value among the failures is no cause.
-      const auto varies = [&](Kind key) {
+      const auto varies = [&](Cause::Kind key) {
         return std::ranges::any_of(
             failing, [&](const Aspects& other) { return other.at(key) != bad.at(key); });
       };
       if (!std::ranges::all_of(keys, varies)) std::erase_if(keys, varies);
-      const auto of_gpus = std::ranges::find(found_.causes, Kind::gpu, &Cause::kind);
-      if (keys == std::set{Kind::gpu} && of_gpus != found_.causes.end() &&
-          !contains(of_gpus->passes_with, good.at(Kind::gpu)))
-        of_gpus->passes_with.push_back(good.at(Kind::gpu));
+      const auto of_gpus = std::ranges::find(found_.causes, Cause::Kind::gpu, &Cause::kind);
+      if (keys == std::set{Cause::Kind::gpu} && of_gpus != found_.causes.end() &&
+          !contains(of_gpus->passes_with, good.at(Cause::Kind::gpu)))
+        of_gpus->passes_with.push_back(good.at(Cause::Kind::gpu));
       if (std::ranges::any_of(found_.causes,
                               [&](const Cause& cause) { return keys.contains(cause.kind); }))
         continue;
-      for (const Kind key : keys) found_.causes.push_back({key, bad.at(key), {good.at(key)}});
+      for (const Cause::Kind key : keys)
+        found_.causes.push_back({key, bad.at(key), {good.at(key)}});
     }
   }
 

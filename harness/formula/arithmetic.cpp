@@ -34,9 +34,9 @@ Array of_integers(Array a, Array b, double (*operation)(double, double)) {
   });
 }
 
-using Function = Noisy (*)(const Noisy&);
+using NoisyFunction = Noisy (*)(const Noisy&);
 
-Array apply_function(Array x, Function function, std::optional<Edge> edge = {}) {
+Array apply_function(Array x, NoisyFunction function, std::optional<Edge> edge = {}) {
   return apply(
       x, [function](const Noisy& at, const Context&) { return function(at); }, edge);
 }
@@ -160,7 +160,7 @@ Array exp(Array x) { return call_op(*find_op("exp"), {{"x", x}}, {}).front(); }
 Array log(Array x) { return call_op(*find_op("log"), {{"x", x}}, {}).front(); }
 
 const std::map<std::string, std::function<Array(Array)>>& elementary_functions() {
-  const auto of = [](Function function, std::optional<Edge> edge = {}) {
+  const auto of = [](NoisyFunction function, std::optional<Edge> edge = {}) {
     return [=](Array x) { return apply_function(x, function, edge); };
   };
   static const std::map<std::string, std::function<Array(Array)>> functions = {

@@ -5,8 +5,6 @@
 namespace ulpgate {
 namespace {
 
-using Kind = CallFailure::Kind;
-
 // From the mildest. A skip is above a pass, since a check did not run, and below what can fail a
 // run. Flaky is last, since it qualifies a failure of any other kind.
 constexpr std::array by_gravity = {Verdict::pass,      Verdict::skip,     Verdict::inconclusive,
@@ -20,7 +18,7 @@ Symptom symptom_of(const Finding& finding) {
   switch (finding.check) {
     case Check::call:
       if (finding.verdict == Verdict::timeout) return Symptom::timeout;
-      return finding.is(Kind::worker_lost) ? Symptom::memory : Symptom::error;
+      return finding.is(CallFailure::Kind::worker_lost) ? Symptom::memory : Symptom::error;
     case Check::memory:
       return Symptom::memory;
     case Check::floating_point_state:
@@ -51,7 +49,7 @@ void Findings::add(Finding finding) {
 }
 
 Verdict Findings::verdict(std::span<const Verdict> expected) const {
-  if (has(Kind::harness_error) || has(Kind::not_opened)) return verdict();
+  if (has(CallFailure::Kind::harness_error) || has(CallFailure::Kind::not_opened)) return verdict();
   const auto is_expected = [&](Verdict found) { return std::ranges::count(expected, found) > 0; };
   const auto is_excused = [&](Verdict found) {
     return !is_wrong(found) || is_expected(found) || verdict() == Verdict::flaky;
@@ -71,7 +69,7 @@ const Finding* Findings::first_wrong() const {
   return first;
 }
 
-bool Findings::has(Kind kind) const {
+bool Findings::has(CallFailure::Kind kind) const {
   return std::ranges::any_of(list_, [&](const Finding& finding) { return finding.is(kind); });
 }
 
@@ -97,20 +95,20 @@ Symptom symptom_of(const Findings& findings) {
 Finding call_failure(CallFailure failure) {
   const auto verdict = [kind = failure.kind] {
     switch (kind) {
-      case Kind::skipped_by_rule:
-      case Kind::unsupported:
-      case Kind::unreadable:
-      case Kind::too_large:
-      case Kind::out_of_memory:
-      case Kind::file_size_limit:
+      case CallFailure::Kind::skipped_by_rule:
+      case CallFailure::Kind::unsupported:
+      case CallFailure::Kind::unreadable:
+      case CallFailure::Kind::too_large:
+      case CallFailure::Kind::out_of_memory:
+      case CallFailure::Kind::file_size_limit:
         return Verdict::skip;
-      case Kind::error:
-      case Kind::bad_declaration:
-      case Kind::not_opened:
+      case CallFailure::Kind::error:
+      case CallFailure::Kind::bad_declaration:
+      case CallFailure::Kind::not_opened:
         return Verdict::fail;
-      case Kind::worker_lost:
-      case Kind::no_worker:
-      case Kind::harness_error:
+      case CallFailure::Kind::worker_lost:
+      case CallFailure::Kind::no_worker:
+      case CallFailure::Kind::harness_error:
         break;
     }
     return Verdict::crash;

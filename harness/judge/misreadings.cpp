@@ -7,8 +7,6 @@
 namespace ulpgate {
 namespace {
 
-using Kind = Slip::Kind;
-
 // Types whose bytes are taken for each other's.
 const std::vector<std::pair<DType, DType>> look_alikes = {{DType::i8, DType::u8},
                                                           {DType::i4, DType::u4},
@@ -31,18 +29,20 @@ std::vector<std::pair<Slip, Tensor>> misreadings_of(const Problem& problem, cons
   std::vector<std::pair<Slip, Tensor>> all;
   if (const std::vector<Parameter> uses = uses_as_parameter(problem, name); !uses.empty()) {
     if (!uses.front().is_scale)
-      all.emplace_back(Slip{Kind::ignores, name}, Tensor(input.dtype(), input.shape()));
+      all.emplace_back(Slip{Slip::Kind::ignores, name}, Tensor(input.dtype(), input.shape()));
     for (const DType narrow : {DType::bf16, DType::f16}) {
       if (uses.front().is_scale && info_of(narrow).digits < info_of(input.dtype()).digits)
-        all.emplace_back(Slip{Kind::rounds, name, name_of(narrow)}, rounded_to(narrow, input));
+        all.emplace_back(Slip{Slip::Kind::rounds, name, name_of(narrow)},
+                         rounded_to(narrow, input));
     }
   }
   if (info_of(input.dtype()).bits == 4)
-    all.emplace_back(Slip{Kind::swaps_nibbles, name}, with_nibbles_swapped(input));
+    all.emplace_back(Slip{Slip::Kind::swaps_nibbles, name}, with_nibbles_swapped(input));
   for (const auto& [one, other] : look_alikes) {
     if (input.dtype() != one && input.dtype() != other) continue;
     const DType taken_for = input.dtype() == one ? other : one;
-    all.emplace_back(Slip{Kind::reads_as, name, name_of(taken_for)}, input.viewed_as(taken_for));
+    all.emplace_back(Slip{Slip::Kind::reads_as, name, name_of(taken_for)},
+                     input.viewed_as(taken_for));
   }
   return all;
 }
@@ -58,7 +58,7 @@ std::optional<Slip> find_misreading(const Context& context, const Explains& expl
     return explains(context_for(context.problem, inputs, context.model.arithmetic));
   };
   // A kernel may slip on one input, or in the same way on all that it can.
-  std::map<std::pair<Kind, std::string>, Tensors> alike;
+  std::map<std::pair<Slip::Kind, std::string>, Tensors> alike;
   for (const auto& [name, input] : stored) {
     for (const auto& [slip, misread] : misreadings_of(context.problem, name, input)) {
       if (explained_by({{name, misread}})) return slip;

@@ -12,8 +12,6 @@
 namespace ulpgate {
 namespace {
 
-using Kind = AttributeSpec::Kind;
-
 struct Guess {
   std::string attribute;
   Attribute value;
@@ -43,10 +41,10 @@ std::vector<Guess> guesses_at(const Attributes& attributes, const Op& op) {
         guesses.push_back({name, word, fmt::format("\"{}\"", word)});
     }
     if (!attributes.contains(name)) continue;
-    if (spec.kind == Kind::flag) {
+    if (spec.kind == AttributeSpec::Kind::flag) {
       const bool other = !attributes.flag(name);
       guesses.push_back({name, int64_t{other ? 1 : 0}, other ? "true" : "false"});
-    } else if (spec.kind == Kind::integer && !has_labels) {
+    } else if (spec.kind == AttributeSpec::Kind::integer && !has_labels) {
       for (const int64_t other : {attributes.integer(name) - 1, attributes.integer(name) + 1})
         guesses.push_back({name, other, std::to_string(other)});
     }

@@ -5,7 +5,6 @@
 namespace ulpgate {
 namespace {
 
-using Kind = Pattern::Kind;
 using On = Trend::On;
 
 constexpr int64_t fewest_of_one_sign = 12;
@@ -43,23 +42,23 @@ std::optional<Pattern> proportion_of(const Residual& residual, const Shape& shap
       4 * count_off(residual) < std::ssize(residual))
     return std::nullopt;
   if (const Trend all = overall_trend(residual, On::answer); accounts_for_all(all))
-    return Pattern{Kind::proportional, all.coefficient};
+    return Pattern{Pattern::Kind::proportional, all.coefficient};
   for (const Trend& rows : trends_by_row(residual, shape, On::answer)) {
     if (rows.count >= 4 * rows.groups && accounts_for_all(rows))
-      return Pattern{Kind::proportional_by_row, rows.coefficient};
+      return Pattern{Pattern::Kind::proportional_by_row, rows.coefficient};
   }
   return std::nullopt;
 }
 
 std::optional<Pattern> sign_of(const Residual& residual) {
   int64_t off = 0;
-  std::map<Kind, int64_t> counts;
+  std::map<Pattern::Kind, int64_t> counts;
   for (const Point& point : residual) {
     if (!point.is_off() || !point.is_finite()) continue;
     ++off;
-    ++counts[point.error > 0 ? Kind::too_high : Kind::too_low];
-    ++counts[std::abs(point.actual) < std::abs(point.answer) ? Kind::toward_zero
-                                                             : Kind::away_from_zero];
+    ++counts[point.error > 0 ? Pattern::Kind::too_high : Pattern::Kind::too_low];
+    ++counts[std::abs(point.actual) < std::abs(point.answer) ? Pattern::Kind::toward_zero
+                                                             : Pattern::Kind::away_from_zero];
   }
   for (const auto& [kind, count] : counts) {
     if (count == off && off >= fewest_of_one_sign) return Pattern{kind};
@@ -83,7 +82,7 @@ double effective_count(const Residual& residual) {
 
 std::optional<Pattern> pattern_of(const Residual& residual, const Tensor& output) {
   if (const auto narrow = narrower_type(residual, output.dtype()))
-    return Pattern{.kind = Kind::fits_narrower_type, .dtype = *narrow};
+    return Pattern{.kind = Pattern::Kind::fits_narrower_type, .dtype = *narrow};
   const std::optional<Pattern> proportion = proportion_of(residual, output.shape());
   return proportion ? proportion : sign_of(residual);
 }

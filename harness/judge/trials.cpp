@@ -10,7 +10,7 @@
 namespace ulpgate {
 namespace {
 
-constexpr double flop_of_a_sample = 4e8;
+constexpr double flop_of_a_trial = 4e8;
 // A sample is complete once it has the first two, or the third.
 constexpr int64_t enough_off = 64;
 constexpr size_t enough_values = 512;
@@ -69,7 +69,7 @@ Trials::Trials(const Context& context, const Tensors& outputs, const std::string
       output_(outputs.at(name)),
       judged_(judged) {
   const Reference whole = reference_for(context_, name);
-  if (whole.sample && whole.flop > flop_of_a_sample) share_ = flop_of_a_sample / whole.flop;
+  if (whole.sample && whole.flop > flop_of_a_trial) share_ = flop_of_a_trial / whole.flop;
   take_sample(share_ < 1 ? whole.sample(share_) : whole);
   const Op& op = *op_of(context.problem);
   const double terms = whole.flop / 2 / static_cast<double>(output_.count());

@@ -10,7 +10,6 @@
 namespace ulpgate {
 namespace {
 
-using Kind = Slip::Kind;
 using Terms = std::span<const double>;
 
 // Only a far longer sum than this stalls in f32.
@@ -42,18 +41,18 @@ double cut_to_f32(double value) {
 double error_of(const SumGuess& slip, DType type, Terms terms) {
   const auto number = static_cast<size_t>(slip.number);
   switch (slip.kind) {
-    case Kind::drops_first:
+    case Slip::Kind::drops_first:
       return -terms.front();
-    case Kind::drops_last:
+    case Slip::Kind::drops_last:
       return -total_of(terms.last(std::min(number, terms.size())));
-    case Kind::drops_term:
+    case Slip::Kind::drops_term:
       return number < terms.size() ? -terms[number] : 0;
-    case Kind::repeats_term:
+    case Slip::Kind::repeats_term:
       return number < terms.size() ? terms[number] : 0;
-    case Kind::truncating_accumulator:
+    case Slip::Kind::truncating_accumulator:
       return error_in_blocks(terms, number,
                              [](double total, double part) { return cut_to_f32(total + part); });
-    case Kind::narrow_parts:
+    case Slip::Kind::narrow_parts:
       return error_in_blocks(
           terms, round_up(divide_up(std::ssize(terms), slip.number), slip.tile),
           [&](double total, double part) { return total + round_to(type, part); });
@@ -82,10 +81,10 @@ class SumSearch {
   WrongSum find() {
     if (lengths_.empty()) return {};
     std::vector<SumGuess> guesses;
-    if (longest() > long_sum) guesses.push_back({{Kind::stalls, "", "f32", 1}});
+    if (longest() > long_sum) guesses.push_back({{Slip::Kind::stalls, "", "f32", 1}});
     add_missing_terms(guesses);
     if (std::optional<Slip> slip = first_that_reproduces(guesses)) return {slip};
-    guesses = {{{Kind::truncating_accumulator, "", "", 8}}};
+    guesses = {{{Slip::Kind::truncating_accumulator, "", "", 8}}};
     WrongSum found;
     for (const std::string& type : trials_.narrow_types()) {
       const double size = type == "f32" ? INFINITY : size_beside_accumulator(type);
@@ -139,11 +138,11 @@ class SumSearch {
         if (length > vector && length % vector > 0) tails.insert(length % vector);
       }
       for (const int64_t tail : tails)
-        guesses.push_back({{Kind::drops_last, "", "", tail, length}});
-      guesses.push_back({{Kind::drops_first, "", "", 1, length}});
+        guesses.push_back({{Slip::Kind::drops_last, "", "", tail, length}});
+      guesses.push_back({{Slip::Kind::drops_first, "", "", 1, length}});
     }
     if (terms_.size() != trials_.screen().size()) return;
-    for (const Kind kind : {Kind::drops_term, Kind::repeats_term})
+    for (const Slip::Kind kind : {Slip::Kind::drops_term, Slip::Kind::repeats_term})
       guesses.push_back({{kind, "", "", likeliest_term(), struck_lengths().front()}});
   }
 
@@ -170,10 +169,10 @@ class SumSearch {
                        std::vector<SumGuess>& guesses) const {
     const int64_t terms = length == 0 ? longest() : length;
     const bool may_split = trials_.has_lone_sums() || product_lengths_.contains(length);
-    if (may_split) guesses.push_back({{Kind::narrow_parts, "", type, 1, length}});
+    if (may_split) guesses.push_back({{Slip::Kind::narrow_parts, "", type, 1, length}});
     for (const int64_t block : {64, 32, 16, 8, 1}) {
       if (block < terms || (block == 32 && !trials_.has_lone_sums()))
-        guesses.push_back({{Kind::narrow_accumulator, "", type, block, length}});
+        guesses.push_back({{Slip::Kind::narrow_accumulator, "", type, block, length}});
     }
     if (!may_split) return;
     std::set<int64_t> tried;
@@ -181,14 +180,14 @@ class SumSearch {
       for (const int64_t parts : {4, 2, 3, 8, 16}) {
         const int64_t slice = round_up(divide_up(terms, parts), tile);
         if (slice >= shortest_slice && slice < terms && tried.insert(slice).second)
-          guesses.push_back({{Kind::narrow_parts, "", type, parts, length}, tile});
+          guesses.push_back({{Slip::Kind::narrow_parts, "", type, parts, length}, tile});
       }
     }
   }
 
   // The kernel's squared errors over those that an accumulator of this type makes.
   double size_beside_accumulator(const std::string& type) const {
-    const Missum missum = missum_of({{Kind::narrow_accumulator, "", type, 1}});
+    const Missum missum = missum_of({{Slip::Kind::narrow_accumulator, "", type, 1}});
     const Residual& own = trials_.screen();
     Residual made = trials_.screen_under(with(missum));
     if (made.size() != own.size()) return INFINITY;

@@ -78,7 +78,7 @@ Words later_forms(const Problem& problem) {
 }
 
 // The batch, and the heads unless they are grouped or packed.
-Axes parallel_axes(const Problem& problem, const std::string& input) {
+Axes attention_axes(const Problem& problem, const std::string& input) {
   const Shape& q = problem.shape("q");
   const bool packed = problem.attributes.contains("q_num_heads");
   const int64_t rank = input == "mask" && packed ? 4 : std::ssize(q);
@@ -91,7 +91,7 @@ Axes parallel_axes(const Problem& problem, const std::string& input) {
   return axes;
 }
 
-void draw(CaseRng& rng, Problem& problem) {
+void draw_attention(CaseRng& rng, Problem& problem) {
   const int64_t batch = rng.size(2);
   const int64_t groups = rng.between(1, 2);
   const int64_t heads = groups * rng.between(1, 2);
@@ -161,10 +161,10 @@ const Op attention = {.name = "attention",
                                      added_later(integer_attribute("right_window_size", -1))},
                       .shape_rule = attended_shapes,
                       .reference = attention_reference,
-                      .draw = draw,
+                      .draw = draw_attention,
                       .multiplies_matrices = true,
                       .inner_results = {"scores", "probabilities"},
-                      .parallel_axes = parallel_axes,
+                      .parallel_axes = attention_axes,
                       .optional_outputs = {"lse"},
                       .later_forms = later_forms,
                       .draw_later_forms = draw_later_forms,
@@ -175,7 +175,7 @@ Op attention_gradient() {
   Op forward = attention;
   for (AttributeSpec& spec : forward.attributes) spec.added_later = false;
   forward.draw = [](CaseRng& rng, Problem& problem) {
-    draw(rng, problem);
+    draw_attention(rng, problem);
     draw_input_forms(rng, problem);
   };
   Op op = gradient_op(forward, {"q", "k", "v"}, attention_gradient_reference);
@@ -184,7 +184,7 @@ Op attention_gradient() {
   return op;
 }
 
-const RegisterOps registered({attention, attention_gradient()});
+const RegisterOps attention_ops({attention, attention_gradient()});
 
 }  // namespace
 }  // namespace ulpgate

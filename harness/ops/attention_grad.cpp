@@ -75,8 +75,8 @@ Noisy sums_over_pairs(const Context& context, const Noisy& terms, size_t runs, c
 }
 
 // From the sums of these terms and weights.
-Noisy gradient(const Context& context, const Noisy& sums, const Noisy& terms, const Noisy& weights,
-               double scale) {
+Noisy scaled_gradient(const Context& context, const Noisy& sums, const Noisy& terms,
+                      const Noisy& weights, double scale) {
   const Noisy result = with_rounded_parts(context, scale * sums, terms, weights, scale);
   return unspecified_where(result, is_not_finite, result);
 }
@@ -114,8 +114,9 @@ class QueryGradients {
         weighted_sums(keys_, uncapped(p, row.scores), size, context_.model, Witness::no);
     Noisy of_delta = error_of(delta);
     if (witness == Witness::yes) of_delta = (1 + std::abs(alignment_of(query))) * of_delta;
-    return gradient(context_, sum * (1 - error_of(lse)) - of_delta * mean_key.without_noise(),
-                    keys_, ds, context_.problem.attributes.real("scale"));
+    return scaled_gradient(context_,
+                           sum * (1 - error_of(lse)) - of_delta * mean_key.without_noise(), keys_,
+                           ds, context_.problem.attributes.real("scale"));
   }
 
  private:
@@ -243,8 +244,8 @@ class KeyGradients {
     const Noisy logits = scores.values + attention_mask(context_, layout_, batch_, column);
     const Noisy p = ProbabilityRounding(context_).applied(exp(logits - statistics_.lse));
     if (!of_keys_)
-      return gradient(context_, sums_over_pairs(context_, terms_, size, p, p, witness), terms_, p,
-                      1);
+      return scaled_gradient(context_, sums_over_pairs(context_, terms_, size, p, p, witness),
+                             terms_, p, 1);
     const Noisy value = context_.load("v", layout_.v.row(batch_, group_, key));
     const Noisy dp = context_.intermediate(
         within_range(weighted_sums(dy_, value, count_, context_.model, witness)), "dprobabilities");
@@ -253,7 +254,7 @@ class KeyGradients {
     Noisy sum = sums_over_pairs(context_, terms_, size, ds, p, witness);
     if (witness == Witness::yes)
       sum = with_more_noise(sum, shared_by_queries(uncapped(p, scores), difference));
-    return gradient(context_, sum, terms_, ds, context_.problem.attributes.real("scale"));
+    return scaled_gradient(context_, sum, terms_, ds, context_.problem.attributes.real("scale"));
   }
 
  private:

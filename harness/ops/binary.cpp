@@ -39,7 +39,7 @@ Reference mul_gradient(const Context& context, const std::string& output) {
   });
 }
 
-const RegisterOps registered({add, mul, gradient_op(add, {"a", "b"}, add_gradient, longest_sum),
+const RegisterOps binary_ops({add, mul, gradient_op(add, {"a", "b"}, add_gradient, longest_sum),
                               gradient_op(mul, {"a", "b"}, mul_gradient, longest_sum)});
 
 }  // namespace

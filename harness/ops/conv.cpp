@@ -149,7 +149,7 @@ class Convolution {
 };
 
 // Any output of a convolution or of its gradient.
-Reference reference(const Context& context, const std::string& output, bool transposed) {
+Reference conv_reference(const Context& context, const std::string& output, bool transposed) {
   const Problem& problem = context.problem;
   const bool forward = output == "y";
   const Shape& x = problem.shape("x");
@@ -181,7 +181,7 @@ int64_t terms_per_output(const Problem& problem) {
 }
 
 // An upper bound: a weight's and the bias's sums run over every pixel of the batch.
-int64_t terms_per_gradient(const Problem& problem) {
+int64_t terms_per_conv_gradient(const Problem& problem) {
   const Shape& dy = problem.shape("dy");
   const int64_t pixels =
       std::max(element_count(spatial_sizes(dy)), element_count(spatial_sizes(problem.shape("x"))));
@@ -189,7 +189,7 @@ int64_t terms_per_gradient(const Problem& problem) {
                                       element_count(spatial_sizes(problem.shape("w"))));
 }
 
-void draw(CaseRng& rng, Problem& problem, bool transposed) {
+void draw_conv(CaseRng& rng, Problem& problem, bool transposed) {
   const int64_t groups = rng.pick<int64_t>({1, 1, 1, 2, 3, 8});
   const int64_t in = std::max<int64_t>(rng.size(17 / groups), 1);
   const int64_t out = std::max<int64_t>(rng.size(17 / groups), 1);
@@ -223,9 +223,9 @@ std::vector<Op> with_gradient(bool transposed) {
                },
            .reference =
                [=](const Context& context, const std::string& output) {
-                 return reference(context, output, transposed);
+                 return conv_reference(context, output, transposed);
                },
-           .draw = [=](CaseRng& rng, Problem& problem) { draw(rng, problem, transposed); },
+           .draw = [=](CaseRng& rng, Problem& problem) { draw_conv(rng, problem, transposed); },
            .longest_sum = terms_per_output,
            .keeps_integers = true,
            .inner_results = {partial_sums},
@@ -240,7 +240,7 @@ std::vector<Op> with_gradient(bool transposed) {
     op.attributes.push_back(integers_attribute("output_padding"));
     op.attributes.push_back(integers_attribute("output_shape"));
   }
-  return {op, gradient_op(op, {"x", "w", "bias"}, op.reference, terms_per_gradient)};
+  return {op, gradient_op(op, {"x", "w", "bias"}, op.reference, terms_per_conv_gradient)};
 }
 
 const RegisterOps conv(with_gradient(false));

@@ -66,7 +66,7 @@ Op second_gradient() {
   return op;
 }
 
-const RegisterOps registered({gelu, unary_gradient_op(gelu, slope), second_gradient()});
+const RegisterOps gelu_ops({gelu, unary_gradient_op(gelu, slope), second_gradient()});
 
 }  // namespace
 }  // namespace ulpgate

@@ -75,7 +75,7 @@ Contraction product(const Context& context) {
 
 // The product's loops, with dy in the place of one operand and that operand's gradient as the
 // output. The batch axes over which the operand was broadcast join the sum.
-Reference gradient(const Context& context, const std::string& output) {
+Reference matmul_gradient(const Context& context, const std::string& output) {
   const Problem& problem = context.problem;
   if (output == "dbias")
     return row_sums(context, "dy", broadcast_axes(problem.shape("bias"), problem.shape("dy")));
@@ -101,17 +101,17 @@ Reference gradient(const Context& context, const std::string& output) {
   return contraction_reference(std::move(nest), context, in_parts);
 }
 
-int64_t terms_per_gradient(const Problem& problem) {
+int64_t terms_per_matmul_gradient(const Problem& problem) {
   int64_t longest = 0;
-  for (const auto& [name, gradient] : problem.outputs) {
+  for (const auto& [name, matmul_gradient] : problem.outputs) {
     const int64_t depth = name == "dbias" ? 1 : std::max<int64_t>(stack_of(problem, "a").inner, 1);
-    const int64_t lines = std::max<int64_t>(element_count(gradient.shape) / depth, 1);
+    const int64_t lines = std::max<int64_t>(element_count(matmul_gradient.shape) / depth, 1);
     longest = std::max(longest, element_count(problem.shape("dy")) / lines);
   }
   return longest;
 }
 
-Axes parallel_axes(const Problem& problem, const std::string& input) {
+Axes matmul_axes(const Problem& problem, const std::string& input) {
   const Shape& shape = problem.shape(input);
   const int64_t rank = std::ssize(problem.outputs.at("y").shape);
   if (input == "bias") return broadcast_along(shape, rank);
@@ -125,7 +125,7 @@ Axes parallel_axes(const Problem& problem, const std::string& input) {
   return axes;
 }
 
-void draw(CaseRng& rng, Problem& problem) {
+void draw_matmul(CaseRng& rng, Problem& problem) {
   const Shape batch = rng.shape(rng.pick<int64_t>({0, 0, 1, 2, 2}), 12);
   const bool deep = batch.empty() && rng.one_in(3);
   const int64_t inner = rng.size(deep ? 2048 : 65);
@@ -151,15 +151,15 @@ const Op matmul = {
         },
     .reference = [](const Context& context,
                     auto&) { return contraction_reference(product(context), context); },
-    .draw = draw,
+    .draw = draw_matmul,
     .longest_sum = [](const Problem& problem) { return stack_of(problem, "a").inner; },
     .keeps_integers = true,
     .inner_results = {partial_sums},
-    .parallel_axes = parallel_axes,
+    .parallel_axes = matmul_axes,
 };
 
-const RegisterOps registered({matmul, gradient_op(matmul, {"a", "b", "bias"}, gradient,
-                                                  terms_per_gradient)});
+const RegisterOps matmul_ops({matmul, gradient_op(matmul, {"a", "b", "bias"}, matmul_gradient,
+                                                  terms_per_matmul_gradient)});
 
 }  // namespace
 }  // namespace ulpgate

@@ -179,7 +179,7 @@ class Norm {
   RowLayout layout_;
 };
 
-Reference reference(const Context& context, const std::string& output) {
+Reference norm_reference(const Context& context, const std::string& output) {
   Reference plain = Norm(context).reference(output);
   if (output == "y" || output == "dbias") return plain;
   // Whether an infinite dy gives an infinity or NaN depends on how the terms are grouped.
@@ -245,7 +245,7 @@ Op layer_op(std::string name) {
                          real_attribute("epsilon", 1e-5),
                          {"stash_type", AttributeSpec::Kind::integer}},
           .shape_rule = layer_shape,
-          .reference = reference,
+          .reference = norm_reference,
           .draw =
               [](CaseRng& rng, Problem& problem) {
                 const Shape x = rng.shape(rng.between(2, 3), 4000);
@@ -275,7 +275,7 @@ const Op batch_norm = {.name = "batch_norm",
                                       {"training_mode", AttributeSpec::Kind::flag},
                                       {"momentum", AttributeSpec::Kind::real}},
                        .shape_rule = batch_shape,
-                       .reference = reference,
+                       .reference = norm_reference,
                        .draw = [](CaseRng& rng, Problem& problem) {
                          Shape x = rng.shape(rng.between(1, 4), 200);
                          x.insert(x.begin() + 1, rng.size(33));
@@ -288,10 +288,10 @@ const Op batch_norm = {.name = "batch_norm",
 
 const Words learned = {"x", "scale", "bias"};
 
-const RegisterOps registered({as_norm(layer_norm), as_norm(rms_norm), as_norm(batch_norm),
-                              as_norm(gradient_op(layer_norm, learned, reference)),
-                              as_norm(gradient_op(rms_norm, learned, reference)),
-                              as_norm(gradient_op(batch_norm, learned, reference))});
+const RegisterOps norm_ops({as_norm(layer_norm), as_norm(rms_norm), as_norm(batch_norm),
+                            as_norm(gradient_op(layer_norm, learned, norm_reference)),
+                            as_norm(gradient_op(rms_norm, learned, norm_reference)),
+                            as_norm(gradient_op(batch_norm, learned, norm_reference))});
 
 }  // namespace
 }  // namespace ulpgate

@@ -164,9 +164,9 @@ const Op max_pool =
     keeping_integers(pool("max_pool", flag_attribute("storage_order", false), largest));
 const Op average_pool = pool("average_pool", flag_attribute("count_include_pad", false), average);
 
-const RegisterOps registered({max_pool, average_pool,
-                              gradient_op(max_pool, {"x"}, one_by_one(largest_gradient)),
-                              gradient_op(average_pool, {"x"}, one_by_one(average_gradient))});
+const RegisterOps pool_ops({max_pool, average_pool,
+                            gradient_op(max_pool, {"x"}, one_by_one(largest_gradient)),
+                            gradient_op(average_pool, {"x"}, one_by_one(average_gradient))});
 
 }  // namespace
 }  // namespace ulpgate

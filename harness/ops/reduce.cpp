@@ -33,7 +33,7 @@ OutputShapes reduced_shape(Problem& problem) {
   return {{"y", shape}};
 }
 
-void draw(CaseRng& rng, Problem& problem) {
+void draw_reduction(CaseRng& rng, Problem& problem) {
   const int64_t rank = rng.between(1, 4);
   problem.add_input("x", rng.shape(rank, 8000));
   Axes axes;
@@ -51,7 +51,7 @@ Op reduction(std::string name, MakeReference reference,
                          flag_attribute("noop_with_empty_axes", false)},
           .shape_rule = reduced_shape,
           .reference = std::move(reference),
-          .draw = draw,
+          .draw = draw_reduction,
           .longest_sum = std::move(longest_sum)};
 }
 
@@ -77,7 +77,7 @@ MakeReference averaged(const MakeReference& summed) {
   };
 }
 
-Reference largest(const Context& context, const std::string& /*output*/) {
+Reference row_maxima(const Context& context, const std::string& /*output*/) {
   return per_row(context, layout_of(context.problem),
                  [](const Rows& rows) { return rows.max(rows.load("x")); });
 }
@@ -85,8 +85,8 @@ Reference largest(const Context& context, const std::string& /*output*/) {
 const Op reduce_sum = keeping_integers(reduction("reduce_sum", total, row_length));
 const Op reduce_mean = reduction("reduce_mean", averaged(total));
 
-const RegisterOps registered({reduce_sum, reduce_mean,
-                              keeping_integers(reduction("reduce_max", largest)),
+const RegisterOps reduce_ops({reduce_sum, reduce_mean,
+                              keeping_integers(reduction("reduce_max", row_maxima)),
                               gradient_op(reduce_sum, {"x"}, spread),
                               gradient_op(reduce_mean, {"x"}, averaged(spread))});
 

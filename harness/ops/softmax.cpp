@@ -177,12 +177,12 @@ const Op loss = {
           if (rng.one_in(4)) problem.attributes["ignore_index"] = int64_t{0};
         }};
 
-const RegisterOps registered({softmax, log_softmax, loss,
-                              gradient_op(softmax, {"x"}, along_axis(softmax_gradient)),
-                              gradient_op(log_softmax, {"x"}, along_axis(log_softmax_gradient)),
-                              gradient_op(loss, {"x"}, [](const Context& context, auto&) {
-                                return Loss(context).gradient();
-                              })});
+const RegisterOps softmax_ops({softmax, log_softmax, loss,
+                               gradient_op(softmax, {"x"}, along_axis(softmax_gradient)),
+                               gradient_op(log_softmax, {"x"}, along_axis(log_softmax_gradient)),
+                               gradient_op(loss, {"x"}, [](const Context& context, auto&) {
+                                 return Loss(context).gradient();
+                               })});
 
 }  // namespace
 }  // namespace ulpgate

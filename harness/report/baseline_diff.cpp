@@ -11,7 +11,7 @@ namespace {
 using State = LineDiff::State;
 using Counts = std::map<State, int64_t>;
 
-constexpr size_t most_in_section = 50;
+constexpr size_t most_lines_in_section = 50;
 
 std::string detail_of(const LineDiff& line, const BaselineDiff& diff) {
   Words parts;
@@ -102,7 +102,7 @@ std::string render_markdown(const BaselineDiff& diff) {
   const Words titles = {"Worse",        "Gone", "Drift: other bits, and no loss shown",
                         "Edited cases", "New",  "Renamed"};
   for (const auto& [state, lines] : entries)
-    add_section(text, titles.at(static_cast<size_t>(state)), lines, most_in_section);
+    add_section(text, titles.at(static_cast<size_t>(state)), lines, most_lines_in_section);
   return text;
 }
 

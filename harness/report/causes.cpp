@@ -5,8 +5,6 @@
 namespace ulpgate {
 namespace {
 
-using Kind = Slip::Kind;
-
 std::string sums_of(const Slip& slip) {
   return slip.terms == 0 ? "sums" : "sums of " + counted(slip.terms, "term");
 }
@@ -36,37 +34,37 @@ std::string form_of(const Arithmetic& added) {
 std::string as_if(const Slip& slip) {
   std::string subject = printable(slip.subject);
   switch (slip.kind) {
-    case Kind::ignores:
+    case Slip::Kind::ignores:
       return subject + " taken as 0: a zero point is ignored";
-    case Kind::rounds:
+    case Slip::Kind::rounds:
       return fmt::format("{} rounded to {}", subject, slip.value);
-    case Kind::cuts:
+    case Slip::Kind::cuts:
       return fmt::format("{} cut to {}, toward zero", subject, slip.value);
-    case Kind::swaps_nibbles:
+    case Slip::Kind::swaps_nibbles:
       return subject + " with the halves of each byte swapped; the first value is in the low half";
-    case Kind::reads_as:
+    case Slip::Kind::reads_as:
       return fmt::format("{} read as {}", subject, slip.value);
-    case Kind::other_attribute:
+    case Slip::Kind::other_attribute:
       return fmt::format("\"{}\": {}", subject, slip.value);
-    case Kind::drops_first:
+    case Slip::Kind::drops_first:
       return sums_of(slip) + " that lack the first";
-    case Kind::drops_last:
+    case Slip::Kind::drops_last:
       return fmt::format("{} that lack the last{}", sums_of(slip),
                          slip.number == 1 ? "" : fmt::format(" {}", slip.number));
-    case Kind::drops_term:
+    case Slip::Kind::drops_term:
       return fmt::format("{} that lack the one at index {}", sums_of(slip), slip.number);
-    case Kind::repeats_term:
+    case Slip::Kind::repeats_term:
       return fmt::format("{} that have the one at index {} twice", sums_of(slip), slip.number);
-    case Kind::narrow_accumulator:
+    case Slip::Kind::narrow_accumulator:
       return fmt::format("a narrow accumulator, rounded to {} after every {}", slip.value,
                          how_often(slip));
-    case Kind::truncating_accumulator:
+    case Slip::Kind::truncating_accumulator:
       return "an accumulator that truncates after every " + how_often(slip);
-    case Kind::narrow_parts:
+    case Slip::Kind::narrow_parts:
       return slip.number == 1 ? "sums rounded to " + slip.value
                               : fmt::format("sums in up to {} parts, each rounded to {}",
                                             slip.number, slip.value);
-    case Kind::stalls:
+    case Slip::Kind::stalls:
       return "one f32 accumulator, which stalls once the terms are too small to move it; add in "
              "blocks or pairs";
     default:
@@ -110,16 +108,16 @@ std::string describe(const Pattern& pattern) {
 
 std::string describe(const Slip& slip, const std::string& output) {
   switch (slip.kind) {
-    case Kind::saturates_pairs:
+    case Slip::Kind::saturates_pairs:
       return "the worst values are those of pairs of products saturated at 16 bits, as on x86 "
              "without VNNI; weights of 7 bits avoid it";
-    case Kind::wraps:
+    case Slip::Kind::wraps:
       return "every wrong value has wrapped round; it must saturate";
-    case Kind::breaks_ties:
+    case Slip::Kind::breaks_ties:
       return "every wrong value is a tie; ties go to even, before a zero point is added";
-    case Kind::truncates:
+    case Slip::Kind::truncates:
       return "every wrong value is truncated; it must be rounded to nearest";
-    case Kind::narrows:
+    case Slip::Kind::narrows:
       return fmt::format("{} is its answer rounded to {}", output, slip.value);
     default:
       return fmt::format("{} is right for {}", output, as_if(slip));

@@ -5,21 +5,20 @@
 namespace ulpgate {
 namespace {
 
-using Kind = AttributeSpec::Kind;
-
 std::string type_of(const AttributeSpec& spec) {
-  if (spec.kind == Kind::word) return join(spec.words, " | ");
-  if (spec.kind == Kind::flag) return "flag";
-  if (spec.kind == Kind::integer) return "integer";
-  return spec.kind == Kind::real ? "number" : "integers";
+  if (spec.kind == AttributeSpec::Kind::word) return join(spec.words, " | ");
+  if (spec.kind == AttributeSpec::Kind::flag) return "flag";
+  if (spec.kind == AttributeSpec::Kind::integer) return "integer";
+  return spec.kind == AttributeSpec::Kind::real ? "number" : "integers";
 }
 
 std::string default_of(const AttributeSpec& spec) {
   const Attribute& value = *spec.fallback;
-  if (spec.kind == Kind::word) return std::get<std::string>(value);
-  if (spec.kind == Kind::flag) return std::get<int64_t>(value) != 0 ? "true" : "false";
-  if (spec.kind == Kind::integer) return std::to_string(std::get<int64_t>(value));
-  if (spec.kind == Kind::real) return fmt::format("{}", std::get<double>(value));
+  if (spec.kind == AttributeSpec::Kind::word) return std::get<std::string>(value);
+  if (spec.kind == AttributeSpec::Kind::flag)
+    return std::get<int64_t>(value) != 0 ? "true" : "false";
+  if (spec.kind == AttributeSpec::Kind::integer) return std::to_string(std::get<int64_t>(value));
+  if (spec.kind == AttributeSpec::Kind::real) return fmt::format("{}", std::get<double>(value));
   return format_list(std::get<std::vector<int64_t>>(value));
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 using Outputs = std::map<std::string, const Result*>;  // by instance
 
-struct Group {
+struct PlatformGroup {
   Words platforms;
   Outputs outputs;
 };
@@ -66,16 +66,16 @@ std::string describe(const Differences& found) {
 }  // namespace
 
 Words compare_platforms(const Results& results) {
-  std::vector<Group> platforms;
+  std::vector<PlatformGroup> platforms;
   for (const Result& result : results.results) {
     if (result.judged == Verdict::skip) continue;
     if (platforms.empty() || platforms.back().platforms.front() != result.platform)
       platforms.push_back({{result.platform}, {}});
     platforms.back().outputs[result.id] = &result;
   }
-  std::vector<Group> groups;
-  for (Group& platform : platforms) {
-    const auto twin = std::ranges::find_if(groups, [&](const Group& group) {
+  std::vector<PlatformGroup> groups;
+  for (PlatformGroup& platform : platforms) {
+    const auto twin = std::ranges::find_if(groups, [&](const PlatformGroup& group) {
       const Differences found = differences(group.outputs, platform.outputs);
       return found.shared > 0 && found.different == 0;
     });

@@ -10,7 +10,7 @@ using Matmul = std::shared_ptr<cublasLtMatmulDescOpaque_t>;
 using Matrices = std::shared_ptr<cublasLtMatrixLayoutOpaque_t>;
 using Preference = std::shared_ptr<cublasLtMatmulPreferenceOpaque_t>;
 
-cublasLtHandle_t handle = nullptr;
+cublasLtHandle_t lt_handle = nullptr;
 
 // The library checks each value's size against the attribute's.
 template <class Value>
@@ -92,7 +92,7 @@ bool uses_tensor_cores(const cublasLtMatmulAlgo_t& algorithm) {
 
 }  // namespace
 
-void open_cublas_lt() { require_started(cublasLtCreate(&handle), "cuBLASLt"); }
+void open_cublas_lt() { require_started(cublasLtCreate(&lt_handle), "cuBLASLt"); }
 
 Multiplier with_cublas_lt(const Task& task) {
   const Gemm& gemm = task.batched.gemm;
@@ -106,7 +106,7 @@ Multiplier with_cublas_lt(const Task& task) {
                                        batch.size, batch.steps.y);
   cublasLtMatmulHeuristicResult_t best = {};
   int found = 0;
-  ULPGATE_CUBLAS(cublasLtMatmulAlgoGetHeuristic, handle, matmul.get(), first.get(), second.get(),
+  ULPGATE_CUBLAS(cublasLtMatmulAlgoGetHeuristic, lt_handle, matmul.get(), first.get(), second.get(),
                  y.get(), y.get(), describe_preference(task).get(), 1, &best, &found);
   if (found == 0) throw sdk::Unsupported("cuBLASLt has no algorithm for it");
   // Tensor cores that were not allowed stay undeclared, so that they fail the budget.
@@ -117,7 +117,7 @@ Multiplier with_cublas_lt(const Task& task) {
               set(matmul, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, operands.first_scale);
               set(matmul, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, operands.second_scale);
             }
-            ULPGATE_CUBLAS(cublasLtMatmul, handle, matmul.get(), cuda::scaling(type, true),
+            ULPGATE_CUBLAS(cublasLtMatmul, lt_handle, matmul.get(), cuda::scaling(type, true),
                            operands.first, first.get(), operands.second, second.get(),
                            cuda::scaling(type, operands.accumulates), operands.y, y.get(),
                            operands.y, y.get(), &best.algo, operands.workspace, workspace_bytes(),

@@ -80,8 +80,8 @@ void matmul_grad(Work& work) {
   if (work.has("dbias")) sum_broadcast(work["dy"], work["dbias"]);
 }
 
-const Register forward({"matmul"}, matmul);
-const Register backward({"matmul_grad"}, matmul_grad);
+const Register matmuls({"matmul"}, matmul);
+const Register matmul_gradients({"matmul_grad"}, matmul_grad);
 
 }  // namespace
 }  // namespace ulpgate::kernels::faulty

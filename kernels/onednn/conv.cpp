@@ -39,7 +39,7 @@ Value as_weights(const Call& call, Value weights) {
 }
 
 template <class Kind>
-void forward(const Call& call, Program& program) {
+void convolve(const Call& call, Program& program) {
   require_scales_only_on(call, {"x", "w"});
   const Window window = window_of(call);
   const Value x = program.input(call, "x");
@@ -69,7 +69,7 @@ void forward(const Call& call, Program& program) {
 }
 
 template <class Kind>
-void backward(const Call& call, Program& program) {
+void convolve_grad(const Call& call, Program& program) {
   const Window window = window_of(call);
   const Value x = program.input(call, "x");
   const Value w = as_weights<Kind>(call, program.input(call, "w"));
@@ -96,10 +96,10 @@ void backward(const Call& call, Program& program) {
               {{DNNL_ARG_SRC, x}, {DNNL_ARG_DIFF_DST, dy}}, parameters);
 }
 
-const Register conv({"conv"}, {forward<Direct>, true, "", sdk::Takes::everything()});
-const Register conv_transpose({"conv_transpose"}, {forward<Transposed>, true});
-const Register conv_grad({"conv_grad"}, {backward<Direct>});
-const Register conv_transpose_grad({"conv_transpose_grad"}, {backward<Transposed>});
+const Register conv({"conv"}, {convolve<Direct>, true, "", sdk::Takes::everything()});
+const Register conv_transpose({"conv_transpose"}, {convolve<Transposed>, true});
+const Register conv_grad({"conv_grad"}, {convolve_grad<Direct>});
+const Register conv_transpose_grad({"conv_transpose_grad"}, {convolve_grad<Transposed>});
 
 }  // namespace
 }  // namespace ulpgate::kernels::onednn

@@ -91,8 +91,8 @@ void loss_grad(const Call& call, Program& program) {
   program.copy(dx, program.output(call, "dx"));
 }
 
-const Register forward({"softmax_cross_entropy"}, {loss});
-const Register backward({"softmax_cross_entropy_grad"}, {loss_grad});
+const Register losses({"softmax_cross_entropy"}, {loss});
+const Register loss_grads({"softmax_cross_entropy_grad"}, {loss_grad});
 
 }  // namespace
 }  // namespace ulpgate::kernels::onednn

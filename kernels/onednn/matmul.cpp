@@ -65,8 +65,8 @@ void matmul_grad(const Call& call, Program& program) {
     program.sum(program.input(call, "dy"), program.output(call, "dbias"));
 }
 
-const Register forward({"matmul"}, {matmul, true, "", sdk::Takes::everything()});
-const Register backward({"matmul_grad"}, {matmul_grad});
+const Register matmuls({"matmul"}, {matmul, true, "", sdk::Takes::everything()});
+const Register matmul_grads({"matmul_grad"}, {matmul_grad});
 
 }  // namespace
 }  // namespace ulpgate::kernels::onednn

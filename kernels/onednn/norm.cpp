@@ -117,26 +117,26 @@ class Normalisation {
 };
 
 template <class Forward>
-void forward(const Call& call, Program& program) {
+void normalize(const Call& call, Program& program) {
   Normalisation normalisation(call, program);
   normalisation.forward<Forward>(normalisation.data(program.output(call)));
 }
 
 template <class Forward, class Backward>
-void backward(const Call& call, Program& program) {
+void normalize_grad(const Call& call, Program& program) {
   Normalisation(call, program).backward<Forward, Backward>();
 }
 
 using Layer = dnnl::layer_normalization_forward;
 using Batch = dnnl::batch_normalization_forward;
 
-const Register layer({"layer_norm", "rms_norm"}, {forward<Layer>, true, "x", any_floats});
-const Register batch({"batch_norm"}, {forward<Batch>, true, "x", any_floats});
+const Register layer({"layer_norm", "rms_norm"}, {normalize<Layer>, true, "x", any_floats});
+const Register batch({"batch_norm"}, {normalize<Batch>, true, "x", any_floats});
 const Register layer_grad({"layer_norm_grad", "rms_norm_grad"},
-                          {backward<Layer, dnnl::layer_normalization_backward>, false, "dy",
+                          {normalize_grad<Layer, dnnl::layer_normalization_backward>, false, "dy",
                            any_floats});
 const Register batch_grad({"batch_norm_grad"},
-                          {backward<Batch, dnnl::batch_normalization_backward>, false, "dy"});
+                          {normalize_grad<Batch, dnnl::batch_normalization_backward>, false, "dy"});
 
 }  // namespace
 }  // namespace ulpgate::kernels::onednn

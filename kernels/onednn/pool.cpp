@@ -4,7 +4,7 @@
 namespace ulpgate::kernels::onednn {
 namespace {
 
-algorithm kind_of(const Call& call) {
+algorithm pool_kind(const Call& call) {
   if (call.op().starts_with("max")) return algorithm::pooling_max;
   return call.attributes().flag("count_include_pad") ? algorithm::pooling_avg_include_padding
                                                      : algorithm::pooling_avg_exclude_padding;
@@ -17,7 +17,7 @@ Window window_of(const Call& call, const Sizes& x, const Sizes& y) {
     const int64_t reach =
         (y[2 + i] - 1) * window.strides[i] + (window.kernel[i] - 1) * (window.gaps[i] + 1) + 1;
     const int64_t needed = reach - x[2 + i] - window.before[i];
-    if (needed > window.after[i] && kind_of(call) == algorithm::pooling_avg_include_padding) {
+    if (needed > window.after[i] && pool_kind(call) == algorithm::pooling_avg_include_padding) {
       throw Unsupported("no ceil_mode with count_include_pad");
     }
     window.after[i] = std::max<int64_t>(needed, 0);
@@ -31,7 +31,7 @@ auto add_pool(const Call& call, Program& program, prop_kind purpose, const Value
   Program::Arguments reads = {{DNNL_ARG_SRC, x}};
   const auto attributes = fuse_epilogue(call, program, y, reads);
   auto primitive =
-      describe<Pooling>(attributes, purpose, kind_of(call), x.channels_last(), y.preferred(),
+      describe<Pooling>(attributes, purpose, pool_kind(call), x.channels_last(), y.preferred(),
                         window.strides, window.kernel, window.gaps, window.before, window.after);
   program.add(primitive, reads, {{DNNL_ARG_DST, y}});
   return primitive;
@@ -50,7 +50,7 @@ void pool_grad(const Call& call, Program& program) {
   const auto hint = add_pool(call, program, prop_kind::forward_training, y);
   const Window window = window_of(call, dx.layout.shape, dy.layout.shape);
   program.add(describe_backward<PoolingBackward>(
-                  attributes_with(), hint, kind_of(call), dx.channels_last(), dy.channels_last(),
+                  attributes_with(), hint, pool_kind(call), dx.channels_last(), dy.channels_last(),
                   window.strides, window.kernel, window.gaps, window.before, window.after),
               {{DNNL_ARG_DIFF_DST, dy}}, {{DNNL_ARG_DIFF_SRC, dx}});
 }
