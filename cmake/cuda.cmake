@@ -38,6 +38,7 @@ endif()
 # ulpgate_kernel_library(TARGET SOURCES...) is an archive for plugins to link.
 function(ulpgate_kernel_library target)
   add_library(${target} STATIC ${ARGN})
+  ulpgate_unite(${target})
   target_link_libraries(${target} PUBLIC ulpgate_sdk)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/kernels)
   set_target_properties(${target} PROPERTIES

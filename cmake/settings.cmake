@@ -10,6 +10,9 @@ if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
+# Most of a file's time goes to the standard library's templates, which a folder then compiles once.
+option(ULPGATE_UNITY "Compile the sources of a folder together" ON)
+
 find_program(ULPGATE_CCACHE ccache)
 if(ULPGATE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${ULPGATE_CCACHE})
@@ -41,9 +44,22 @@ target_include_directories(ulpgate_sdk INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_LIST_DIR}/../harness/sdk>)
 target_include_directories(ulpgate_sdk SYSTEM INTERFACE $<BUILD_INTERFACE:${ULPGATE_DLPACK_DIR}>)
 
+# ulpgate_unite(TARGET) leaves out the sources that have options of their own.
+function(ulpgate_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${ULPGATE_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # ulpgate_plugin(NAME FOLDER SOURCES...) builds FOLDER/NAME.so, as the target ulpgate_NAME.
 function(ulpgate_plugin name folder)
   add_library(ulpgate_${name} MODULE ${ARGN})
+  ulpgate_unite(ulpgate_${name})
   target_link_libraries(ulpgate_${name} PRIVATE ulpgate_sdk)
   target_include_directories(ulpgate_${name} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../kernels)
   set_property(GLOBAL APPEND PROPERTY ULPGATE_PLUGINS ulpgate_${name})

@@ -11,6 +11,7 @@ function(ulpgate_layer name)
   endforeach()
   list(FILTER sources EXCLUDE REGEX "/worker/child/main.cpp$")
   add_library(ulpgate_${name}_layer OBJECT ${sources})
+  ulpgate_unite(ulpgate_${name}_layer)
   target_include_directories(ulpgate_${name}_layer PUBLIC ${view})
   set_target_properties(ulpgate_${name}_layer PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
@@ -20,7 +21,7 @@ ulpgate_layer(judge architecture support tensor noise problem reference ops form
 target_link_libraries(ulpgate_judge_layer PUBLIC ulpgate_sdk fmt::fmt nlohmann_json::nlohmann_json
   Threads::Threads PkgConfig::highway PkgConfig::sleef PkgConfig::xxhash)
 target_compile_options(ulpgate_judge_layer PUBLIC -fopenmp-simd
-  $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed> $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
 # It has the child's side of the worker too, for `repro --in-process`.
 ulpgate_layer(runner worker results baseline discovery graph second_inputs call bundle conclude schedule
@@ -54,6 +55,7 @@ endif()
 set(python_folder ${PROJECT_BINARY_DIR}/lib/ulpgate/python)
 file(GLOB python_sources CONFIGURE_DEPENDS python/*.cpp)
 add_library(ulpgate_python MODULE ${python_sources})
+ulpgate_unite(ulpgate_python)
 target_include_directories(ulpgate_python PRIVATE .)
 target_link_libraries(ulpgate_python PRIVATE ulpgate_core)
 target_link_options(ulpgate_python PRIVATE
@@ -69,13 +71,13 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/on-request/torch_on_cpu.py
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/on-request/torch_on_gpu.py
   ${python_folder}/../on-request/torch-gpu.py SYMBOLIC)
 
-file(GLOB hot_sources CONFIGURE_DEPENDS tensor/*.cpp noise/*.cpp)
-set_source_files_properties(${hot_sources} reference/loop_nest.cpp reference/projection.cpp reference/tile.cpp
-  reference/dequantise.cpp reference/operand_noise.cpp judge/coarse.cpp judge/score.cpp judge/assess.cpp worker/padding.cpp
+# Highway includes each of these once for each of its targets, so they are compiled alone.
+set_source_files_properties(noise/functions.cpp noise/panels.cpp support/loops.cpp tensor/fill.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(ulpgate ${cli_sources})
+ulpgate_unite(ulpgate)
 target_include_directories(ulpgate PRIVATE .)
 target_link_libraries(ulpgate PRIVATE ulpgate_core CLI11::CLI11)
 target_compile_definitions(ulpgate PRIVATE ULPGATE_VERSION="${PROJECT_VERSION}")
@@ -85,6 +87,7 @@ ulpgate_embed(cli/init.cpp cli/starter
 
 file(GLOB worker_sources CONFIGURE_DEPENDS worker/child/*.cpp)
 add_executable(ulpgate-worker ${worker_sources} worker/guarded.cpp worker/protocol.cpp)
+ulpgate_unite(ulpgate-worker)
 target_include_directories(ulpgate-worker PRIVATE .)
 target_link_libraries(ulpgate-worker PRIVATE
   ulpgate_sdk nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
@@ -104,6 +107,7 @@ set_property(SOURCE worker/protocol.cpp PROPERTY COMPILE_DEFINITIONS ULPGATE_PRO
 # What CUDA_HOST plugins are built with.
 file(GLOB translator_sources CONFIGURE_DEPENDS translator/*.cpp)
 add_executable(ulpgate-translator ${translator_sources})
+ulpgate_unite(ulpgate-translator)
 target_include_directories(ulpgate-translator PRIVATE .)
 set_target_properties(ulpgate-translator PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ulpgate)

@@ -14,6 +14,12 @@ file(GLOB_RECURSE cuda_kernel_sources CONFIGURE_DEPENDS cuda/*.cu)
 file(GLOB_RECURSE cuda_plugin_sources CONFIGURE_DEPENDS cuda/*.cpp)
 add_subdirectory(cuda_host)
 add_subdirectory(gpu_model)
+
+# What scripts/ulpgate makes where no GPU can be used. nvcc takes longer than all of this.
+get_property(plugins GLOBAL PROPERTY ULPGATE_PLUGINS)
+add_custom_target(without-nvcc)
+add_dependencies(without-nvcc ulpgate ulpgate_judge ${plugins})
+
 add_subdirectory(tensor_cores)
 if(ULPGATE_HAS_CUDA)
   add_subdirectory(cuda)

@@ -3,6 +3,7 @@
 #
 #   ULPGATE_PACKAGES   conda or apt (default: conda on x86, if micromamba, mamba or conda is on PATH)
 #   ULPGATE_BUILD      the build folder (default: build, in the checkout)
+#   ULPGATE_UNITY      OFF compiles each source alone, which is quicker after a change to one
 #   ULPGATE_CROSS_BUILD  the build folder for Arm (default: aarch64, in the build folder)
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -123,7 +124,7 @@ install_libraries() {
 
 install_and_build() {
   install_libraries
-  build_in "$build" "$1" -S "$root" -DCMAKE_PREFIX_PATH="$libraries" \
+  build_in "$build" "$1" -S "$root" -DCMAKE_PREFIX_PATH="$libraries" -DULPGATE_UNITY="${ULPGATE_UNITY:-ON}" \
     -DULPGATE_WARNINGS_AS_ERRORS="${ULPGATE_WARNINGS_AS_ERRORS:-OFF}"
 }
 
