@@ -1,6 +1,7 @@
 // Which keys a query of attention sees, before the values of the mask hide any.
 #pragma once
 
+#include <algorithm>
 #include <ulpgate/call.hpp>
 
 namespace ulpgate::kernels {
@@ -26,11 +27,19 @@ struct VisibleKeys {
     if (!mask.empty() && mask.back() != 1) under_mask = mask.back();
   }
 
-  // In a sequence of `length` keys.
+  // The first and the one after the last, in a sequence of `length` keys.
+  std::pair<int64_t, int64_t> range(int64_t query, int64_t length) const {
+    const int64_t level = query + (bottom_right ? length - queries : 0);
+    const int64_t present = std::min(length, under_mask);
+    const int64_t reach = queries + length;  // a window may be as wide as an integer
+    const int64_t end =
+        right < 0 ? present : std::clamp<int64_t>(level + std::min(right, reach) + 1, 0, present);
+    return {left < 0 ? 0 : std::clamp<int64_t>(level - std::min(left, reach), 0, end), end};
+  }
+
   bool sees(int64_t query, int64_t key, int64_t length) const {
-    const int64_t ahead = key - query - (bottom_right ? length - queries : 0);
-    return key < std::min(length, under_mask) && (left < 0 || -ahead <= left) &&
-           (right < 0 || ahead <= right);
+    const auto [first, end] = range(query, length);
+    return key >= first && key < end;
   }
 
   int64_t queries;

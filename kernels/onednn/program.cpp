@@ -59,7 +59,7 @@ dnnl::primitive_attr attributes_with(const dnnl::post_ops& steps) {
 }
 
 Value Program::tensor(const sdk::TensorView& tensor, bool is_output) {
-  buffers_.emplace_back([name = tensor.name(), is_output](const Call& call) {
+  buffers_.emplace_back([name = tensor.name(), is_output](const Call& call, const Buffers&) {
     return (is_output ? call.output(name) : call.input(name)).data();
   });
   return {buffers_.size() - 1, Layout::of(tensor), data_type(tensor.type()), tensor.any_layout()};
@@ -75,7 +75,7 @@ Value Program::output(const Call& call, const std::string& name) {
 
 Program::Placed Program::allocate(const Desc& desc) {
   buffers_.emplace_back(
-      [bytes = desc.get_size()](const Call& call) { return call.allocate(bytes); });
+      [bytes = desc.get_size()](const Call& call, const Buffers&) { return call.allocate(bytes); });
   return {buffers_.size() - 1, desc};
 }
 
@@ -83,6 +83,16 @@ Value Program::temporary(const Sizes& shape, DataType type) {
   Value value = {0, Layout::dense(shape), type};
   value.buffer = allocate(value.desc()).buffer;
   return value;
+}
+
+Value Program::part_of(const Value& whole, int axis, int64_t first, int64_t count) {
+  buffers_.emplace_back([=](const Call&, const Buffers& buffers) {
+    return whole.floats(buffers) + first * whole.layout.strides[axis];
+  });
+  Value part = whole;
+  part.buffer = buffers_.size() - 1;
+  part.layout.shape[axis] = count;
+  return part;
 }
 
 void Program::append(const dnnl::primitive_desc_base& primitive, std::map<int, Placed> arguments) {
@@ -160,7 +170,7 @@ void Program::add_loop_with_call(std::function<void(const Call&, const Buffers&)
 
 void Program::operator()(const Call& call) const {
   Buffers buffers;
-  for (const auto& locate : buffers_) buffers.push_back(locate(call));
+  for (const auto& locate : buffers_) buffers.push_back(locate(call, buffers));
   for (const auto& step : steps_) step(call, buffers);
 }
 

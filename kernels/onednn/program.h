@@ -48,6 +48,8 @@ class Program {
   Value input(const Call& call, const std::string& name);
   Value output(const Call& call, const std::string& name = "y");
   Value temporary(const Sizes& shape, DataType type = DataType::f32);
+  // So many positions of an axis of f32, from `first` on.
+  Value part_of(const Value& whole, int axis, int64_t first, int64_t count);
 
   // Values are reordered to and from the layouts that the primitive chose. One that it both reads
   // and writes is in both lists. A workspace passes from one primitive to the next.
@@ -63,6 +65,8 @@ class Program {
 
   // The primitives' own names for their kernels, without the reorders.
   const std::string& implementation() const { return implementation_; }
+  // For a kernel that is about to repeat its steps.
+  void forget_names() { implementation_.clear(); }
   void operator()(const Call& call) const;
 
  private:
@@ -76,7 +80,8 @@ class Program {
   void reorder(const Placed& from, const Placed& to);
   void append(const dnnl::primitive_desc_base& primitive, std::map<int, Placed> arguments);
 
-  std::vector<std::function<void*(const Call&)>> buffers_;
+  // Each gets those before it.
+  std::vector<std::function<void*(const Call&, const Buffers&)>> buffers_;
   std::vector<std::function<void(const Call&, const Buffers&)>> steps_;
   std::optional<Placed> workspace_;
   std::string implementation_;
