@@ -40,7 +40,7 @@ void add_operand(Context& context, const std::string& name, const Values& values
   const Tensor* stored = values.stored();
   if (stored == nullptr) context.computed[name] = values.noisy(context, true);
   const Tensor tensor = stored == nullptr ? flushed_values(*context.computed.at(name), shape)
-                                          : Tensor(stored->dtype(), shape, stored->bytes().data());
+                                          : stored->reshaped(shape);
   context.inputs.emplace(name, tensor);
   if (values.conversion() != Conversion())
     context.converted.emplace(name, Converted{tensor, values.conversion(), nullptr, nullptr});

@@ -2,6 +2,7 @@
 
 #include "noise/decisions.h"
 #include "noise/roundings.h"
+#include "support/interrupt.h"
 #include "support/parallel.h"
 
 namespace ulpgate {
@@ -68,22 +69,23 @@ Task::Task(std::shared_ptr<const Program> of, NodeId result, const Context& in,
   }
 }
 
-Evaluation::Evaluation(const Task& task, std::optional<uint64_t> simulation)
+Evaluation::Evaluation(const Task& task, std::optional<uint64_t> simulation,
+                       const std::map<NodeId, std::set<int64_t>>* only)
     : task_(task), simulation_(simulation) {
   if (simulation) seed_ = seed_of_run(*simulation);
   for (const NodeId id : task.staging.sources()) {
     const Node& node = task.program->nodes[id];
     if (node.role != Role::input) continue;
-    Values values = input_values(node, task.context);
-    if (task.roundings[id].allowed || task.roundings[id].assumed)
-      values = with_roundings(id, *values.noisy(task.context, true));
-    held_.emplace(id, Part{Box::whole(node.shape), values});
+    held_.emplace(id, Part{Box::whole(node.shape), input_values(node, task.context)});
   }
   for (const Stage& stage : task.staging.stages()) {
     if (&stage == &task.staging.stages().back()) break;
     const Node& node = task.program->nodes[stage.node];
     Assembly whole(Box::whole(node.shape), task.context, node.number == Number::real);
-    parallel_for(stage.tiling.count(), [&](int64_t number) { whole.add(compute(stage, number)); });
+    parallel_for(stage.tiling.count(), [&](int64_t number) {
+      if (only == nullptr || only->at(stage.node).contains(number))
+        whole.add(compute(stage, number));
+    });
     held_.emplace(stage.node, Part{Box::whole(node.shape), whole.finish()});
     for (const NodeId done : stage.last_reads) held_.erase(done);
   }
@@ -97,13 +99,43 @@ SharedNoisy Evaluation::tile(int64_t number) const {
 
 Part Evaluation::compute(const Stage& stage, int64_t number) const {
   const Box tile = stage.tiling.box(number);
-  const Demands demands = task_.staging.demands(stage.node, tile);
+  if (!stage.pieces) return compute(stage.node, tile);
+  const Node& node = task_.program->nodes[stage.node];
+  const Box run = needed_box(*task_.program, node, 0, tile);
+  Site site(*task_.program, node, tile, task_.context, {nullptr}, seed_);
+  site.piece_count = stage.pieces->count();
+  site.piece = [&](int64_t piece) {
+    throw_if_interrupted();
+    Box box = stage.pieces->box(piece);
+    std::ranges::transform(box.first, run.first, box.first.begin(), std::plus());
+    return *compute(node.uses.front().node, box)
+                .values.noisy(task_.context, site.operand(0).number == Number::real);
+  };
+  return {tile, compute(stage.node, site)};
+}
+
+bool Evaluation::is_rounded_input(NodeId id) const {
+  return task_.program->nodes[id].role == Role::input &&
+         (task_.roundings[id].allowed || task_.roundings[id].assumed);
+}
+
+// An input that may be rounded has noise, which would take many times its size if it were held.
+Part Evaluation::read_held(NodeId id, const Box& box) const {
+  const Values values = held_.at(id).cropped(box);
+  return {box,
+          is_rounded_input(id) ? with_roundings(id, *values.noisy(task_.context, true)) : values};
+}
+
+Part Evaluation::compute(NodeId root, const Box& tile) const {
+  if (held_.contains(root)) return read_held(root, tile);
+  const Demands demands = task_.staging.demands(root, tile);
   std::map<NodeId, Part> parts;
   const auto part_of = [&](NodeId id) {
-    return held_.contains(id) ? &held_.at(id) : &parts.at(id);
+    return parts.contains(id) ? &parts.at(id) : &held_.at(id);
   };
   for (auto entry = demands.rbegin(); entry != demands.rend(); ++entry) {
     const auto& [id, demand] = *entry;
+    if (is_rounded_input(id)) parts.emplace(id, read_held(id, demand.box));
     if (held_.contains(id)) continue;
     const Node& node = task_.program->nodes[id];
     std::vector<const Part*> operands;
@@ -118,7 +150,7 @@ Part Evaluation::compute(const Stage& stage, int64_t number) const {
         parts.erase(use.node);
     }
   }
-  return {tile, part_of(stage.node)->cropped(tile)};
+  return {tile, parts.at(root).cropped(tile)};
 }
 
 Values Evaluation::compute(NodeId id, const Site& site) const {

@@ -31,14 +31,19 @@ struct Task {
 class Evaluation {
  public:
   // Without a number, the values carry their noise. Simulation 0 really rounds each result, and
-  // the others move it by its deviation, up or down. It computes the stages before the last.
-  explicit Evaluation(const Task& task, std::optional<uint64_t> simulation = {});
+  // the others move it by its deviation, up or down. It computes the stages before the last:
+  // whole, or `only` these tiles of each.
+  explicit Evaluation(const Task& task, std::optional<uint64_t> simulation = {},
+                      const std::map<NodeId, std::set<int64_t>>* only = nullptr);
 
   // Of the result.
   SharedNoisy tile(int64_t number) const;
 
  private:
   Part compute(const Stage& stage, int64_t number) const;
+  bool is_rounded_input(NodeId id) const;
+  Part read_held(NodeId id, const Box& box) const;
+  Part compute(NodeId root, const Box& tile) const;
   Values compute(NodeId id, const Site& site) const;
   Noisy with_roundings(NodeId id, Noisy values) const;
 

@@ -13,6 +13,8 @@ namespace {
 
 using Role = Node::Role;
 
+constexpr double flop_worth_a_rough_simulation = 1e7;
+
 struct OutputInHand {
   OutputInHand(const std::shared_ptr<const Program>& program, const Context& context,
                const std::string& name, const Operand& output)
@@ -31,16 +33,24 @@ Reference reference(const Context& context, const std::string& name) {
   const auto state = std::make_shared<OutputInHand>(program, context, name, output);
   const Staging& staging = state->task.staging;
   const Tiling& tiling = staging.stages().back().tiling;
-  return {.tile_count = tiling.count(),
-          .evaluate =
-              [state, tiling](int64_t tile, const Sink& sink) {
-                sink(tiling.box(tile).places_in(Box::whole(tiling.whole)),
-                     *state->propagated.tile(tile));
-              },
-          .with_witness = [state](const Indices& at) { return state->simulation.at(at); },
-          .independent_errors = independent_errors(*program, staging, context.inputs),
-          .flop = staging.flop(),
-          .witness_is_uncapped = true};
+  const bool has_stages = staging.stages().size() > 1;
+  Reference whole = {
+      .tile_count = tiling.count(),
+      .evaluate =
+          [state, tiling](int64_t tile, const Sink& sink) {
+            sink(tiling.box(tile).places_in(Box::whole(tiling.whole)),
+                 *state->propagated.tile(tile));
+          },
+      .with_witness = [state](const Indices& at) { return state->simulation.at(at); },
+      .independent_errors = independent_errors(*program, staging, context.inputs),
+      .flop = staging.flop(),
+      .witness_is_uncapped = true,
+      .share_before_a_tile = has_stages ? 1.0 : 0.0};
+  if (whole.flop > flop_worth_a_rough_simulation)
+    whole.with_rough_witness = [state](const Indices& at) {
+      return state->simulation.roughly_at(at);
+    };
+  return whole;
 }
 
 Cost cost_of(const Program& program, DType accumulator) {

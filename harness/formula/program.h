@@ -65,8 +65,9 @@ struct Node {
   std::optional<NodeId> largest_of = {};  // it is that node's maximum along some axes
   std::optional<NodeId> argument = {};    // the x of a call to an activation's gradient
   std::optional<DType> cast_to = {};
-  bool is_written = false;  // the result of a whole operation of the text, and not a step of one
-  bool decides = false;     // a jump depends on it, so it pays to find out where it is exact
+  bool is_written = false;    // the result of a whole operation of the text, and not a step of one
+  bool takes_pieces = false;  // a reduction of runs that are too long to hold: see Site::piece
+  bool decides = false;       // a jump depends on it, so it pays to find out where it is exact
 };
 
 // A tensor that indexes an axis of this size.
@@ -121,6 +122,9 @@ class Site {
   const Box& box;
   const Context& context;
   std::optional<uint64_t> simulation;  // the seed of its signs, in one
+  // For a node that takes pieces, the box is one element, and these give its run in order.
+  int64_t piece_count = 0;
+  std::function<Noisy(int64_t)> piece;
 
  private:
   Strides steps_in_part(size_t i) const;

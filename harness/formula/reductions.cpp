@@ -28,13 +28,31 @@ Use run_use(Array x, int64_t leading) {
   return use;
 }
 
-Noisy on_runs(const Site& site, size_t runs, const OfRuns& function) {
+NoiseModel model_of(const Site& site) {
   NoiseModel model = {site.context.model.accumulator};
   model.exact_sums = site.node.number != Number::real;
-  return function(*site.cropped_noisy(0), runs, model);
+  return model;
 }
 
-Array reduce(Array x, const Along& along, Role role, Number number, const OfRuns& function) {
+Noisy on_runs(const Site& site, size_t runs, const OfRuns& function) {
+  return function(*site.cropped_noisy(0), runs, model_of(site));
+}
+
+Noisy sums_at(const Site& site) {
+  return site.piece ? sum_of_pieces(site.piece_count, site.piece, model_of(site))
+                    : on_runs(site, site.box.count(), sums);
+}
+
+// `choose` gives one element of each run, and the same from those that it chose of its pieces.
+Noisy choices_at(const Site& site, Noisy (*choose)(const Noisy&, size_t runs)) {
+  if (!site.piece) return choose(*site.cropped_noisy(0), site.box.count());
+  Noisy chosen = Noisy::zeros(site.context.model.accumulator, site.piece_count);
+  for (int64_t i = 0; i < site.piece_count; ++i) chosen.assign(i, choose(site.piece(i), 1));
+  return choose(chosen, 1);
+}
+
+Array reduce(Array x, const Along& along, Role role, Number number,
+             const std::function<Noisy(const Site&)>& function) {
   const Axes axes = chosen_axes(x, along);
   Axes order = index_range(0, x.rank());
   std::erase_if(order, [&](int64_t axis) { return std::ranges::binary_search(axes, axis); });
@@ -43,9 +61,8 @@ Array reduce(Array x, const Along& along, Role role, Number number, const OfRuns
   const Array rows = transpose(x, order);
   Shape shape = rows.shape();
   shape.resize(kept);
-  Node node = {role, number, shape, {run_use(rows, kept)}, [function](const Site& site) {
-                 return on_runs(site, site.box.count(), function);
-               }};
+  Node node = {role, number, shape, {run_use(rows, kept)}, function};
+  node.takes_pieces = run_length(x, along) > longest_whole_row;
   node.flop_per_element = static_cast<double>(run_length(x, along));
   const Array result = x.builder->add(std::move(node));
   return along.keepdims ? reshape(result, RowLayout(x.shape(), axes).across) : result;
@@ -69,7 +86,7 @@ Array scan(Array x, int64_t axis, Role role, Number number, const OfRuns& functi
 
 Array sum(Array x, const Along& along) {
   const Array total =
-      reduce(x, along, Role::reduction, std::max(x.number(), Number::integer), sums);
+      reduce(x, along, Role::reduction, std::max(x.number(), Number::integer), sums_at);
   const Program& program = x.builder->program;
   const std::optional<NodeId> shift = shift_of_powers(program, x.node());
   if (!shift || element_count(program.nodes[*shift].shape) != element_count(total.shape()) ||
@@ -95,30 +112,31 @@ Array var(Array x, const Along& along, int64_t ddof) {
 }
 
 Array max(Array x, const Along& along) {
-  const Array largest =
-      reduce(x, along, Role::choice, x.number(),
-             [](const Noisy& all, size_t runs, auto&) { return largest_of_runs(all, runs); });
+  const Array largest = reduce(x, along, Role::choice, x.number(),
+                               [](const Site& site) { return choices_at(site, largest_of_runs); });
   largest.node().largest_of = x.id;
   return largest;
 }
 
 Array min(Array x, const Along& along) {
-  return reduce(x, along, Role::choice, x.number(),
-                [](const Noisy& all, size_t runs, auto&) { return -largest_of_runs(-all, runs); });
+  return reduce(x, along, Role::choice, x.number(), [](const Site& site) {
+    return choices_at(site,
+                      [](const Noisy& all, size_t runs) { return -largest_of_runs(-all, runs); });
+  });
 }
 
 Array logsumexp(Array x, const Along& along) {
   // Any shift gives the same result, so it has no noise, and is 0 where it is not finite. Kernels
   // that shift by +inf give NaN.
-  const Array shift = reduce(
-      x, {along.axes, true}, Role::choice, Number::real, [](const Noisy& all, size_t runs, auto&) {
-        const Noisy largest = maxima(all, runs).without_noise();
+  const Array shift =
+      reduce(x, {along.axes, true}, Role::choice, Number::real, [](const Site& site) {
+        const Noisy largest = choices_at(site, maxima).without_noise();
         const Noisy usable = where(largest, is_not_finite, largest.constant(0), largest);
         return unspecified_where(
             largest, [](double value) { return value == INFINITY; }, usable);
       });
   shift.node().largest_of = x.id;
-  const Array rest = log(reduce(exp(x - shift), along, Role::reduction, Number::real, sums));
+  const Array rest = log(reduce(exp(x - shift), along, Role::reduction, Number::real, sums_at));
   return rest + reshape(shift, rest.shape());
 }
 

@@ -14,14 +14,22 @@ class Simulation {
 
   // These elements of the result, with the larger of the estimates.
   Noisy at(const Indices& indices);
+  // The same from a few runs. Their changes may cancel at some values, so each gets the largest
+  // ratio of the two estimates in its tile.
+  Noisy roughly_at(const Indices& indices) const;
 
  private:
-  void simulate(const Indices& tiles);
+  using Tiles = std::map<int64_t, Noisy>;
+
+  const Tiling& tiling() const { return task_.staging.stages().back().tiling; }
+  Indices tiles_of(const Indices& indices) const;
+  Tiles simulate(const Indices& tiles, bool roughly) const;
+  Noisy gathered(const Tiles& tiles, const Indices& indices) const;
 
   const Task& task_;
   const Evaluation& propagated_;
   std::mutex mutex_;
-  std::map<int64_t, Noisy> tiles_;
+  Tiles tiles_;
 };
 
 }  // namespace ulpgate

@@ -1,6 +1,6 @@
 #include "formula/staging.h"
 
-#include <set>
+#include "reference/rows.h"
 
 namespace ulpgate {
 namespace {
@@ -82,6 +82,15 @@ int64_t Tiling::tile_of(int64_t index) const {
   return number;
 }
 
+Indices Tiling::tiles_in(const Box& box) const {
+  Box among = box;
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    among.first[axis] = box.first[axis] / tile[axis];
+    among.size[axis] = divide_up(box.first[axis] + box.size[axis], tile[axis]) - among.first[axis];
+  }
+  return among.places_in(Box::whole(counts()));
+}
+
 struct Staging::Footprint {
   int64_t largest = 0;  // of the values that a tile computes
   std::set<NodeId> new_stages;
@@ -96,11 +105,12 @@ Staging::Staging(const Program& program, NodeId result)
   for (auto id = sources_.rbegin(); id != sources_.rend(); ++id) {
     if (!is_stage_[*id]) continue;
     const Node& node = program.nodes[*id];
-    Tiling tiling = {node.shape, node.shape};
+    Stage& added = stages_.emplace_back(Stage{*id, {node.shape, node.shape}});
+    Tiling& tiling = added.tiling;
     if (count_of(node) > 0) {
-      Footprint chosen = choose_tiling(*id, tiling);
+      Footprint chosen = node.takes_pieces ? choose_pieces(added) : choose_tiling(*id, tiling);
       // What cannot be split, as a sum of everything, gets its operands from stages that can.
-      if (tiling.count() == 1 && chosen.largest > elements_worth_a_stage) {
+      if (!node.takes_pieces && tiling.count() == 1 && chosen.largest > elements_worth_a_stage) {
         for (const Use& use : node.uses)
           is_stage_[use.node] = program.nodes[use.node].role != Role::input;
         chosen = footprint(*id, tiling);
@@ -108,7 +118,6 @@ Staging::Staging(const Program& program, NodeId result)
       for (const NodeId stage : chosen.new_stages) is_stage_[stage] = true;
       largest_in_a_tile = std::max(largest_in_a_tile, chosen.largest);
     }
-    stages_.push_back({*id, std::move(tiling)});
   }
   std::ranges::reverse(stages_);
   find_last_reads();
@@ -135,6 +144,7 @@ void Staging::find_sources(NodeId result) {
     if (sources_.size() > most_nodes_to_repeat && readers[id] > 1 && !node.uses.empty() &&
         count_of(node) <= largest_tensor_)
       is_stage_[id] = true;
+    if (node.takes_pieces) is_stage_[id] = true;
   }
 }
 
@@ -144,6 +154,23 @@ bool Staging::is_held(NodeId node) const {
 
 Demands Staging::demands(NodeId stage, const Box& tile) const {
   return demands_of(program_, stage, tile, [&](NodeId id, const Box&) { return is_held(id); });
+}
+
+std::map<NodeId, std::set<int64_t>> Staging::tiles_behind(const Indices& tiles) const {
+  std::map<NodeId, std::set<int64_t>> needed = {
+      {stages_.back().node, {tiles.begin(), tiles.end()}}};
+  for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
+    for (const int64_t tile : needed[stage->node]) {
+      for (const auto& [id, demand] : demands(stage->node, stage->tiling.box(tile))) {
+        if (id == stage->node || !is_stage_[id]) continue;
+        const Tiling& tiling = std::ranges::lower_bound(stages_, id, {}, &Stage::node)->tiling;
+        std::set<int64_t>& earlier = needed[id];
+        if (std::ssize(earlier) < tiling.count())
+          std::ranges::copy(tiling.tiles_in(demand.box), std::inserter(earlier, earlier.end()));
+      }
+    }
+  }
+  return needed;
 }
 
 bool Staging::is_better_held(NodeId id, const Box& box, int64_t tiles) const {
@@ -212,6 +239,22 @@ Staging::Footprint Staging::choose_tiling(NodeId stage, Tiling& tiling) const {
     std::tie(tiling, current) = std::move(*best);
   }
   return current;
+}
+
+// Each piece is a stretch of the run, in its order.
+Staging::Footprint Staging::choose_pieces(Stage& stage) const {
+  const Node& node = program_.nodes[stage.node];
+  const NodeId operand = node.uses.front().node;
+  stage.tiling.tile.assign(node.shape.size(), 1);
+  Shape run = needed_box(program_, node, 0, stage.tiling.box(0)).size;
+  Shape piece = run;
+  for (int64_t& size : piece) {
+    const int64_t others = element_count(piece) / size;
+    size = std::clamp<int64_t>(piece_length / others, 1, size);
+  }
+  stage.pieces = {std::move(run), piece};
+  return is_held(operand) ? Footprint{element_count(piece), {}}
+                          : footprint(operand, {program_.nodes[operand].shape, piece});
 }
 
 void Staging::find_last_reads() {

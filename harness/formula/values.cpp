@@ -34,6 +34,9 @@ SharedNoisy Values::noisy(const Context& context, bool is_real) const {
 
 Values Values::gather(const Indices& places) const {
   if (noisy_) return noisy_->gather(places);
+  if (stored_->is_mapped())
+    return {Tensor::of(stored_->dtype(), {std::ssize(places)}, stored_->gather(places)),
+            conversion_};
   const Tensor gathered(stored_->dtype(), {std::ssize(places)});
   with_bits(gathered.dtype(), [&]<class Bits>(Bits) {
     std::ranges::transform(places, gathered.data<Bits>(),
@@ -49,6 +52,8 @@ Values Part::cropped(const Box& inner) const {
 void Assembly::add(const Part& part) {
   const Indices places = part.box.places_in(box_);
   const Tensor* given = part.values.stored();
+  if (given != nullptr && given->is_mapped())
+    return add({part.box, {given->copy(), part.values.conversion()}});
   const std::scoped_lock lock(mutex_);
   if (given != nullptr && !stored_ && !noisy_)
     stored_.emplace(Tensor(given->dtype(), box_.size), part.values.conversion());

@@ -51,11 +51,6 @@ std::string inner_type(const Arithmetic& arithmetic, const std::string& name) {
                                              : narrower(arithmetic.intermediates, named->second);
 }
 
-std::string rounding_type(const Arithmetic& single) {
-  return single.may_round.empty() ? single.inputs + single.intermediates
-                                  : single.may_round.begin()->second;
-}
-
 bool looser(const Arithmetic& now, const Arithmetic& before) {
   return loosest(now, before) != before;
 }

@@ -35,9 +35,6 @@ std::string inner_type(const Arithmetic& arithmetic, const std::string& name);
 // The format of a type that a declaration names.
 FloatFormat narrow_format(const std::string& name);
 
-// The type that a declaration of one thing names, or "".
-std::string rounding_type(const Arithmetic& single);
-
 // Whether `now` allows anything that `before` did not.
 bool looser(const Arithmetic& now, const Arithmetic& before);
 // Allows whatever either does.

@@ -15,8 +15,8 @@ struct OwnError {
 };
 
 template <class Real>
-Triples<Real> propagate(const Triples<Real>& x, std::vector<Real> values,
-                        const std::vector<Real>& slopes, OwnError own) {
+Triples<Real> propagate(const Triples<Real>& x, Numbers<Real> values, const Numbers<Real>& slopes,
+                        OwnError own) {
   using Kernel = Accumulator<Real>;
   Triples<Real> result(0);
   result.value = std::move(values);
@@ -47,7 +47,7 @@ Triples<Real> propagate(const Triples<Real>& x, std::vector<Real> values,
 }
 
 template <class Real, class Map>
-std::vector<Real> mapped(std::vector<Real> values, Map map) {
+Numbers<Real> mapped(Numbers<Real> values, Map map) {
   for_each_index(values.size(), [&](size_t i) { values[i] = map(values[i]); });
   return values;
 }
@@ -57,7 +57,7 @@ template <class Slope>
 Noisy elementary(const Noisy& x, Function function, Slope slope, OwnError own = {2, 0}) {
   return x.visit([&](const auto& in) {
     auto values = evaluate(function, in.value);
-    auto slopes = values;
+    decltype(values) slopes(in.size());
     for_each_index(in.size(), [&](size_t i) { slopes[i] = slope(in.value[i], values[i]); });
     return Noisy(propagate(in, std::move(values), slopes, own));
   });

@@ -91,16 +91,16 @@ Quad square_root(Quad x) { return quad_sqrt(x); }
 double power(double base, double exponent) { return sleef_pow(base, exponent); }
 Quad power(Quad base, Quad exponent) { return quad_pow(base, exponent); }
 
-std::vector<double> evaluate(Function function, std::vector<double> values) {
+Numbers<double> evaluate(Function function, Numbers<double> values) {
   constexpr size_t widest = 8;
   const size_t count = values.size();
-  values.resize((count + widest - 1) / widest * widest);
+  values.resize((count + widest - 1) / widest * widest, 0);
   HWY_DYNAMIC_DISPATCH(evaluate_in_place)(function, values.data(), count);
   values.resize(count);
   return values;
 }
 
-std::vector<Quad> evaluate(Function function, std::vector<Quad> values) {
+Numbers<Quad> evaluate(Function function, Numbers<Quad> values) {
   const auto apply = std::array{quad_exp,   quad_exp2, quad_expm1, quad_log, quad_log2,
                                 quad_log1p, quad_sin,  quad_cos,   quad_erf, quad_tanh}
                          .at(static_cast<size_t>(function));
@@ -110,7 +110,7 @@ std::vector<Quad> evaluate(Function function, std::vector<Quad> values) {
 
 namespace {
 
-std::vector<double> erf_slopes(std::vector<double> x) {
+Numbers<double> erf_slopes(Numbers<double> x) {
   for (double& value : x) value *= -value;
   x = evaluate(Function::exp, std::move(x));
   for (double& value : x) value *= M_2_SQRTPI;
@@ -121,19 +121,19 @@ std::vector<double> erf_slopes(std::vector<double> x) {
 
 // SLEEF's erf would be most of a GELU's cost, so it only fills a table. Taylor's series goes on
 // from the nearest entry: the n-th derivative of the slope is the slope times a Hermite polynomial.
-std::pair<std::vector<double>, std::vector<double>> erf_and_slope(const std::vector<double>& x) {
+std::pair<Numbers<double>, Numbers<double>> erf_and_slope(const Numbers<double>& x) {
   constexpr int steps_per_unit = 256;
   constexpr double saturated = 6;
   static const auto table = [] {
-    std::vector<double> nodes;
+    Numbers<double> nodes;
     for (int i = 0; i <= saturated * steps_per_unit; ++i) nodes.push_back(1.0 * i / steps_per_unit);
-    std::vector<double> slopes = erf_slopes(nodes);
+    Numbers<double> slopes = erf_slopes(nodes);
     slopes.back() = 0;
     return std::pair(evaluate(Function::erf, nodes), slopes);
   }();
   const size_t count = x.size();
-  std::vector<double> values(count);
-  std::vector<double> slopes(count);
+  Numbers<double> values(count);
+  Numbers<double> slopes(count);
   const auto bounded = [&](size_t i) {
     return std::abs(x[i]) < saturated ? std::abs(x[i]) : saturated;
   };
@@ -162,8 +162,8 @@ std::pair<std::vector<double>, std::vector<double>> erf_and_slope(const std::vec
   return {std::move(values), std::move(slopes)};
 }
 
-std::pair<std::vector<Quad>, std::vector<Quad>> erf_and_slope(const std::vector<Quad>& x) {
-  const std::vector<double> slopes = erf_slopes({x.begin(), x.end()});
+std::pair<Numbers<Quad>, Numbers<Quad>> erf_and_slope(const Numbers<Quad>& x) {
+  const Numbers<double> slopes = erf_slopes({x.begin(), x.end()});
   return {evaluate(Function::erf, x), {slopes.begin(), slopes.end()}};
 }
 

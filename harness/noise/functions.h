@@ -2,7 +2,6 @@
 #pragma once
 
 #include <utility>
-#include <vector>
 
 #include "noise/triples.h"
 
@@ -10,15 +9,15 @@ namespace ulpgate {
 
 enum class Function { exp, exp2, expm1, log, log2, log1p, sin, cos, erf, tanh };
 
-std::vector<double> evaluate(Function function, std::vector<double> values);
-std::vector<Quad> evaluate(Function function, std::vector<Quad> values);
+Numbers<double> evaluate(Function function, Numbers<double> values);
+Numbers<Quad> evaluate(Function function, Numbers<Quad> values);
 
 double power(double base, double exponent);
 Quad power(Quad base, Quad exponent);
 
 // The value is within 1e-15, absolutely, which is how erf's noise is counted. The slope only
 // scales noise, and is less precise.
-std::pair<std::vector<double>, std::vector<double>> erf_and_slope(const std::vector<double>& x);
-std::pair<std::vector<Quad>, std::vector<Quad>> erf_and_slope(const std::vector<Quad>& x);
+std::pair<Numbers<double>, Numbers<double>> erf_and_slope(const Numbers<double>& x);
+std::pair<Numbers<Quad>, Numbers<Quad>> erf_and_slope(const Numbers<Quad>& x);
 
 }  // namespace ulpgate

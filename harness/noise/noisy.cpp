@@ -35,10 +35,12 @@ Triple<Real> combine_carefully(const Triple<Real>& a, const Triple<Real>& b, Rul
 
 template <class Real>
 Triples<Real> stretched(const Triples<Real>& x, size_t size) {
-  Triples<Real> result(size);
+  auto result = Triples<Real>::unset(size);
   const size_t run = size / x.size();
   for (size_t i = 0; i < x.size(); ++i) {
-    for (size_t j = 0; j < run; ++j) result.set(i * run + j, x.get(i));
+    std::fill_n(result.value.data() + i * run, run, x.value[i]);
+    std::fill_n(result.variance.data() + i * run, run, x.variance[i]);
+    std::fill_n(result.error_bound.data() + i * run, run, x.error_bound[i]);
   }
   return result;
 }
@@ -50,7 +52,7 @@ Triples<Real> combine(const Triples<Real>& a, const Triples<Real>& b, Rule rule)
     return a.size() < b.size() ? combine(stretched(a, b.size()), b, rule)
                                : combine(a, stretched(b, a.size()), rule);
   }
-  Triples<Real> result(a.size() == 1 ? b.size() : a.size());
+  auto result = Triples<Real>::unset(a.size() == 1 ? b.size() : a.size());
   // The steps are 0 or 1, and known to the compiler, so that the first loop is vectorised.
   const auto loops = [&](auto a_step, auto b_step) {
     for_each_index(result.size(), [&](size_t i) {
@@ -91,10 +93,11 @@ Noisy combine(const Noisy& a, const Noisy& b, Rule rule) {
 
 Noisy Noisy::input(DType accumulator, std::span<const double> values) {
   return with_reference_type(accumulator, [&]<class Real>(Real) {
-    Triples<Real> result(values.size());
+    auto result = Triples<Real>::unset(values.size());
     constexpr auto tiny = static_cast<double>(Accumulator<Real>::tiny);
     for_each_index(values.size(), [&](size_t i) {
       result.value[i] = values[i];
+      result.variance[i] = 0;
       result.error_bound[i] = std::abs(values[i]) < tiny ? std::abs(values[i]) : 0;
     });
     return result;
@@ -136,7 +139,7 @@ Noisy Noisy::without_noise() const {
 
 Noisy Noisy::gather(const std::vector<int64_t>& indices) const {
   return visit([&]<class Real>(const Triples<Real>& whole) {
-    Triples<Real> part(indices.size());
+    auto part = Triples<Real>::unset(indices.size());
     for (size_t i = 0; i < indices.size(); ++i) part.set(i, whole.get(indices[i]));
     return Noisy(std::move(part));
   });
@@ -195,6 +198,10 @@ Noisy operator+(const Noisy& a, const Noisy& b) {
   return combine(a, b, []<class Real>(Real x, Real y) { return Slopes<Real>{x + y, 1, 1, 0}; });
 }
 
+Noisy operator-(const Noisy& a, const Noisy& b) {
+  return combine(a, b, []<class Real>(Real x, Real y) { return Slopes<Real>{x - y, 1, 1, 0}; });
+}
+
 Noisy operator*(const Noisy& a, const Noisy& b) {
   return combine(a, b, []<class Real>(Real x, Real y) { return Slopes<Real>{x * y, y, x, 1}; });
 }
@@ -232,6 +239,8 @@ Noisy maxima(const Noisy& x, size_t runs) {
       Triple<Real> largest = {-INFINITY, 0, 0};
       for (const size_t end = i + all.size() / runs; i < end; ++i) {
         const Real value = all.value[i];
+        if (value <= largest.value) [[likely]]
+          continue;
         if (value > largest.value || is_nan(static_cast<double>(value))) largest = all.get(i);
       }
       result.set(run, largest);
@@ -248,8 +257,9 @@ bool may_overflow(const Noisy& x) {
   });
 }
 
-Noisy within_range(const Noisy& x) {
-  return x.visit([]<class Real>(Triples<Real> result) {
+Noisy within_range(Noisy x) {
+  if (!may_overflow(x)) return x;
+  return std::move(x).visit([]<class Real>(Triples<Real> result) {
     for (size_t i = 0; i < result.size(); ++i) {
       const Real size = magnitude(result.value[i]);
       if (finite(size) && size > Accumulator<Real>::largest) result.error_bound[i] = INFINITY;
@@ -288,8 +298,8 @@ Noisy exact_if_it_fits(const Noisy& result, const Noisy& a, const Noisy& b) {
   });
 }
 
-Noisy with_more_noise(const Noisy& x, const std::vector<double>& variances) {
-  return x.visit([&](auto result) {
+Noisy with_more_noise(Noisy x, const std::vector<double>& variances) {
+  return std::move(x).visit([&](auto result) {
     for (size_t i = 0; i < result.size(); ++i) {
       if (finite(variances[i])) {
         result.variance[i] += variances[i];

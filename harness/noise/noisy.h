@@ -63,8 +63,12 @@ class Noisy {
 
   // The storage, for a caller that knows its precision from another array.
   template <class Real>
-  const Triples<Real>& as() const {
+  const Triples<Real>& as() const& {
     return std::get<Triples<Real>>(triples_);
+  }
+  template <class Real>
+  Triples<Real> as() && {
+    return std::get<Triples<Real>>(std::move(triples_));
   }
 
  private:
@@ -77,11 +81,16 @@ Noisy with_reference_type(DType accumulator, Visit&& visit) {
   return accumulator == DType::f64 ? Noisy(visit(Quad{})) : Noisy(visit(double{}));
 }
 
+// What one value takes.
+inline int64_t bytes_of_noisy(DType accumulator) {
+  return accumulator == DType::f64 ? sizeof(Triple<Quad>) : sizeof(Triple<double>);
+}
+
 Noisy operator-(const Noisy& x);
 Noisy operator+(const Noisy& a, const Noisy& b);
+Noisy operator-(const Noisy& a, const Noisy& b);
 Noisy operator*(const Noisy& a, const Noisy& b);
 Noisy operator/(const Noisy& a, const Noisy& b);
-inline Noisy operator-(const Noisy& a, const Noisy& b) { return a + -b; }
 inline Noisy operator+(long double a, const Noisy& b) { return b.constant(a) + b; }
 inline Noisy operator-(long double a, const Noisy& b) { return b.constant(a) - b; }
 inline Noisy operator*(long double a, const Noisy& b) { return b.constant(a) * b; }
@@ -110,7 +119,7 @@ Noisy maxima(const Noisy& x, size_t runs);
 
 bool may_overflow(const Noisy& x);
 // For an inner result: unspecified where it is finite, but overflows in the kernel.
-Noisy within_range(const Noisy& x);
+Noisy within_range(Noisy x);
 // `x`, but unspecified wherever `other` is: another way to compute it, of the same size.
 Noisy unspecified_with(const Noisy& x, const Noisy& other);
 // For a function that jumps at zero: unspecified where the kernel may have flushed x.
@@ -121,7 +130,7 @@ inline Noisy prescaled(const Noisy& x) { return 1 * x; }
 // rounding.
 Noisy exact_if_it_fits(const Noisy& result, const Noisy& a, const Noisy& b);
 // Unspecified where a variance is not finite.
-Noisy with_more_noise(const Noisy& x, const std::vector<double>& variances);
+Noisy with_more_noise(Noisy x, const std::vector<double>& variances);
 // Allows for one rounding to a narrower format.
 Noisy rounded(const Noisy& x, const FloatFormat& format);
 

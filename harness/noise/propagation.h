@@ -54,7 +54,7 @@ Noisy map_triples(Rule rule, const Noisy& first, const Others&... others) {
   size_t size = 1;
   for (const size_t own : {first.size(), others.size()...}) size = own == 1 ? size : own;
   return first.visit([&]<class Real>(const Triples<Real>& all) {
-    Triples<Real> result(size);
+    auto result = Triples<Real>::unset(size);
     for (size_t i = 0; i < size; ++i)
       result.set(i, rule(all.broadcast(i), others.template as<Real>().broadcast(i)...));
     return Noisy(std::move(result));

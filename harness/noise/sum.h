@@ -79,18 +79,22 @@ Noisy sums_from_totals(const SumTotals& totals, const NoiseModel& model);
 // on constant inputs, and only ever widens the budget.
 enum class Witness { no, yes };
 
+// Hands the two factors of a sum's terms to its argument, a piece at a time.
+using FactorPieces = std::function<void(
+    const std::function<void(std::span<const double> a, std::span<const double> b)>&)>;
+
 // One sum, term by term, for any operands.
-Noisy sum_of_products(std::span<const double> a, std::span<const double> b, double addend,
-                      const NoiseModel& model, Witness witness);
+Noisy sum_of_products(const FactorPieces& factors, double addend, const NoiseModel& model,
+                      Witness witness);
 
 // The sum of each of `runs` equal runs of noisy terms, with the witness.
 Noisy sums(const Noisy& terms, size_t runs, const NoiseModel& model);
 
+// The same for one run, which is never held whole.
+Noisy sum_of_pieces(int64_t count, const std::function<Noisy(int64_t)>& piece,
+                    const NoiseModel& model);
+
 // The running sums along each run.
 Noisy running_sums(const Noisy& terms, size_t runs, const NoiseModel& model);
-
-// The sums of the products of each run with `weights`. It is far quicker without the witness.
-Noisy weighted_sums(const Noisy& terms, const Noisy& weights, size_t runs, const NoiseModel& model,
-                    Witness witness);
 
 }  // namespace ulpgate

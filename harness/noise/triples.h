@@ -41,9 +41,23 @@ struct Triple {
   Real error_bound;  // infinite where the result is unspecified: correct kernels disagree about it
 };
 
+// An array that is not zeroed when it grows. That would be a tenth of a reference's time.
+template <class Real>
+struct LeavesUnset : std::allocator<Real> {
+  void construct(Real* /*place*/) {}
+};
+template <class Real>
+using Numbers = std::vector<Real, LeavesUnset<Real>>;
+
 template <class Real>
 struct Triples {
-  explicit Triples(size_t size) : value(size), variance(size), error_bound(size) {}
+  explicit Triples(size_t size) : value(size, 0), variance(size, 0), error_bound(size, 0) {}
+  // For a caller that writes all of it.
+  static Triples unset(size_t size) {
+    Triples result(0);
+    for (auto* part : {&result.value, &result.variance, &result.error_bound}) part->resize(size);
+    return result;
+  }
 
   size_t size() const { return value.size(); }
   Triple<Real> get(size_t i) const { return {value[i], variance[i], error_bound[i]}; }
@@ -55,9 +69,9 @@ struct Triples {
     error_bound[i] = triple.error_bound;
   }
 
-  std::vector<Real> value;
-  std::vector<Real> variance;
-  std::vector<Real> error_bound;
+  Numbers<Real> value;
+  Numbers<Real> variance;
+  Numbers<Real> error_bound;
 };
 
 // <cmath> has no overloads for Quad.
@@ -86,6 +100,9 @@ template <class Real>
 bool is_held(Real x) {
   return static_cast<typename Accumulator<Real>::Type>(x) == x;
 }
+
+// A bound this small only allows for flushing, so it is worth no pass over the data.
+constexpr double negligible_bound = 0x1p-100;
 
 // The variance of one rounding to nearest.
 template <class Real>

@@ -137,6 +137,13 @@ void draw_later_forms(CaseRng& rng, Problem& problem) {
   if (rng.one_in(3)) problem.outputs["lse"] = {};
 }
 
+// A row or a column of the scores, in a dozen forms, on each of two threads.
+int64_t attention_values(const Problem& problem) {
+  const AttentionLayout layout(problem);
+  const bool has_columns = problem.has("dy") && layout.k.shape[1] > 0;
+  return 24 * std::max(layout.keys(), has_columns ? layout.group_size() * layout.queries() : 0);
+}
+
 AttributeSpec added_later(AttributeSpec spec) {
   spec.added_later = true;
   return spec;
@@ -168,7 +175,8 @@ const Op attention = {.name = "attention",
                       .optional_outputs = {"lse"},
                       .later_forms = later_forms,
                       .draw_later_forms = draw_later_forms,
-                      .row_alone = decode_step};
+                      .row_alone = decode_step,
+                      .held_values = attention_values};
 
 Op attention_gradient() {
   // It has had every form from its first release.
@@ -180,6 +188,7 @@ Op attention_gradient() {
   };
   Op op = gradient_op(forward, {"q", "k", "v"}, attention_gradient_reference);
   op.multiplies_matrices = true;
+  op.held_values = attention_values;
   op.inner_results = {"scores", "probabilities", "y", "dprobabilities", "dscores", partial_sums};
   return op;
 }

@@ -42,42 +42,56 @@ std::vector<double> signed_deviations(const Noisy& x, const std::vector<double>&
   return deviations;
 }
 
-// The cosine between each of `count` rows and their mean. Rows of dy that point one way, as those
-// of a plain sum's gradient do, meet the errors of y and of v's sums alike.
-std::vector<double> alignments(const Noisy& rows, size_t count) {
-  const std::vector<double> values = rows.values();
-  std::vector<double> mean(values.size() / std::max<size_t>(count, 1));
-  for (size_t i = 0; i < values.size(); ++i) mean[i % mean.size()] += values[i];
+// The cosine between each row and their mean. Rows of dy that point one way, as those of a plain
+// sum's gradient do, meet the errors of y and of v's sums alike.
+std::vector<double> alignments(const HeadMatrix& rows) {
+  const size_t width = rows.width();
+  std::vector<double> mean(width);
+  const RowBlocks blocks = rows.values(rows.all_rows());
+  blocks([&](size_t, std::span<const double> block) {
+    add_down_columns(block, width, mean.data(), [](double value, size_t, size_t) { return value; });
+  });
   const auto dot = [&](const double* a, const double* b) {
-    return sum_over(mean.size(), [&](size_t i) { return a[i] * b[i]; });
+    return sum_over(width, [&](size_t i) { return a[i] * b[i]; });
   };
-  std::vector<double> cosines(count);
-  for (size_t i = 0; i < count; ++i) {
-    const double* row = values.data() + i * mean.size();
-    const double cosine =
-        dot(row, mean.data()) / std::sqrt(dot(row, row) * dot(mean.data(), mean.data()));
-    cosines[i] = finite(cosine) ? cosine : 0;
-  }
+  std::vector<double> cosines(rows.all_rows().size());
+  blocks([&](size_t first, std::span<const double> block) {
+    for (size_t i = 0; i * width < block.size(); ++i) {
+      const double* row = &block[i * width];
+      const double cosine =
+          dot(row, mean.data()) / std::sqrt(dot(row, row) * dot(mean.data(), mean.data()));
+      cosines[first + i] = finite(cosine) ? cosine : 0;
+    }
+  });
   return cosines;
 }
 
-// The weighted sums of `runs` runs. The witness lets equal probabilities share their error.
-Noisy sums_over_pairs(const Context& context, const Noisy& terms, size_t runs, const Noisy& weights,
-                      const Noisy& probabilities, Witness witness) {
-  Noisy result = weighted_sums(terms, context.operand(weights), runs, context.model, witness);
-  if (witness == Witness::no) return result;
+// `sums` are those of the columns of `terms` under the weights. The witness lets equal
+// probabilities share their error.
+Noisy with_shared_errors(const Context& context, Noisy sums, const RowBlocks& terms,
+                         const Noisy& weights, const Noisy& probabilities, Witness witness) {
+  if (witness == Witness::no) return sums;
   FloatFormat format = ProbabilityRounding(context).format();
   if (const std::string type = inner_type(context.model.arithmetic, "dscores"); !type.empty())
     format.digits = std::min(format.digits, narrow_format(type).digits);
   const WeightErrors errors(signed_deviations(weights, weights.values()), probabilities.values(),
                             format);
-  return with_more_noise(result, errors.shared_variances(terms, std::vector<double>(runs)));
+  const std::vector<double> zeros(sums.size());
+  return with_more_noise(std::move(sums), errors.shared_variances(terms, zeros));
+}
+
+Noisy sums_over_pairs(const Context& context, const HeadMatrix& terms, const Noisy& weights,
+                      const Noisy& probabilities, Witness witness) {
+  return with_shared_errors(context,
+                            terms.column_sums(context.operand(weights), terms.all_rows(), witness),
+                            terms.values(terms.all_rows()), weights, probabilities, witness);
 }
 
 // From the sums of these terms and weights.
-Noisy scaled_gradient(const Context& context, const Noisy& sums, const Noisy& terms,
+Noisy scaled_gradient(const Context& context, const Noisy& sums, const HeadMatrix& terms,
                       const Noisy& weights, double scale) {
-  const Noisy result = with_rounded_parts(context, scale * sums, terms, weights, scale);
+  const Noisy result =
+      with_rounded_parts(context, scale * sums, terms.values(terms.all_rows()), weights, scale);
   return unspecified_where(result, is_not_finite, result);
 }
 
@@ -90,9 +104,7 @@ class QueryGradients {
         rounding_(context),
         batch_(batch),
         head_(head),
-        forward_(context, layout, batch, head),
-        keys_(forward_.load("k", true)),
-        values_(forward_.load("v", false)) {}
+        forward_(context, layout, batch, head) {}
 
   RowStatistics statistics(int64_t query, bool with_delta) const {
     const AttentionRow row = forward_.row(query, Witness::no);
@@ -108,14 +120,13 @@ class QueryGradients {
     const Noisy p = rounding_.applied(exp(row.logits - lse.without_noise()));
     const Noisy ds = context_.intermediate(
         uncapped(p * within_range(dp - delta.without_noise()), row.scores), "dscores");
-    const size_t size = layout_.k.shape[3];
-    const Noisy sum = sums_over_pairs(context_, keys_, size, ds, p, witness);
-    const Noisy mean_key =
-        weighted_sums(keys_, uncapped(p, row.scores), size, context_.model, Witness::no);
+    const HeadMatrix& keys = forward_.keys();
+    const Noisy sum = sums_over_pairs(context_, keys, ds, p, witness);
+    const Noisy mean_key = keys.column_sums(uncapped(p, row.scores), row.keys, Witness::no);
     Noisy of_delta = error_of(delta);
     if (witness == Witness::yes) of_delta = (1 + std::abs(alignment_of(query))) * of_delta;
     return scaled_gradient(context_,
-                           sum * (1 - error_of(lse)) - of_delta * mean_key.without_noise(), keys_,
+                           sum * (1 - error_of(lse)) - of_delta * mean_key.without_noise(), keys,
                            ds, context_.problem.attributes.real("scale"));
   }
 
@@ -127,16 +138,18 @@ class QueryGradients {
   Noisy error_of(const Noisy& x) const { return context_.shared(x) - x.without_noise(); }
 
   Noisy dp_of(int64_t query, Witness witness) const {
+    const HeadMatrix& values = forward_.values();
     return context_.intermediate(
-        within_range(
-            weighted_sums(values_, dy_of(query), forward_.length(), context_.model, witness)),
-        "dprobabilities");
+        within_range(values.row_sums(dy_of(query), values.all_rows(), witness)), "dprobabilities");
   }
 
   double alignment_of(int64_t query) const {
-    const Noisy dy =
-        context_.load("dy", layout_.y.matrix(batch_, head_, 1, layout_.queries(), false));
-    return alignments(dy, layout_.queries())[query];
+    if (alignments_.empty()) {
+      alignments_ =
+          alignments({context_, "dy", layout_.y.row_starts(batch_, head_, 1, layout_.queries()),
+                      layout_.y.shape[3]});
+    }
+    return alignments_[query];
   }
 
   // Any number serves a row that sees no key, whose probabilities are all 0. But masking a score
@@ -161,7 +174,9 @@ class QueryGradients {
     y = by_default ? maybe_rounded(marked, *format, true) : marked;
     // Kernels that keep no y take rowsum(p * dp).
     const Noisy p = rounding_.applied(exp(row.logits - lse.without_noise()));
-    const Noisy from_p = sums_over_pairs(context_, dp, 1, p, p, witness) * (1 - lse.error());
+    const Noisy sum = weighted_sums(dp, context_.operand(p), 1, context_.model, witness);
+    const Noisy from_p = with_shared_errors(context_, sum, one_column(dp.values()), p, p, witness) *
+                         (1 - lse.error());
     return {lse, with_noise_of_either(sums(dy_of(query) * y, 1, context_.model), from_p)};
   }
 
@@ -171,8 +186,7 @@ class QueryGradients {
   int64_t batch_;
   int64_t head_;
   AttentionHead forward_;
-  Noisy keys_;  // transposed
-  Noisy values_;
+  mutable std::vector<double> alignments_;  // of the rows of dy, once they are needed
 };
 
 // The statistics of all the queries that use each head of k, computed when they are first needed.
@@ -229,47 +243,46 @@ class KeyGradients {
         group_(group),
         of_keys_(of_keys),
         count_(layout.group_size() * layout.queries()),
-        queries_(load("q", false)),
-        dy_(load("dy", false)),
-        terms_(load(of_keys ? "q" : "dy", true)) {}
+        queries_(matrix_of("q", layout.q)),
+        dy_(matrix_of("dy", layout.y)) {}
 
   Noisy operator()(int64_t key, Witness witness) const {
     const size_t size = (of_keys_ ? layout_.k : layout_.v).shape[3];
     if (key >= layout_.length(context_.inputs, batch_))
       return Noisy::zeros(context_.model.accumulator, size);
-    const AttentionScores scores(context_, queries_, count_,
-                                 context_.load("k", layout_.k.row(batch_, group_, key)), witness);
+    const AttentionScores scores(
+        context_, queries_.row_sums(context_.load("k", layout_.k.row(batch_, group_, key)),
+                                    queries_.all_rows(), witness));
     const Indices column =
         index_range(group_ * count_ * layout_.keys() + key, count_, layout_.keys());
     const Noisy logits = scores.values + attention_mask(context_, layout_, batch_, column);
     const Noisy p = ProbabilityRounding(context_).applied(exp(logits - statistics_.lse));
     if (!of_keys_)
-      return scaled_gradient(context_, sums_over_pairs(context_, terms_, size, p, p, witness),
-                             terms_, p, 1);
+      return scaled_gradient(context_, sums_over_pairs(context_, dy_, p, p, witness), dy_, p, 1);
     const Noisy value = context_.load("v", layout_.v.row(batch_, group_, key));
     const Noisy dp = context_.intermediate(
-        within_range(weighted_sums(dy_, value, count_, context_.model, witness)), "dprobabilities");
+        within_range(dy_.row_sums(value, dy_.all_rows(), witness)), "dprobabilities");
     const Noisy difference = within_range(dp - statistics_.delta);
     const Noisy ds = context_.intermediate(uncapped(p * difference, scores), "dscores");
-    Noisy sum = sums_over_pairs(context_, terms_, size, ds, p, witness);
+    Noisy sum = sums_over_pairs(context_, queries_, ds, p, witness);
     if (witness == Witness::yes)
       sum = with_more_noise(sum, shared_by_queries(uncapped(p, scores), difference));
-    return scaled_gradient(context_, sum, terms_, ds, context_.problem.attributes.real("scale"));
+    return scaled_gradient(context_, sum, queries_, ds, context_.problem.attributes.real("scale"));
   }
 
  private:
-  Noisy load(const std::string& input, bool transposed) const {
-    const Heads& heads = input == "q" ? layout_.q : layout_.y;
-    return context_.load(input, heads.matrix(batch_, group_ * layout_.group_size(),
-                                             layout_.group_size(), layout_.queries(), transposed));
+  HeadMatrix matrix_of(const std::string& input, const Heads& heads) const {
+    const int64_t members = layout_.group_size();
+    return {context_, input, heads.row_starts(batch_, group_ * members, members, layout_.queries()),
+            heads.shape[3]};
   }
 
   std::vector<double> shared_by_queries(const Noisy& p, const Noisy& difference) const {
     std::vector<double> deviations = (p.without_noise() * difference.error()).expected().deviation;
-    std::ranges::transform(deviations, alignments(dy_, count_), deviations.begin(),
-                           std::multiplies());
+    std::ranges::transform(deviations, alignments(dy_), deviations.begin(), std::multiplies());
     return WeightErrors(deviations)
-        .shared_variances(terms_, std::vector<double>(layout_.k.shape[3]));
+        .shared_variances(queries_.values(queries_.all_rows()),
+                          std::vector<double>(layout_.k.shape[3]));
   }
 
   const Context& context_;
@@ -279,9 +292,8 @@ class KeyGradients {
   int64_t group_;
   bool of_keys_;
   int64_t count_;  // of queries
-  Noisy queries_;
-  Noisy dy_;
-  Noisy terms_;  // q or dy, transposed
+  HeadMatrix queries_;
+  HeadMatrix dy_;
 };
 
 }  // namespace
@@ -305,6 +317,9 @@ Reference attention_gradient_reference(const Context& context, const std::string
   reference.independent_errors =
       std::min(reference.independent_errors,
                std::max<int64_t>(layout->batches() * layout->heads() * layout->queries(), 1));
+  // The statistics of one head of k take a forward pass over its queries.
+  if (output != "dq")
+    reference.share_before_a_tile = 1 / static_cast<double>(layout->batches() * layout->k.shape[1]);
   reference.flop = flop_ratio * attention_flop(context, *layout);
   return reference;
 }

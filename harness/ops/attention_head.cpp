@@ -52,24 +52,22 @@ Reference reference_at(DType accumulator, const Heads& output, const OpenHead& o
 
 // Under a running maximum, any key may have a weight of 1 for a while, and in base 2 a little more.
 // These sums are unspecified where that could overflow.
-std::optional<Noisy> totals_if_huge(const Context& context, const Noisy& values, size_t runs) {
-  const double limit = ordinary_range(context.model.accumulator).largest;
-  const auto is_huge = [&](double value) { return std::abs(value) > limit; };
-  if (std::ranges::none_of(values.values(), is_huge)) return std::nullopt;
-  return within_range(sums(2 * values, runs, context.model));
+std::optional<Noisy> totals_if_huge(const Context& context, const HeadMatrix& values) {
+  if (values.largest() <= ordinary_range(context.model.accumulator).largest) return std::nullopt;
+  return values.of_columns(values.all_rows(), [&](const Noisy& columns, size_t count) {
+    return within_range(sums(2 * columns, count, context.model));
+  });
 }
 
 }  // namespace
 
-AttentionScores::AttentionScores(const Context& context, const Noisy& rows, size_t count,
-                                 const Noisy& other, Witness witness)
-    : values(context.problem.attributes.real("scale") *
-             prescaled(weighted_sums(rows, other, count, context.model, witness))) {
+AttentionScores::AttentionScores(const Context& context, const Noisy& products)
+    : values(context.problem.attributes.real("scale") * prescaled(products)) {
   if (const long double cap = context.problem.attributes.real("softcap"); cap > 0) {
     squashed = tanh(1 / cap * values);
     values = cap * *squashed;
   }
-  values = context.intermediate(within_range(values), "scores");
+  values = context.intermediate(within_range(std::move(values)), "scores");
 }
 
 Noisy attention_mask(const Context& context, const AttentionLayout& layout, int64_t batch,
@@ -81,16 +79,25 @@ Noisy attention_mask(const Context& context, const AttentionLayout& layout, int6
   std::vector<double> added(places.size(), -INFINITY);
   Indices seen;
   Indices in_mask;
+  // Neighbouring places mostly share a query, whose row is found once.
+  KeyRange row = {0, 0};
+  KeyRange visible = row;
+  int64_t row_in_mask = 0;
   for (int64_t i = 0; i < std::ssize(places); ++i) {
-    const int64_t row = places[i] / layout.keys();
-    const int64_t key = places[i] % layout.keys();
-    const int64_t query = row % layout.queries();
-    if (!layout.seen(query, length).holds(key)) continue;
+    if (!row.holds(places[i])) {
+      const int64_t number = places[i] / layout.keys();
+      const int64_t query = number % layout.queries();
+      row = {number * layout.keys(), (number + 1) * layout.keys()};
+      visible = layout.seen(query, length);
+      row_in_mask =
+          batch * strides[0] + number / layout.queries() * strides[1] + query * strides[2];
+    }
+    const int64_t key = places[i] - row.first;
+    if (!visible.holds(key)) continue;
     added[i] = 0;
     if (mask == nullptr) continue;
     seen.push_back(i);
-    in_mask.push_back(batch * strides[0] + row / layout.queries() * strides[1] +
-                      query * strides[2] + key * strides[3]);
+    in_mask.push_back(row_in_mask + key * strides[3]);
   }
   if (mask != nullptr) {
     const std::vector<double> values = mask->gather(in_mask);
@@ -107,41 +114,72 @@ AttentionHead::AttentionHead(const Context& context, const AttentionLayout& layo
       batch_(batch),
       head_(head),
       length_(layout.length(context.inputs, batch)),
-      keys_(load("k", false)),
-      values_(load("v", true)),
-      value_totals_(totals_if_huge(context, values_, layout.v.shape[3])) {}
+      keys_(matrix_of("k", layout.k)),
+      values_(matrix_of("v", layout.v)),
+      value_totals_(totals_if_huge(context, values_)) {}
 
-Noisy AttentionHead::load(const std::string& input, bool transposed) const {
-  const Heads& heads = input == "k" ? layout_.k : layout_.v;
-  return context_.load(input,
-                       heads.matrix(batch_, head_ / layout_.group_size(), 1, length_, transposed));
+HeadMatrix AttentionHead::matrix_of(const std::string& input, const Heads& heads) const {
+  return {context_, input, heads.row_starts(batch_, head_ / layout_.group_size(), 1, length_),
+          heads.shape[3]};
+}
+
+Noisy AttentionHead::query_at(int64_t query) const {
+  return context_.load("q", layout_.q.row(batch_, head_, query));
 }
 
 AttentionRow AttentionHead::row(int64_t query, Witness witness) const {
-  const int64_t first = (head_ * layout_.queries() + query) * layout_.keys();
-  const Noisy mask = attention_mask(context_, layout_, batch_, index_range(first, length_));
-  AttentionScores scores(context_, keys_, length_,
-                         context_.load("q", layout_.q.row(batch_, head_, query)), witness);
+  return row_over(keys_.all_rows(), query, witness);
+}
+
+// A guess at how a kernel adds is made for sums of one length.
+AttentionRow AttentionHead::visible_row(int64_t query, Witness witness) const {
+  const KeyRange seen = layout_.seen(query, length_);
+  if (seen.size() == 0 || seen.size() == length_ || witness == Witness::yes ||
+      context_.model.adds_as_guessed() || !keys_.is_plain() || !values_.is_plain())
+    return row(query, witness);
+  double reach = 0;  // of any score
+  for (const double value : query_at(query).values()) reach += std::abs(value) * keys_.largest();
+  const double limit = inner_type(context_.model.arithmetic, "scores").empty()
+                           ? ordinary_range(DType::f32).largest
+                           : format_of(DType::f16).largest;
+  const bool may_overflow =
+      !(reach * std::max(std::abs(context_.problem.attributes.real("scale")), 1.0) < limit);
+  return row_over(may_overflow ? keys_.all_rows() : seen, query, witness);
+}
+
+AttentionRow AttentionHead::row_over(KeyRange keys, int64_t query, Witness witness) const {
+  const int64_t first = (head_ * layout_.queries() + query) * layout_.keys() + keys.first;
+  const bool sees_all =
+      !context_.problem.has("mask") && layout_.seen(query, length_).size() == keys.size();
+  const Noisy mask = attention_mask(
+      context_, layout_, batch_,
+      index_range(first, sees_all ? std::min<int64_t>(keys.size(), 1) : keys.size()));
+  AttentionScores scores(context_, keys_.row_sums(query_at(query), keys, witness));
   Noisy logits = scores.values + mask;
   Noisy largest = maxima(logits, 1);
   Noisy powers = exp(logits - largest.without_noise());
   Noisy total = sums(powers, 1, context_.model);
-  return {std::move(scores), std::move(logits), std::move(largest),
-          std::move(powers), std::move(total),  std::ranges::count(mask.values(), -INFINITY)};
+  return {keys,
+          std::move(scores),
+          std::move(logits),
+          std::move(largest),
+          std::move(powers),
+          std::move(total),
+          keys.size() - std::ranges::count(mask.values(), -INFINITY)};
 }
 
 Noisy AttentionHead::output(int64_t query, const AttentionRow& row, Witness witness) const {
   if (row.sees_no_key()) return zeros_unless_spoilt(query, row);
   const Noisy weights = context_.operand(context_.intermediate(row.powers, "probabilities"));
   Noisy y = rounding_.of_means(
-      weighted_sums(values_, weights, layout_.y.shape[3], context_.model, witness) /
-          context_.shared(row.total),
-      values_, row.powers, row.total, witness);
+      values_.column_sums(weights, row.keys, witness) / context_.shared(row.total),
+      values_.values(row.keys), row.powers, row.total, witness);
   if (value_totals_) y = unspecified_with(y, *value_totals_);
   // Kernels skip hidden keys or multiply them by zero, which differ where they are not finite.
-  return row.hidden > 0 || std::ranges::any_of(row.logits.values(), is_minus_infinity)
-             ? unspecified_where(y, is_nan, y)
-             : y;
+  const bool is_in_doubt =
+      std::ranges::any_of(y.values(), is_nan) &&
+      (row.seen < length_ || std::ranges::any_of(row.logits.values(), is_minus_infinity));
+  return is_in_doubt ? unspecified_where(y, is_nan, y) : y;
 }
 
 Noisy AttentionHead::logsumexp(const AttentionRow& row) const {
@@ -157,10 +195,9 @@ Noisy AttentionHead::logsumexp(const AttentionRow& row) const {
 // has overflowed, would give NaN.
 Noisy AttentionHead::zeros_unless_spoilt(int64_t query, const AttentionRow& row) const {
   Noisy zeros = Noisy::zeros(context_.model.accumulator, layout_.y.shape[3]);
-  for (const Noisy& input :
-       {keys_, values_, context_.load("q", layout_.q.row(batch_, head_, query))}) {
-    if (std::ranges::any_of(input.values(), is_not_finite)) return zeros.unspecified();
-  }
+  if (!keys_.is_finite() || !values_.is_finite() ||
+      std::ranges::any_of(query_at(query).values(), is_not_finite))
+    return zeros.unspecified();
   const Expected scores = within_range(row.scores.values).expected();
   return std::ranges::any_of(scores.error_bound, is_not_finite) ? zeros.unspecified() : zeros;
 }
@@ -198,7 +235,7 @@ Reference attention_reference(const Context& context, const std::string& output)
                          [&context, layout, is_lse](int64_t batch, int64_t number) -> RowOfHead {
                            return [is_lse, head = AttentionHead(context, *layout, batch, number)](
                                       int64_t query, Witness witness) {
-                             const AttentionRow row = head.row(query, witness);
+                             const AttentionRow row = head.visible_row(query, witness);
                              return is_lse ? head.logsumexp(row) : head.output(query, row, witness);
                            };
                          });

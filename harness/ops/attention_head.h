@@ -8,9 +8,7 @@ namespace ulpgate {
 
 // Of one query with some keys, or of one key with some queries.
 struct AttentionScores {
-  // `rows` holds `count` of the one, and `other` is the other.
-  AttentionScores(const Context& context, const Noisy& rows, size_t count, const Noisy& other,
-                  Witness witness);
+  AttentionScores(const Context& context, const Noisy& products);
 
   Noisy values;                   // scaled and capped, but not masked
   std::optional<Noisy> squashed;  // under a cap, their tanh
@@ -22,14 +20,15 @@ Noisy attention_mask(const Context& context, const AttentionLayout& layout, int6
 
 // The softmax of one query, before it is normalised.
 struct AttentionRow {
+  KeyRange keys;  // that the others have a value for
   AttentionScores scores;
   Noisy logits;  // the masked scores
   Noisy largest;
   Noisy powers;
   Noisy total;
-  int64_t hidden;  // keys
+  int64_t seen;  // keys
 
-  bool sees_no_key() const { return hidden == static_cast<int64_t>(logits.size()); }
+  bool sees_no_key() const { return seen == 0; }
 };
 
 // One head of q, with its keys and values loaded.
@@ -38,14 +37,19 @@ class AttentionHead {
   AttentionHead(const Context& context, const AttentionLayout& layout, int64_t batch, int64_t head);
 
   AttentionRow row(int64_t query, Witness witness) const;
+  // It leaves the hidden keys out, if they cannot affect the result.
+  AttentionRow visible_row(int64_t query, Witness witness) const;
   Noisy output(int64_t query, const AttentionRow& row, Witness witness) const;
   Noisy logsumexp(const AttentionRow& row) const;
 
-  // Of k or v, as far as the sequence goes.
-  Noisy load(const std::string& input, bool transposed) const;
-  int64_t length() const { return length_; }
+  // As far as the sequence goes.
+  const HeadMatrix& keys() const { return keys_; }
+  const HeadMatrix& values() const { return values_; }
 
  private:
+  HeadMatrix matrix_of(const std::string& input, const Heads& heads) const;
+  Noisy query_at(int64_t query) const;
+  AttentionRow row_over(KeyRange keys, int64_t query, Witness witness) const;
   Noisy zeros_unless_spoilt(int64_t query, const AttentionRow& row) const;
 
   const Context& context_;
@@ -54,8 +58,8 @@ class AttentionHead {
   int64_t batch_;
   int64_t head_;
   int64_t length_;
-  Noisy keys_;
-  Noisy values_;  // transposed
+  HeadMatrix keys_;
+  HeadMatrix values_;
   std::optional<Noisy> value_totals_;
 };
 

@@ -50,17 +50,10 @@ Indices Heads::row(int64_t batch, int64_t head, int64_t position) const {
   return index_range(batch * strides[0] + head * strides[1] + position * strides[2], shape[3]);
 }
 
-Indices Heads::matrix(int64_t batch, int64_t head, int64_t count, int64_t length,
-                      bool transposed) const {
-  Shape sizes = {count, length, shape[3]};
-  Strides steps = {strides[1], strides[2], strides[3]};
-  if (transposed) {
-    std::rotate(sizes.begin(), sizes.end() - 1, sizes.end());
-    std::rotate(steps.begin(), steps.end() - 1, steps.end());
-  }
-  Indices indices = offsets_of_range(0, element_count(sizes), sizes, steps);
-  for (int64_t& index : indices) index += batch * strides[0] + head * strides[1];
-  return indices;
+Indices Heads::row_starts(int64_t batch, int64_t head, int64_t count, int64_t length) const {
+  Indices starts = offsets_of_range(0, count * length, {count, length}, {strides[1], strides[2]});
+  for (int64_t& start : starts) start += batch * strides[0] + head * strides[1];
+  return starts;
 }
 
 Shape Heads::coordinates_of(int64_t index) const {

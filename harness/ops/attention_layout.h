@@ -16,9 +16,8 @@ struct Heads {
 
   // The elements at one position of one head.
   Indices row(int64_t batch, int64_t head, int64_t position) const;
-  // Those at the first `length` positions of `count` heads from `head` on: by head, position and
-  // size, or by size first if `transposed`.
-  Indices matrix(int64_t batch, int64_t head, int64_t count, int64_t length, bool transposed) const;
+  // Where the rows begin, at the first `length` positions of `count` heads from `head` on.
+  Indices row_starts(int64_t batch, int64_t head, int64_t count, int64_t length) const;
   // An element's batch, head, position and place in its row.
   Shape coordinates_of(int64_t index) const;
 
@@ -31,6 +30,7 @@ struct KeyRange {
   int64_t first;
   int64_t end;
 
+  int64_t size() const { return end - first; }
   bool holds(int64_t key) const { return key >= first && key < end; }
 };
 

@@ -25,7 +25,7 @@ int64_t step_of(double probability, const FloatFormat& format) {
 std::vector<double> normalised(const Noisy& powers, const Noisy& total) {
   std::vector<double> probabilities = powers.values();
   const double divisor = total.values().front();
-  for (double& probability : probabilities) probability /= divisor;
+  for_each_index(probabilities.size(), [&](size_t i) { probabilities[i] /= divisor; });
   return probabilities;
 }
 
@@ -34,18 +34,17 @@ std::vector<double> roots(std::vector<double> values) {
   return values;
 }
 
-// Of the weighted sum of each run of `terms` less its centre, if no errors are shared.
-std::vector<double> independent_variances(const Noisy& terms, const std::vector<double>& of_weights,
+// Of the weighted sum of each column of `terms` less its centre, if no errors are shared.
+std::vector<double> independent_variances(const RowBlocks& terms,
+                                          const std::vector<double>& of_weights,
                                           const std::vector<double>& centres) {
   std::vector<double> variances(centres.size());
-  terms.visit([&](const auto& all) {
-    for (size_t run = 0; run < centres.size(); ++run) {
-      variances[run] = sum_over(
-          of_weights.size(), [weights = of_weights.data(), centre = centres[run],
-                              values = all.value.data() + run * of_weights.size()](size_t i) {
-            return weights[i] * square(static_cast<double>(values[i]) - centre);
-          });
-    }
+  terms([&](size_t first, std::span<const double> block) {
+    add_down_columns(block, centres.size(), variances.data(),
+                     [weights = of_weights.data() + first, centre = centres.data()](
+                         double value, size_t row, size_t column) {
+                       return weights[row] * square(value - centre[column]);
+                     });
   });
   return variances;
 }
@@ -62,7 +61,7 @@ std::optional<FloatFormat> kernel_format(const Context& context) {
 
 // As for a product: the parts' squares add up to about the sum's and the terms'. Among subnormals
 // each part loses the same, however small it is.
-Noisy with_rounded_parts(const Context& context, const Noisy& sums, const Noisy& terms,
+Noisy with_rounded_parts(const Context& context, const Noisy& sums, const RowBlocks& terms,
                          const Noisy& weights, double scale) {
   const auto& declared = context.model.arithmetic.may_round;
   if (!declared.contains(partial_sums)) return sums;
@@ -86,29 +85,35 @@ WeightErrors::WeightErrors(std::vector<double> deviations, const std::vector<dou
   // An f64's steps would not fit the count, and are no finer than the noise of a score.
   FloatFormat coarse = format;
   coarse.digits = std::min(format.digits, FLT_MANT_DIG);
-  std::unordered_map<int64_t, size_t> numbers;
-  for (const double probability : probabilities)
-    groups_.push_back(numbers.emplace(step_of(probability, coarse), numbers.size()).first->second);
-  group_count_ = numbers.size();
+  std::unordered_map<int64_t, size_t> first_in_step;
+  groups_.assign(probabilities.size(), -1);
+  group_count_ = 0;
+  for (size_t i = 0; i < probabilities.size(); ++i) {
+    const size_t first = first_in_step.emplace(step_of(probabilities[i], coarse), i).first->second;
+    if (first != i && groups_[first] < 0) groups_[first] = group_count_++;
+    groups_[i] = groups_[first];
+  }
 }
 
-std::vector<double> WeightErrors::shared_variances(const Noisy& terms,
+std::vector<double> WeightErrors::shared_variances(const RowBlocks& terms,
                                                    const std::vector<double>& centres) const {
-  std::vector<double> variances(centres.size());
-  terms.visit([&](const auto& all) {
-    for (size_t run = 0; run < centres.size(); ++run) {
-      std::vector<double> totals(group_count_);
-      double products = 0;  // of each error with the earlier ones of its group
-      for (size_t i = 0; i < groups_.size(); ++i) {
-        const auto term = static_cast<double>(all.value[run * groups_.size() + i]);
-        const double error = deviations_[i] * (term - centres[run]);
-        products += error * totals[groups_[i]];
-        totals[groups_[i]] += error;
-      }
-      variances[run] = finite(products) ? weight_of_shared_errors * std::max(2 * products, 0.0) : 0;
+  const size_t width = centres.size();
+  std::vector<double> totals(group_count_ * width);
+  std::vector<double> products(width);  // of each error with the earlier ones of its group
+  terms([&](size_t first, std::span<const double> block) {
+    for (size_t row = 0; row * width < block.size(); ++row) {
+      const int64_t group = groups_[first + row];
+      if (group < 0) continue;
+      for_each_index(width, [&, deviation = deviations_[first + row]](size_t i) {
+        const double error = deviation * (block[row * width + i] - centres[i]);
+        products[i] += error * totals[group * width + i];
+        totals[group * width + i] += error;
+      });
     }
   });
-  return variances;
+  for (double& sum : products)
+    sum = finite(sum) ? weight_of_shared_errors * std::max(2 * sum, 0.0) : 0;
+  return products;
 }
 
 ProbabilityRounding::ProbabilityRounding(const Context& context)
@@ -145,7 +150,7 @@ Noisy ProbabilityRounding::applied(const Noisy& probabilities) const {
 
 // If the total sums the rounded powers, an error weighs a value's distance from the mean, and
 // otherwise the value itself.
-Noisy ProbabilityRounding::of_means(const Noisy& y, const Noisy& values, const Noisy& powers,
+Noisy ProbabilityRounding::of_means(const Noisy& y, const RowBlocks& values, const Noisy& powers,
                                     const Noisy& total, Witness witness) const {
   if (!rounds_) return y;
   const std::vector<double> probabilities = normalised(powers, total);
@@ -179,7 +184,7 @@ Noisy ProbabilityRounding::of_total(const Noisy& total, const Noisy& powers) con
   if (!rounds_) return total;
   const std::vector<double> values = powers.values();
   const std::vector<double> each = variances(values, total.values().front());
-  const Noisy ones = Noisy::input(context_.model.accumulator, std::vector(values.size(), 1.0));
+  const RowBlocks ones = one_column(std::vector(values.size(), 1.0));
   return with_more_noise(
       total, {independent_variances(ones, each, {0}).front() +
               WeightErrors(roots(each), values, format_).shared_variances(ones, {0}).front()});

@@ -2,16 +2,16 @@
 // weights of a sum may share.
 #pragma once
 
-#include "reference/reference.h"
+#include "ops/head_matrix.h"
 
 namespace ulpgate {
 
 // In an f16 or a bf16 problem, that type: kernels round to it what they give to a matrix unit.
 std::optional<FloatFormat> kernel_format(const Context& context);
 
-// `sums` is `scale` times the weighted sums of the runs of `terms`. This allows for rounding their
-// parts, such as each head's share of dk, if `may_round` names the partial sums.
-Noisy with_rounded_parts(const Context& context, const Noisy& sums, const Noisy& terms,
+// `sums` is `scale` times the weighted sums of the columns of `terms`. This allows for rounding
+// their parts, such as each head's share of dk, if `may_round` names the partial sums.
+Noisy with_rounded_parts(const Context& context, const Noisy& sums, const RowBlocks& terms,
                          const Noisy& weights, double scale);
 
 // The errors of a sum's weights, which are probabilities or proportional to them.
@@ -24,15 +24,15 @@ class WeightErrors {
   // All of them may be one error.
   explicit WeightErrors(std::vector<double> deviations);
 
-  // For each run of `terms`, less its centre: what the weighted sum's variance gains if the weights
-  // that may share an error do.
-  std::vector<double> shared_variances(const Noisy& terms,
+  // For each column of `terms`, less its centre: what the weighted sum's variance gains if the
+  // weights that may share an error do.
+  std::vector<double> shared_variances(const RowBlocks& terms,
                                        const std::vector<double>& centres) const;
 
  private:
   std::vector<double> deviations_;
-  std::vector<size_t> groups_;
-  size_t group_count_ = 1;
+  Indices groups_;  // of each weight, or -1 if it shares its error with no other
+  int64_t group_count_ = 1;
 };
 
 // The rounding of the probabilities, by default or as declared: before or after they are
@@ -45,9 +45,9 @@ class ProbabilityRounding {
   const FloatFormat& format() const { return format_; }
   // Normalised probabilities with the noise of their rounding.
   Noisy applied(const Noisy& probabilities) const;
-  // `y` is the mean of each run of `values` under powers / total, and has the noise that
+  // `y` is the mean of each column of `values` under powers / total, and has the noise that
   // Context::intermediate gave the powers. This adds the rest.
-  Noisy of_means(const Noisy& y, const Noisy& values, const Noisy& powers, const Noisy& total,
+  Noisy of_means(const Noisy& y, const RowBlocks& values, const Noisy& powers, const Noisy& total,
                  Witness witness) const;
   // The total of the powers, which kernels may sum after they have rounded them.
   Noisy of_total(const Noisy& total, const Noisy& powers) const;

@@ -35,7 +35,7 @@ void convert(Context& context, const std::string& name) {
   const auto scales = block_values(context, input, named.scale, 1);
   const auto zero_points = block_values(context, input, named.zero_point, 0);
   Tensor& values = context.inputs.at(name);
-  const Tensor stored = std::exchange(values, dequantised(values, *zero_points, *scales, *dtype));
+  const Tensor stored = std::exchange(values, dequantised(values, zero_points, scales, *dtype));
   const bool rounds =
       !scales->are_powers_of_two() || info_of(input.dtype).digits > info_of(*dtype).digits;
   context.converted.emplace(name, Converted{stored,
@@ -143,9 +143,11 @@ DType accumulator_of(const Problem& problem) {
 int64_t judging_bytes(const Problem& problem) {
   const DType accumulator = accumulator_of(problem);
   int64_t bytes = op_of(problem)->cost ? op_of(problem)->cost(problem).bytes : 0;
+  if (const auto& held = op_of(problem)->held_values)
+    bytes += held(problem) * bytes_of_noisy(accumulator);
   for (const auto& [name, input] : real_inputs(problem)) {
     if (const auto dtype = seen_as(input, accumulator))
-      bytes += element_count(input.shape) * size_of(*dtype);
+      bytes += bytes_to_dequantise(element_count(input.shape), *dtype);
   }
   return bytes;
 }

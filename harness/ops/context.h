@@ -11,7 +11,7 @@ Operands real_inputs(const Problem& problem);
 // What the problem's inner results are held in: f32, f64, or i64 where all is whole numbers.
 DType accumulator_of(const Problem& problem);
 
-// What the judge holds beside the tensors: converted inputs, and a formula's values.
+// What the judge holds beside the tensors: converted inputs, and a reference's own values.
 int64_t judging_bytes(const Problem& problem);
 
 // The type in which a matrix unit would take the op's factors, if it has any. One that a formula

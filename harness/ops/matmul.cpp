@@ -103,9 +103,9 @@ Reference matmul_gradient(const Context& context, const std::string& output) {
 
 int64_t terms_per_matmul_gradient(const Problem& problem) {
   int64_t longest = 0;
-  for (const auto& [name, matmul_gradient] : problem.outputs) {
+  for (const auto& [name, gradient] : problem.outputs) {
     const int64_t depth = name == "dbias" ? 1 : std::max<int64_t>(stack_of(problem, "a").inner, 1);
-    const int64_t lines = std::max<int64_t>(element_count(matmul_gradient.shape) / depth, 1);
+    const int64_t lines = std::max<int64_t>(element_count(gradient.shape) / depth, 1);
     longest = std::max(longest, element_count(problem.shape("dy")) / lines);
   }
   return longest;

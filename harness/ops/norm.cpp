@@ -157,19 +157,21 @@ class Norm {
                      }));
     }
     // These sums run across the rows.
-    const Noisy means = of_each_row(context_, layout_,
-                                    of_moments([](auto&, const Moments& of) { return of.mean; }));
-    const Noisy scales = of_each_row(context_, layout_,
-                                     of_moments([](auto&, const Moments& of) { return of.scale; }));
+    const auto of_all_rows = [&](Noisy Moments::*moment) {
+      return std::make_shared<const Noisy>(of_each_row(
+          context_, layout_, of_moments([=](auto&, const Moments& of) { return of.*moment; })));
+    };
     Reference sums =
         per_row(context_, {layout_.shape, parameter_axes("scale")},
-                [means, scales, length = element_count(layout_.along)](const Rows& columns) {
+                [means = of_all_rows(&Moments::mean), scales = of_all_rows(&Moments::scale),
+                 length = element_count(layout_.along)](const Rows& columns) {
                   Indices rows = columns.positions;
                   for (int64_t& position : rows) position /= length;
-                  return sum_across_rows(columns, means.gather(rows), scales.gather(rows));
+                  return sum_across_rows(columns, means->gather(rows), scales->gather(rows));
                 });
     // Every sum has the errors of the same rows' moments.
-    sums.independent_errors = std::min(sums.independent_errors, std::ssize(means));
+    sums.independent_errors = std::min(sums.independent_errors, element_count(layout_.across));
+    sums.share_before_a_tile = 1;
     return sums;
   }
 
@@ -286,12 +288,20 @@ const Op batch_norm = {.name = "batch_norm",
                          problem.add_input("variance", {x[1]});
                        }};
 
-const Words learned = {"x", "scale", "bias"};
+Op norm_gradient(const Op& forward) {
+  Op op = as_norm(gradient_op(forward, {"x", "scale", "bias"}, norm_reference));
+  // The mean and the scale of each row.
+  op.held_values = [](const Problem& problem) -> int64_t {
+    if (!problem.attributes.contains("axis")) return 0;
+    const Shape& x = problem.shape("x");
+    return 2 * element_count({x.begin(), x.begin() + problem.attributes.integer("axis")});
+  };
+  return op;
+}
 
 const RegisterOps norm_ops({as_norm(layer_norm), as_norm(rms_norm), as_norm(batch_norm),
-                            as_norm(gradient_op(layer_norm, learned, norm_reference)),
-                            as_norm(gradient_op(rms_norm, learned, norm_reference)),
-                            as_norm(gradient_op(batch_norm, learned, norm_reference))});
+                            norm_gradient(layer_norm), norm_gradient(rms_norm),
+                            norm_gradient(batch_norm)});
 
 }  // namespace
 }  // namespace ulpgate

@@ -121,6 +121,8 @@ struct Op {
   RowAlone row_alone = {};
   // Other ways to define or compute it, in a message's words, which its reference knows.
   Words other_conventions = {};
+  // How many values its reference holds at once, where the shapes may make that millions.
+  std::function<int64_t(const Problem&)> held_values = {};
 
   // An epilogue's inputs are real.
   InputSpec::Kind kind_of(const std::string& input) const;

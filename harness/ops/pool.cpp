@@ -11,54 +11,63 @@ namespace {
 class Coverage {
  public:
   Coverage(const Problem& problem, Shape output)
-      : input_(problem.shape("x")), output_(std::move(output)) {
-    const bool counts_pads = problem.attributes.contains("count_include_pad") &&
-                             problem.attributes.flag("count_include_pad");
-    if (element_count(input_) + element_count(output_) == 0) return;
-    for (const WindowAxis& window : window_axes(problem.attributes)) {
-      const int64_t size = input_[2 + covered_.size()];
-      Lists& covered = covered_.emplace_back(output_[2 + covering_.size()]);
-      Lists& covering = covering_.emplace_back(size);
-      Indices& divisors = divisors_.emplace_back(covered.size());
-      for (int64_t position = 0; position < std::ssize(covered); ++position) {
-        for (int64_t tap = 0; tap < window.taps; ++tap) {
-          const int64_t at = position * window.stride + tap * window.dilation - window.pad_begin;
-          const bool inside = at >= 0 && at < size;
-          // What ceil_mode adds beyond the pads never counts.
-          if (inside || (counts_pads && at < size + window.pad_end)) ++divisors[position];
-          if (!inside) continue;
-          covered[position].push_back(at);
-          covering[at].push_back(position);
-        }
-      }
-    }
-  }
+      : input_(problem.shape("x")),
+        output_(std::move(output)),
+        axes_(window_axes(problem.attributes)),
+        counts_pads_(problem.attributes.contains("count_include_pad") &&
+                     problem.attributes.flag("count_include_pad")) {}
 
   // In row-major order.
-  Indices inputs_of(int64_t window) const { return partners(window, output_, input_, covered_); }
+  Indices inputs_of(int64_t window) const {
+    return partners(
+        window, output_, input_, [](const WindowAxis& axis, int64_t position, int64_t size) {
+          Indices places = index_range(axis.place_of(position, 0), axis.taps, axis.dilation);
+          std::erase_if(places, [&](int64_t place) { return place < 0 || place >= size; });
+          return places;
+        });
+  }
+
   Indices windows_over(int64_t element) const {
-    return partners(element, input_, output_, covering_);
+    return partners(element, input_, output_, [](const WindowAxis& axis, int64_t at, int64_t size) {
+      Indices windows;
+      const int64_t first =
+          std::max<int64_t>(at - axis.place_of(0, axis.taps - 1), 0) / axis.stride;
+      for (int64_t i = first; i < size && axis.place_of(i, 0) <= at; ++i) {
+        const int64_t reach = at - axis.place_of(i, 0);
+        if (reach < axis.extent() && reach % axis.dilation == 0) windows.push_back(i);
+      }
+      return windows;
+    });
   }
 
   double divisor(int64_t window) const {
     const auto at = coordinates(window, output_);
     double product = 1;
-    for (size_t axis = 0; axis < divisors_.size(); ++axis) product *= divisors_[axis][at[2 + axis]];
+    for (size_t i = 0; i < axes_.size(); ++i) {
+      // What ceil_mode adds beyond the pads never counts.
+      const int64_t end = input_[2 + i] + (counts_pads_ ? axes_[i].pad_end : 0);
+      int64_t counted = 0;
+      for (int64_t tap = 0; tap < axes_[i].taps; ++tap) {
+        const int64_t place = axes_[i].place_of(at[2 + i], tap);
+        counted += (place >= 0 || counts_pads_) && place < end ? 1 : 0;
+      }
+      product *= static_cast<double>(counted);
+    }
     return product;
   }
 
  private:
-  using Lists = std::vector<Indices>;  // for each position on an axis
-
-  static Indices partners(int64_t index, const Shape& from, const Shape& to,
-                          const std::vector<Lists>& axes) {
+  // `on_axis` gives the positions in `to` for one in `from`, and gets the size of the former.
+  template <class OnAxis>
+  Indices partners(int64_t index, const Shape& from, const Shape& to, OnAxis on_axis) const {
     const auto at = coordinates(index, from);
     Indices found = {at[0] * from[1] + at[1]};
-    for (size_t axis = 0; axis < axes.size(); ++axis) {
+    for (size_t i = 0; i < axes_.size(); ++i) {
+      const Indices positions = on_axis(axes_[i], at[2 + i], to[2 + i]);
       const Indices outer = std::exchange(found, {});
+      found.reserve(outer.size() * positions.size());
       for (const int64_t start : outer) {
-        for (const int64_t position : axes[axis][at[2 + axis]])
-          found.push_back(start * to[2 + axis] + position);
+        for (const int64_t position : positions) found.push_back(start * to[2 + i] + position);
       }
     }
     return found;
@@ -66,9 +75,8 @@ class Coverage {
 
   Shape input_;
   Shape output_;
-  std::vector<Lists> covered_;
-  std::vector<Lists> covering_;
-  std::vector<Indices> divisors_;
+  std::vector<WindowAxis> axes_;
+  bool counts_pads_;
 };
 
 using PoolFormula = std::function<Noisy(const Context&, const Coverage&, int64_t index)>;

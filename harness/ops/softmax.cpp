@@ -11,8 +11,9 @@ namespace ulpgate {
 namespace {
 
 Noisy probabilities(const Rows& rows) {
-  const Noisy x = rows.load("x");
-  const Noisy powers = rows.context.intermediate(exp(scaled_first(x) - rows.max(x)));
+  Noisy x = rows.load("x");
+  const Noisy largest = rows.max(x);
+  const Noisy powers = rows.context.intermediate(exp(scaled_first(std::move(x)) - largest));
   return powers / rows.context.shared(rows.sum(powers));
 }
 
@@ -86,7 +87,9 @@ class Loss {
     const RowFormula each = [self = *this](const Rows& rows) { return self.losses(rows); };
     if (reduction_ == "none") return per_row(context_, layout_, each);
     const Noisy total = reduced(sums(of_each_row(context_, layout_, each), 1, context_.model));
-    return blockwise_reference(1, [total](const Indices&) { return Noisy(total); });
+    Reference reference = blockwise_reference(1, [total](const Indices&) { return Noisy(total); });
+    reference.share_before_a_tile = 1;
+    return reference;
   }
 
   Reference gradient() const {
@@ -109,13 +112,9 @@ class Loss {
   }
 
   Noisy losses(const Rows& rows) const {
-    const Noisy all = context_.intermediate(-logarithms(rows));
-    Noisy chosen = Noisy::zeros(context_.model.accumulator, rows.numbers.size());
-    for (int64_t i = 0; i < std::ssize(rows.numbers); ++i) {
-      const int64_t row = rows.numbers[i];
-      if (!is_ignored(row)) chosen.assign(i, all.gather({i * rows.length + label(row)}));
-    }
-    return chosen;
+    Indices labels;
+    for (const int64_t row : rows.numbers) labels.push_back(is_ignored(row) ? -1 : label(row));
+    return rows.pick(context_.intermediate(-logarithms(rows)), labels);
   }
 
   Noisy gradients(const Rows& rows) const {
@@ -125,10 +124,11 @@ class Loss {
     for (int64_t i = 0; i < std::ssize(rows.numbers); ++i) {
       const int64_t row = rows.numbers[i];
       if (is_ignored(row)) {
-        std::fill_n(ignored.begin() + i * rows.length, rows.length, 1);
+        std::fill_n(ignored.begin() + i * rows.count, rows.count, 1);
         continue;
       }
-      one_hot[i * rows.length + label(row)] = 1;
+      if (const int64_t place = label(row) - rows.first; place >= 0 && place < rows.count)
+        one_hot[i * rows.count + place] = 1;
       weights[i] = context_.inputs.at("dy").at(reduction_ == "none" ? row : 0);
     }
     const DType accumulator = context_.model.accumulator;
@@ -175,7 +175,8 @@ const Op loss = {
           problem.add_input("x", shape);
           problem.attributes["reduction"] = rng.pick<std::string>({"mean", "mean", "sum", "none"});
           if (rng.one_in(4)) problem.attributes["ignore_index"] = int64_t{0};
-        }};
+        },
+    .held_values = [](const Problem& problem) { return element_count(problem.shape("labels")); }};
 
 const RegisterOps softmax_ops({softmax, log_softmax, loss,
                                gradient_op(softmax, {"x"}, along_axis(softmax_gradient)),

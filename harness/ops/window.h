@@ -6,7 +6,7 @@
 
 namespace ulpgate {
 
-// One spatial axis. The window at position p covers p * stride + tap * dilation - pad_begin.
+// One spatial axis.
 struct WindowAxis {
   int64_t taps;
   int64_t stride;
@@ -14,6 +14,9 @@ struct WindowAxis {
   int64_t pad_begin;
   int64_t pad_end;
 
+  int64_t place_of(int64_t position, int64_t tap) const {
+    return position * stride + tap * dilation - pad_begin;
+  }
   int64_t extent() const { return (taps - 1) * dilation + 1; }
 };
 

@@ -66,10 +66,9 @@ std::vector<double> BlockValues::along(int64_t first, int64_t count) const {
 
 std::vector<double> BlockValues::at(const Indices& indices) const {
   std::vector<double> values(indices.size());
-  for (size_t first = 0, end = 0; first < indices.size(); first = end) {
-    for (end = first + 1; end < indices.size() && indices[end] == indices[end - 1] + 1;) ++end;
-    write(indices[first], static_cast<int64_t>(end - first), &values[first]);
-  }
+  for_each_range(indices, [&](size_t first, size_t count) {
+    write(indices[first], static_cast<int64_t>(count), &values[first]);
+  });
   return values;
 }
 
@@ -77,18 +76,38 @@ bool BlockValues::are_powers_of_two() const {
   return std::ranges::all_of(values_, is_power_of_two);
 }
 
-Tensor dequantised(const Tensor& stored, const BlockValues& zero_points, const BlockValues& scales,
-                   DType dtype) {
+int64_t bytes_to_dequantise(int64_t count, DType dtype) {
+  constexpr int64_t largest_copy = 64 << 20;
+  return count * size_of(dtype) > largest_copy ? 0 : count * size_of(dtype);
+}
+
+Tensor dequantised(const Tensor& stored, const std::shared_ptr<const BlockValues>& zero_points,
+                   const std::shared_ptr<const BlockValues>& scales, DType dtype) {
+  if (bytes_to_dequantise(stored.count(), dtype) == 0) {
+    return stored.mapped(dtype, [=](int64_t start, std::span<double> values) {
+      for (size_t done = 0; done < values.size(); done += block_elements) {
+        std::array<double, block_elements> zeros;
+        std::array<double, block_elements> factors;
+        const auto count = std::min<int64_t>(block_elements, values.size() - done);
+        zero_points->write(start + done, count, zeros.data());
+        scales->write(start + done, count, factors.data());
+        for_each_index(count, [&, at = &values[done], is_f64 = dtype == DType::f64](size_t i) {
+          const double value = (at[i] - zeros[i]) * factors[i];
+          at[i] = is_f64 ? value : static_cast<float>(value);
+        });
+      }
+    });
+  }
   Tensor result(dtype, stored.shape());
   parallel_for(divide_up(stored.count(), task_size), [&](int64_t task) {
     with_codec(stored.dtype(), [&]<class Codec>(Codec codec) {
       const auto* source = stored.data<typename Codec::Stored>();
       const int64_t end = std::min((task + 1) * task_size, stored.count());
       if (dtype == DType::f64) {
-        dequantise_range(codec, source, zero_points, scales, task * task_size, end,
+        dequantise_range(codec, source, *zero_points, *scales, task * task_size, end,
                          result.data<double>());
       } else {
-        dequantise_range(codec, source, zero_points, scales, task * task_size, end,
+        dequantise_range(codec, source, *zero_points, *scales, task * task_size, end,
                          result.data<float>());
       }
     });

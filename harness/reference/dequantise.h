@@ -27,7 +27,9 @@ class BlockValues {
 };
 
 // (stored - zero point) * scale, rounded to `dtype`, which is f32 or f64.
-Tensor dequantised(const Tensor& stored, const BlockValues& zero_points, const BlockValues& scales,
-                   DType dtype);
+Tensor dequantised(const Tensor& stored, const std::shared_ptr<const BlockValues>& zero_points,
+                   const std::shared_ptr<const BlockValues>& scales, DType dtype);
+// What that takes. A large tensor takes nothing: it is mapped, which is slower to read.
+int64_t bytes_to_dequantise(int64_t count, DType dtype);
 
 }  // namespace ulpgate

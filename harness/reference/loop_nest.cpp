@@ -49,10 +49,36 @@ void copy_slice(const Codec& codec, const typename Codec::Stored* source, const 
   }
 }
 
+// It is read in its own order, since each run of neighbours is mapped in one go.
+void copy_mapped_panels(const Tensor& tensor, const std::vector<Starts>& starts,
+                        const std::vector<Term>& terms, bool lines_are_near, Panels& panels) {
+  const auto [outer, inner] = lines_are_near ? std::pair(panels.depth(), panels.lines())
+                                             : std::pair(panels.lines(), panels.depth());
+  Indices places;
+  std::vector<double*> targets;
+  for (int64_t i = 0; i < outer; ++i) {
+    places.clear();
+    targets.clear();
+    for (int64_t j = 0; j < inner; ++j) {
+      const auto [line, k] = lines_are_near ? std::pair(j, i) : std::pair(i, j);
+      const int64_t start =
+          starts[terms[k].tap + line / Panels::width].offsets[line % Panels::width];
+      double* const target = panels.line(line) + k * Panels::width;
+      *target = 0;
+      if (start < 0) continue;
+      places.push_back(start + terms[k].offset);
+      targets.push_back(target);
+    }
+    const std::vector<double> values = tensor.gather(places);
+    for (size_t j = 0; j < values.size(); ++j) *targets[j] = values[j];
+  }
+}
+
 void copy_panels(const Tensor& tensor, const std::vector<Starts>& starts,
                  const std::vector<Term>& terms, Panels& panels) {
   // Follow the tensor's own order: a few terms of every line at once, where terms lie far apart.
   const bool far_apart = terms.size() > 1 && terms[1].offset - terms[0].offset > 64;
+  if (tensor.is_mapped()) return copy_mapped_panels(tensor, starts, terms, far_apart, panels);
   const size_t chunk = far_apart ? 8 : terms.size();
   with_codec(tensor.dtype(), [&]<class Codec>(Codec codec) {
     for (size_t first = 0; first < terms.size(); first += chunk) {

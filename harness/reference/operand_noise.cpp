@@ -3,9 +3,6 @@
 namespace ulpgate {
 namespace {
 
-// A bound this small only allows for flushing. It counts as a deviation, which saves a product.
-constexpr double negligible_bound = 0x1p-100;
-
 // Absent where they are zero throughout.
 struct NoiseTensors {
   std::optional<Tensor> deviations;
@@ -24,6 +21,7 @@ NoiseTensors noise_tensors(const Noisy* operand, double roundoff) {
       // The reference's own product takes doubles.
       const auto cut = static_cast<double>(x.value[i] - static_cast<double>(x.value[i]));
       const auto own = static_cast<double>(x.error_bound[i]);
+      // A negligible bound counts as a deviation, which saves a product.
       bound[i] = own < negligible_bound ? 0 : own;
       deviation[i] = (static_cast<double>(square_root(x.variance[i])) +
                       (own < negligible_bound ? own : 0) + (finite(cut) ? std::abs(cut) : 0)) /

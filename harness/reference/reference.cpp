@@ -48,7 +48,7 @@ Noisy Context::load(const std::string& input, const Indices& indices) const {
 Noisy Context::operand(Noisy value, Conversion conversion) const {
   for (int i = 0; conversion.rounds && i < roundings_of_a_conversion; ++i) value = prescaled(value);
   const std::optional<FloatFormat> format = declared_rounding(model, conversion);
-  return format ? rounded(value, *format) : value;
+  return format ? rounded(value, *format) : std::move(value);
 }
 
 Noisy Context::shared(Noisy value) const {
@@ -62,12 +62,12 @@ Noisy Context::load_broadcast(const std::string& input, const Indices& indices,
               own == shape ? indices : offsets(indices, shape, broadcast_strides(own, shape)));
 }
 
-Noisy Context::intermediate(const Noisy& value, const std::string& name) const {
+Noisy Context::intermediate(Noisy value, const std::string& name) const {
   for (const auto& [rounded_name, dtype] : rounded_values) {
     if (rounded_name.empty() || rounded_name == name) return cast_as_guessed(value, dtype);
   }
   const std::string type = inner_type(model.arithmetic, name);
-  return type.empty() ? value : rounded(value, narrow_format(type));
+  return type.empty() ? std::move(value) : rounded(value, narrow_format(type));
 }
 
 Indices sampled_lines(int64_t count, double share) {
@@ -106,8 +106,9 @@ Reference blockwise_reference(int64_t count, std::function<Noisy(const Indices&)
 }
 
 Reference followed_by(Reference reference, std::function<Noisy(const Indices&, Noisy)> then) {
-  if (reference.with_witness) {
-    reference.with_witness = [before = std::move(reference.with_witness), then](const Indices& at) {
+  for (auto* witness : {&reference.with_witness, &reference.with_rough_witness}) {
+    if (!*witness) continue;
+    *witness = [before = std::move(*witness), then](const Indices& at) {
       return then(at, before(at));
     };
   }

@@ -48,7 +48,7 @@ struct Context {
   // Marks a factor that a kernel with narrow inputs rounds.
   Noisy operand(Noisy value, Conversion conversion = {}) const;
   // Marks the value that a kernel with narrow intermediates rounds. `may_round` knows it by `name`.
-  Noisy intermediate(const Noisy& value, const std::string& name = "") const;
+  Noisy intermediate(Noisy value, const std::string& name = "") const;
 };
 
 // Receives reference values and their positions in the output.
@@ -71,6 +71,10 @@ struct Reference {
   std::function<Reference(const Tensor& output)> suspects = {};
   // Whether `with_witness` may widen the budget until it says nothing.
   bool witness_is_uncapped = false;
+  // The share of its whole work that comes before any one tile, such as a long row's sums.
+  double share_before_a_tile = 0;
+  // Optional, where `with_witness` takes many references: its deviations within a factor of 30.
+  std::function<Noisy(const Indices&)> with_rough_witness = {};
 };
 
 // About this share of [0, count), in order: some at each end, and others scattered between them.

@@ -162,10 +162,16 @@ void write_vectors(const InputWriter& inputs, const std::string& name,
                    const std::vector<Vector>& vectors, int64_t size, double amplitude) {
   const Interval values = inputs.fit(name, {-std::abs(amplitude), std::abs(amplitude)});
   const double half = std::copysign(0.5, amplitude);
-  inputs.write(name, [&](int64_t index, double share) {
-    const Vector& vector = vectors[index / size];
-    return values.at(0.5 + half * sign_in(vector.pattern, index % size) * vector.strength *
-                               sizes.at(share));
+  inputs.write_blocks(name, [&](int64_t first, std::vector<double>& shares) {
+    for (int64_t done = 0, place = first % size; done < std::ssize(shares); place = 0) {
+      const int64_t count = std::min(size - place, std::ssize(shares) - done);
+      for_each_index(count,
+                     [=, at = &shares[done], vector = vectors[(first + done) / size]](int64_t i) {
+                       at[i] = values.at(0.5 + half * sign_in(vector.pattern, place + i) *
+                                                   vector.strength * sizes.at(at[i]));
+                     });
+      done += count;
+    }
   });
 }
 

@@ -6,7 +6,6 @@
 #include "ops/op.h"
 #include "problem/quantisation.h"
 #include "reference/dequantise.h"
-#include "tensor/codec.h"
 
 namespace ulpgate {
 namespace {
@@ -29,23 +28,24 @@ bool is_plain_operand(const Problem& problem, const std::string& name) {
 
 // A NaN, as a scale of zero gives, becomes the low end.
 double clamped(double value, Interval range) {
-  return value > range.low ? std::min(value, range.high) : range.low;
+  return value > range.low ? (value > range.high ? range.high : value) : range.low;
 }
 
 }  // namespace
 
 Interval finite_range(const Tensor& tensor) {
-  return with_codec(tensor.dtype(), [&]<class Codec>(Codec codec) {
-    double low = INFINITY;
-    double high = -INFINITY;
-    for (const auto each : std::span(tensor.data<typename Codec::Stored>(), tensor.count())) {
-      const double value = codec.read(each);
-      const bool counts = std::abs(value) < INFINITY;
-      low = std::min(low, counts ? value : low);
-      high = std::max(high, counts ? value : high);
+  Interval range = {INFINITY, -INFINITY};
+  for_each_block(0, tensor.count(), [&](int64_t first, int64_t count) {
+    const std::vector<double> values = tensor.load(first, count);
+    const auto is_beyond = [=, at = values.data()](size_t i) {
+      return at[i] < range.low || at[i] > range.high;
+    };
+    if (count_where(count, is_beyond) == 0) return;
+    for (const double value : values) {
+      if (finite(value)) range = {std::min(range.low, value), std::max(range.high, value)};
     }
-    return Interval{low, high};
   });
+  return range;
 }
 
 bool has_fractions(const Tensor& tensor) {
@@ -116,24 +116,29 @@ Interval InputWriter::fit(const std::string& name, Interval wanted) const {
   return round_to(dtype, moved.low) < round_to(dtype, moved.high) ? moved : room;
 }
 
-void InputWriter::write(const std::string& name, const ValueAt& value_at) const {
+void InputWriter::write_blocks(const std::string& name, const AdjustBlock& adjust) const {
   const Operand& operand = problem().inputs.at(name);
   const Limits& limits = limits_.at(name);
   const BlockValues scales(operand, context_.inputs, operand.quantisation.scale, 1);
   const BlockValues zero_points(operand, context_.inputs, operand.quantisation.zero_point, 0);
   const bool has_infinity = info_of(operand.dtype).has_infinity();
-  const auto adjust = [&](int64_t first, std::vector<double>& values) {
+  const auto to_stored = [&](int64_t first, std::vector<double>& values) {
+    adjust(first, values);
+    if (!operand.is_quantised() && !limits.whole && has_infinity) {
+      // Adding zero turns -0 into 0, as it does below.
+      return for_each_index(values.size(), [at = values.data(), range = limits.stored](size_t i) {
+        at[i] = at[i] == -INFINITY ? at[i] : clamped(at[i] + 0, range);
+      });
+    }
     const std::vector<double> scale = scales.along(first, std::ssize(values));
     const std::vector<double> zero_point = zero_points.along(first, std::ssize(values));
     for (int64_t i = 0; i < std::ssize(values); ++i) {
-      const double real = value_at(first + i, values[i]);
-      const double stored = clamped(real / scale[i] + zero_point[i], limits.stored);
-      values[i] = real == -INFINITY && has_infinity ? real
-                  : limits.whole                    ? std::round(stored)
-                                                    : stored;
+      const double stored = clamped(values[i] / scale[i] + zero_point[i], limits.stored);
+      if (values[i] != -INFINITY || !has_infinity)
+        values[i] = limits.whole ? std::round(stored) : stored;
     }
   };
-  fill_tensor(inputs_.at(name), {Fill::Kind::uniform, 0, 1}, seed_, name + "(second)", adjust);
+  fill_tensor(inputs_.at(name), {Fill::Kind::uniform, 0, 1}, seed_, name + "(second)", to_stored);
 }
 
 void InputWriter::draw(const std::string& name, Interval interval) const {

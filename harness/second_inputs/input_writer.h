@@ -32,9 +32,6 @@ using Fills = std::map<std::string, Fill>;
 // All values are real ones, before any quantisation.
 class InputWriter {
  public:
-  // Gets an element's index, and a share from 0 to 1 that is drawn for it. It runs on any thread.
-  using ValueAt = std::function<double(int64_t index, double share)>;
-
   InputWriter(const Problem& problem, const Tensors& inputs, const Arithmetic& arithmetic,
               const Fills& fills, uint64_t seed);
 
@@ -53,8 +50,18 @@ class InputWriter {
   // `wanted`, moved and then narrowed as far as the range requires.
   Interval fit(const std::string& name, Interval wanted) const;
 
-  // Values are clamped to the range, except for -inf.
-  void write(const std::string& name, const ValueAt& value_at) const;
+  // Values are clamped to the range, except for -inf. `value_at` gets an element's index, and a
+  // share from 0 to 1 that is drawn for it. It runs on any thread.
+  template <class ValueAt>
+  void write(const std::string& name, ValueAt value_at) const {
+    write_blocks(name, [&](int64_t first, std::vector<double>& shares) {
+      for_each_index(shares.size(), [value_at, first, values = shares.data()](int64_t i) {
+        values[i] = value_at(first + i, values[i]);
+      });
+    });
+  }
+  // The same, where `adjust` turns a block's shares into its values.
+  void write_blocks(const std::string& name, const AdjustBlock& adjust) const;
   void draw(const std::string& name, Interval interval) const;
   // Gives those of the inputs that may be written values of about 1, which hide no error.
   void draw_ordinary(const Words& names) const;

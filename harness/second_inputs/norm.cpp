@@ -55,7 +55,7 @@ bool write_tiny_variance(const InputWriter& inputs) {
   // In whole numbers, for one, no variance is tiny.
   if (deviation > std::max(at_epsilon, 1.0 / 32) || !has_room(inputs, wanted)) return false;
   const bool has_sign = inputs.holds("x", {-wanted.x.high, 0});
-  inputs.write("x", [&](int64_t, double share) {
+  inputs.write("x", [=](int64_t, double share) {
     const double side = has_sign ? 2 * share - 1 : share;
     return std::copysign(wanted.x.at(std::abs(side)), side);
   });

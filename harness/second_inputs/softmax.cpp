@@ -1,6 +1,7 @@
 // Second inputs of softmax, log_softmax and the loss.
 #include <algorithm>
 
+#include "reference/rows.h"
 #include "second_inputs/families.h"
 #include "second_inputs/spike_places.h"
 
@@ -9,29 +10,34 @@ namespace {
 
 // The rows of x, numbered as the loss's labels are.
 struct LogitRows {
-  explicit LogitRows(const Problem& problem) {
-    const Shape& shape = problem.shape("x");
+  explicit LogitRows(const Problem& problem) : shape(problem.shape("x")) {
     const int64_t axis = problem.has("labels") ? 1 : problem.attributes.integer("axis");
     length = shape[axis];
     step = dense_strides(shape)[axis];
     count = element_count(shape) / length;
+    row_steps = broadcast_strides(RowLayout(shape, {axis}).across, shape);
   }
 
   int64_t index(int64_t row, int64_t place) const {
     return (row / step * length + place) * step + row % step;
   }
-  int64_t row_of(int64_t index) const { return index / step / length * step + index % step; }
 
+  Shape shape;
+  Strides row_steps;  // what a step along each axis adds to the row's number
   int64_t length;
   int64_t step;
   int64_t count;
 };
 
 // A logit of -inf is a mask, and stays.
-void write_logits(const InputWriter& inputs, const InputWriter::ValueAt& logit_at) {
+void write_logits(const InputWriter& inputs, const AdjustBlock& to_logits) {
   const Tensor& before = inputs.context().inputs.at("x");
-  inputs.write("x", [&](int64_t index, double share) {
-    return before.at(index) == -INFINITY ? -INFINITY : logit_at(index, share);
+  inputs.write_blocks("x", [&](int64_t first, std::vector<double>& values) {
+    const std::vector<double> given = before.load(first, std::ssize(values));
+    to_logits(first, values);
+    for_each_index(values.size(), [at = values.data(), old = given.data()](size_t i) {
+      at[i] = old[i] == -INFINITY ? old[i] : at[i];
+    });
   });
   inputs.draw_ordinary({"dy"});
 }
@@ -57,8 +63,14 @@ bool write_softmax_spikes(const InputWriter& inputs) {
   constexpr double spread = 2;
   const double span = heights[given.contains("labels") ? label : end] + spread;
   const Interval logits = inputs.fit("x", {-span / 2, span / 2});
-  write_logits(inputs, [&](int64_t index, double share) {
-    return logits.at((heights[levels[index]] + spread * share) / span);
+  write_logits(inputs, [&](int64_t first, std::vector<double>& shares) {
+    for_each_index(shares.size(), [=, at = shares.data(), level = &levels[first]](size_t i) {
+      const double height = level[i] == background ? 0
+                            : level[i] == edge     ? heights[edge]
+                            : level[i] == end      ? heights[end]
+                                                   : heights[label];
+      at[i] = logits.at((height + spread * at[i]) / span);
+    });
   });
   return true;
 }
@@ -69,17 +81,20 @@ bool write_large_softmax_scores(const InputWriter& inputs) {
   if (!inputs.holds("x", {1, far + 4})) return false;
   const LogitRows rows(inputs.problem());
   const SpikePlaces places(rows.length, rows.count);
-  std::vector<bool> is_peak(rows.count * rows.length);
+  std::vector<uint8_t> is_peak(rows.count * rows.length);
   for (int64_t row = 0; row < rows.count; ++row) {
     // The last place, the first, and an edge, in turn.
     Indices peaks = places.edges_of(row / 3);
     peaks.insert(peaks.begin(), {rows.length - 1, 0});
-    is_peak[rows.index(row, peaks[row % 3 % std::ssize(peaks)])] = true;
+    is_peak[rows.index(row, peaks[row % 3 % std::ssize(peaks)])] = 1;
   }
   const bool goes_below = inputs.holds("x", {-2 * far, 0});
-  write_logits(inputs, [&](int64_t index, double share) {
-    const double peak = goes_below && rows.row_of(index) % 2 == 1 ? -far : far;
-    return (is_peak[index] ? peak : peak - far) + 1 + 3 * share;
+  write_logits(inputs, [&](int64_t first, std::vector<double>& shares) {
+    const Indices row = offsets_of_range(first, std::ssize(shares), rows.shape, rows.row_steps);
+    for_each_index(shares.size(), [&, far, goes_below, first](size_t i) {
+      const double peak = goes_below && (row[i] & 1) == 1 ? -far : far;
+      shares[i] = (is_peak[first + i] != 0 ? peak : peak - far) + 1 + 3 * shares[i];
+    });
   });
   return true;
 }

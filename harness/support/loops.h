@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace ulpgate {
 
@@ -54,8 +55,14 @@ int64_t count_where(size_t count, Test test) {
 // From zero, in a fixed number of interleaved lanes.
 template <class Term, class Fold>
 double fold_over(size_t count, Term term, Fold fold) {
+  constexpr size_t width = 32;
+  if (count < width) {
+    double result = 0;
+    for (size_t i = 0; i < count; ++i) result = fold(result, term(i));
+    return result;
+  }
   return vectorised([=] {
-    std::array<double, 32> lanes = {};
+    std::array<double, width> lanes = {};
     size_t first = 0;
     for (; first + lanes.size() <= count; first += lanes.size()) {
 #pragma omp simd
@@ -63,7 +70,7 @@ double fold_over(size_t count, Term term, Fold fold) {
     }
     double result = 0;
     for (size_t i = first; i < count; ++i) result = fold(result, term(i));
-    for (size_t i = 0; i < std::min(first, lanes.size()); ++i) result = fold(result, lanes[i]);
+    for (const double lane : lanes) result = fold(result, lane);
     return result;
   });
 }
@@ -78,6 +85,23 @@ template <class Term>
 double max_over(size_t count, Term term) {
   return fold_over(count, term,
                    [](double most, double value) { return value > most ? value : most; });
+}
+
+// Adds the sum of each column of a block to its total. term(value, row, column) gives the terms.
+template <class Term>
+void add_down_columns(std::span<const double> block, size_t width, double* totals, Term term) {
+  vectorised([=] {
+    const auto at = [=](size_t row, size_t i) { return term(block[row * width + i], row, i); };
+    size_t row = 0;
+    for (; (row + 3) * width < block.size(); row += 4) {
+#pragma omp simd
+      for (size_t i = 0; i < width; ++i)
+        totals[i] += (at(row, i) + at(row + 1, i)) + (at(row + 2, i) + at(row + 3, i));
+    }
+    for (; row * width < block.size(); ++row) {
+      for (size_t i = 0; i < width; ++i) totals[i] += at(row, i);
+    }
+  });
 }
 
 }  // namespace ulpgate

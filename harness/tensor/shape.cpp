@@ -98,6 +98,11 @@ Indices index_range(int64_t first, int64_t count, int64_t step) {
   return indices;
 }
 
+bool is_a_range(const Indices& indices) {
+  const auto jumps = [at = indices.data()](int64_t i) { return at[i] != at[0] + i; };
+  return !indices.empty() && count_where(indices.size(), jumps) == 0;
+}
+
 std::vector<int64_t> coordinates(int64_t index, const Shape& shape) {
   std::vector<int64_t> result(shape.size());
   for (size_t axis = shape.size(); axis-- > 0;) {
@@ -108,6 +113,7 @@ std::vector<int64_t> coordinates(int64_t index, const Shape& shape) {
 }
 
 Indices offsets(const Indices& indices, const Shape& shape, const Strides& strides) {
+  if (is_a_range(indices)) return offsets_of_range(indices[0], std::ssize(indices), shape, strides);
   size_t rank = shape.size();
   while (rank > 0 && shape[rank - 1] == 1) --rank;
   Indices result(indices.size());

@@ -31,6 +31,16 @@ bool broadcasts_to(const Shape& from, const Shape& to);
 Strides broadcast_strides(const Shape& from, const Shape& to);
 
 Indices index_range(int64_t first, int64_t count, int64_t step = 1);
+// Whether there are some, and each is one more than the one before.
+bool is_a_range(const Indices& indices);
+// Calls visit(first, count) for each longest stretch of them that is one.
+template <class Visit>
+void for_each_range(const Indices& indices, Visit visit) {
+  for (size_t first = 0, end = 0; first < indices.size(); first = end) {
+    for (end = first + 1; end < indices.size() && indices[end] == indices[end - 1] + 1;) ++end;
+    visit(first, end - first);
+  }
+}
 std::vector<int64_t> coordinates(int64_t index, const Shape& shape);
 // The sum of coordinate times stride for each index, modulo 2^64.
 Indices offsets(const Indices& indices, const Shape& shape, const Strides& strides);

@@ -26,6 +26,11 @@ std::shared_ptr<std::byte> zeroed_memory(size_t bytes) {
 
 }  // namespace
 
+struct Tensor::Mapping {
+  Tensor source;
+  Map map;
+};
+
 Tensor::Tensor(DType dtype, Shape shape) : Tensor(dtype, std::move(shape), nullptr) {
   owned_ = zeroed_memory(std::max<int64_t>(count_, 1) * size_of(dtype));
   data_ = owned_.get();
@@ -46,8 +51,22 @@ std::span<std::byte> Tensor::bytes() const {
 
 Tensor Tensor::copy() const {
   Tensor result(dtype_, shape_);
-  std::ranges::copy(bytes(), result.data_);
+  if (!mapping_) std::ranges::copy(bytes(), result.data_);
+  for_each_block(0, mapping_ ? count_ : 0,
+                 [&](int64_t first, int64_t count) { result.store(first, load(first, count)); });
   return result;
+}
+
+Tensor Tensor::mapped(DType dtype, Map map) const {
+  Tensor view = viewed_as(dtype);
+  view.mapping_ = std::make_shared<const Mapping>(Mapping{*this, std::move(map)});
+  return view;
+}
+
+Tensor Tensor::reshaped(Shape shape) const {
+  Tensor view = *this;
+  view.shape_ = std::move(shape);
+  return view;
 }
 
 Tensor Tensor::viewed_as(DType dtype) const {
@@ -85,15 +104,21 @@ void copy_into(const Tensors& targets, const Tensors& sources) {
 }
 
 double Tensor::at(int64_t index) const {
+  if (mapping_) return load(index, 1).front();
   return with_codec(dtype_, [&]<class Codec>(Codec codec) {
     return codec.read(data<typename Codec::Stored>()[index]);
   });
 }
 
 std::vector<double> Tensor::gather(const Indices& indices) const {
-  const auto jumps = [&](size_t i) { return indices[i] != indices[0] + static_cast<int64_t>(i); };
-  if (!indices.empty() && count_where(indices.size(), jumps) == 0)
-    return load(indices[0], std::ssize(indices));
+  if (is_a_range(indices)) return load(indices[0], std::ssize(indices));
+  if (mapping_) {
+    std::vector<double> values = mapping_->source.gather(indices);
+    for_each_range(indices, [&](size_t first, size_t count) {
+      mapping_->map(indices[first], {&values[first], count});
+    });
+    return values;
+  }
   std::vector<double> values(indices.size());
   with_codec(dtype_, [&]<class Codec>(Codec codec) {
     for (size_t i = 0; i < values.size(); ++i)
@@ -103,6 +128,11 @@ std::vector<double> Tensor::gather(const Indices& indices) const {
 }
 
 std::vector<double> Tensor::load(int64_t first, int64_t count) const {
+  if (mapping_) {
+    std::vector<double> values = mapping_->source.load(first, count);
+    mapping_->map(first, values);
+    return values;
+  }
   std::vector<double> values(count);
   with_codec(dtype_, [&]<class Codec>(Codec codec) {
     for_each_index(values.size(),

@@ -35,6 +35,14 @@ class Tensor {
 
   // With storage of its own.
   Tensor copy() const;
+  // Changes the values from `first` on, on any thread. They must then be values of the new type.
+  using Map = std::function<void(int64_t first, std::span<double> values)>;
+  // Its values are made from these each time that they are read, so it takes no memory. It has no
+  // `data` or `bytes` of its own, and cannot be written.
+  Tensor mapped(DType dtype, Map map) const;
+  bool is_mapped() const { return mapping_ != nullptr; }
+  // The same values in the same order.
+  Tensor reshaped(Shape shape) const;
   // The same bytes, as another type of their size.
   Tensor viewed_as(DType dtype) const;
 
@@ -45,11 +53,14 @@ class Tensor {
   void store(int64_t first, std::span<const double> values) const;
 
  private:
+  struct Mapping;
+
   DType dtype_;
   Shape shape_;
   int64_t count_;
   std::shared_ptr<std::byte> owned_;
   std::byte* data_;
+  std::shared_ptr<const Mapping> mapping_;
 };
 
 double largest_magnitude(const Tensor& tensor);

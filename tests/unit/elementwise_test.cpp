@@ -42,7 +42,7 @@ TEST_CASE("both forms of gelu") {
 TEST_CASE("erf holds between the entries of its table, and beyond its end") {
   std::vector<double> x = {0, 1e-300, 0x1p-9, 6 - 0x1p-9, 1e300, -INFINITY};
   for (int i = -7000; i <= 7000; ++i) x.push_back(i * 0.001);
-  const auto [values, slopes] = erf_and_slope(x);
+  const auto [values, slopes] = erf_and_slope(Numbers<double>(x.begin(), x.end()));
   double worst_value = 0;
   double worst_slope = 0;
   for (size_t i = 0; i < x.size(); ++i) {
@@ -53,7 +53,7 @@ TEST_CASE("erf holds between the entries of its table, and beyond its end") {
   }
   CHECK(worst_value < 1e-15);
   CHECK(worst_slope < 1e-12);
-  CHECK(std::isnan(erf_and_slope(std::vector<double>{NAN}).first.front()));
+  CHECK(std::isnan(erf_and_slope(Numbers<double>{NAN}).first.front()));
 }
 
 TEST_CASE("the other activations") {
