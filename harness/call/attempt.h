@@ -25,6 +25,8 @@ struct AttemptOptions {
   int64_t extra_calls = 0;          // on top of `repeats`, and under the shortcut too
   // Last of all on a small step, until its bits vary. Two calls of atomics often agree.
   int64_t calls_to_find_variation = 0;
+  // The digest of a first call that has failed its budget. The same bits need no judging.
+  std::string wrong_output = {};
 };
 
 struct Attempt {

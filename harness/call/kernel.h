@@ -5,7 +5,7 @@
 
 #include "judge/finding.h"
 #include "problem/problem.h"
-#include "tensor/tensor.h"
+#include "tensor/digest.h"
 #include "worker/protocol.h"
 
 namespace ulpgate {
@@ -21,6 +21,8 @@ class Kernel {
   virtual std::vector<Finding> prepare() = 0;
   // Lets `fill` change the inputs, and returns them as the kernel will see them.
   virtual const Tensors& load(const FillInputs& fill, Padding padding) = 0;
+  // Of what that returned, for a kernel that knows them already.
+  virtual Hashes hashes_of_loaded(const Tensors& inputs) const { return hashes_of(inputs); }
   // Gives the findings about the call itself, the memory and the floating-point state.
   virtual std::vector<Finding> call() = 0;
   // Until the next call.

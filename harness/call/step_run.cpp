@@ -111,7 +111,7 @@ void StepRun::call_first(Keep keep) {
     if (!prepare()) return;
     load_own_data();
     if (problem_.formula) require_valid_indices(problem_, *loaded_own_data_);
-    if (!place_) record_.input_digest = digest(*loaded_own_data_);
+    if (!place_) record_.input_digest = digest(kernel_->hashes_of_loaded(*loaded_own_data_));
     small_ = first_run_ && shared_.options.other_data && is_small(problem_, *loaded_own_data_);
     if (keep == Keep::if_small) keep = small_ ? Keep::yes : Keep::no;
     // Before the call, which may overwrite them.
@@ -216,8 +216,10 @@ bool StepRun::only_the_budget_failed() const {
 }
 
 void StepRun::check() {
-  judge_calls();
   const AttemptOptions& options = shared_.options;
+  if (!options.wrong_output.empty() && record_.output_digest == options.wrong_output)
+    return add({Check::budget, Verdict::fail});
+  judge_calls();
   const bool repeats =
       first_run_ || options.repeats > 1 || shared_.job.instance.source->deterministic;
   const int64_t further_calls = (repeats ? options.repeats : 0) + options.extra_calls;

@@ -9,6 +9,7 @@
 #include "discovery/install.h"
 #include "formula/formula_op.h"
 #include "judge/findings.h"
+#include "support/activity.h"
 
 namespace ulpgate {
 namespace {
@@ -46,6 +47,7 @@ class WorkerKernel final : public Kernel {
   }
 
   const Tensors& load(const FillInputs& fill, Padding padding) override {
+    if (!has_run_) buffers_->map_pages();
     fill(buffers_->inputs());
     buffers_->place_inputs(padding);
     return buffers_->inputs();
@@ -59,6 +61,10 @@ class WorkerKernel final : public Kernel {
     }
     const std::vector<Finding> findings = make_plan(true);
     return findings.empty() ? execute() : findings;
+  }
+
+  Hashes hashes_of_loaded(const Tensors& /*inputs*/) const override {
+    return buffers_->input_hashes();
   }
 
   const Tensors& outputs() const override { return buffers_->outputs(); }
@@ -91,6 +97,7 @@ class WorkerKernel final : public Kernel {
   }
 
   std::vector<Finding> execute(Poison which = Poison::first) {
+    const Activity calling("calling the kernel");
     buffers_->poison_outputs(which);
     std::vector<Finding> findings;
     if (!ask(Execute{buffers_->padding()}, findings)) return findings;

@@ -32,12 +32,12 @@ Finding check_end_result(const Instance& instance, const Ending& ending, Explain
   if (const auto miss = fixed ? ensemble.miss(ending, tolerance) : std::nullopt) {
     return {Check::end_result, Verdict::unstable, miss->tensor,
             EndGap{Kind::outside_tolerance, miss->element, miss->size, miss->spread, tolerance,
-                   explain == Explain::yes
+                   explain != Explain::no
                        ? std::max(2 * miss->size, explained_spreads * ensemble.largest_spread())
                        : 0,
                    instance.batch.has_value(),
-                   explain == Explain::yes ? smallest_steady_batch(instance, record.arithmetic)
-                                           : std::nullopt}};
+                   explain != Explain::no ? smallest_steady_batch(instance, record.arithmetic)
+                                          : std::nullopt}};
   }
   if (fixed && !ensemble.can_meet(tolerance))
     return {Check::end_result, Verdict::pass, "",

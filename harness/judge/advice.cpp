@@ -48,14 +48,7 @@ size_t names_of(const Diagnosis& diagnosis) {
   return diagnosis.declaration->added.may_round.size();
 }
 
-}  // namespace
-
-void add_advice(const Context& context, const Tensors& outputs, const std::string& name,
-                const Assessment& assessment, const TrialReference& judged, Diagnosis& diagnosis) {
-  if (diagnosis.slip && diagnosis.slip->kind != Slip::Kind::rounds &&
-      diagnosis.slip->kind != Slip::Kind::truncates)
-    return;
-  Trials trials(context, outputs, name, assessment, diagnosis.worst, judged);
+void search_for_cause(const Trials& trials, const Assessment& assessment, Diagnosis& diagnosis) {
   // What rounded inputs flip may pass for a rounded scale, or for truncation.
   if (diagnosis.slip) {
     diagnosis.declaration = find_rounded_inputs(trials).declaration;
@@ -63,8 +56,10 @@ void add_advice(const Context& context, const Tensors& outputs, const std::strin
     return;
   }
   diagnosis.pattern = pattern_of(trials.sample(), trials.output());
+  diagnosis.slip = find_stall(trials);
+  if (diagnosis.slip) return;
   // No declaration is a reason for a wrong sum of integers.
-  const bool may_declare = accumulator_of(context.problem) != DType::i64;
+  const bool may_declare = accumulator_of(trials.context().problem) != DType::i64;
   diagnosis.declaration = reproducing_gpu(trials);
   if (diagnosis.declaration) return;
   if (const Rounding found =
@@ -87,6 +82,22 @@ void add_advice(const Context& context, const Tensors& outputs, const std::strin
   const bool is_ambiguous = sum.is_sized_as_narrow && trials.has_lone_sums();
   if (!diagnosis.slip && may_declare && assessment.errors_are_small && !is_ambiguous)
     diagnosis.declaration = likeliest_declaration(trials, diagnosis.pattern.has_value());
+}
+
+}  // namespace
+
+void add_advice(const Context& context, const Tensors& outputs, const std::string& name,
+                const Assessment& assessment, const TrialReference& judged, Explain explain,
+                Diagnosis& diagnosis) {
+  if (diagnosis.slip && diagnosis.slip->kind != Slip::Kind::rounds &&
+      diagnosis.slip->kind != Slip::Kind::truncates)
+    return;
+  try {
+    search_for_cause(Trials(context, outputs, name, assessment, diagnosis.worst, judged, explain),
+                     assessment, diagnosis);
+  } catch (const OutOfTrials&) {
+    diagnosis.is_cut_short = explain == Explain::briefly;
+  }
 }
 
 void reconcile(const Context& context, const Tensors& outputs, const TrialReference& judged,

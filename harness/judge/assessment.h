@@ -115,6 +115,10 @@ struct Pattern {
   DType dtype = {};
 };
 
+// A diagnosis costs several more references. A brief one stops guessing at a large failure's cause
+// after about one.
+enum class Explain { no, briefly, yes };
+
 // What is wrong with an output that failed, and where.
 struct Diagnosis {
   struct Range {
@@ -147,6 +151,7 @@ struct Diagnosis {
   bool may_be_a_narrow_sum = false;  // a 16-bit accumulator would make errors as large
   // Declared ones, without whose matrix units the budget would have failed it as the tolerance did.
   std::set<std::string> explaining_gpus = {};
+  bool is_cut_short = false;  // a brief one, with guesses left
   ErrorPicture picture = {};
 };
 

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "judge/coarse.h"
+#include "support/activity.h"
 #include "support/parallel.h"
 
 namespace ulpgate {
@@ -19,13 +20,17 @@ struct Sizes {
 
   void add(const ScoredBlock& block) {
     const Expected& expected = block.expected;
-    for (size_t i = 0; i < block.z.size(); ++i) {
-      const double value = expected.value[i];
-      if (!std::isfinite(block.actual[i] - value + expected.error_bound[i])) continue;
-      merge({square(block.actual[i] - value),
-             square(2 * half_gap(value, value, format_of(block.dtype))),
-             square(expected.deviation[i])});
-    }
+    const auto sum_of_squares = [&](auto size) {
+      return sum_over(block.z.size(), [&, size](size_t i) {
+        const bool counts = finite(block.actual[i] - expected.value[i] + expected.error_bound[i]);
+        return counts ? square(size(i)) : 0;
+      });
+    };
+    merge({sum_of_squares([&](size_t i) { return block.actual[i] - expected.value[i]; }),
+           sum_of_squares([&, format = format_of(block.dtype)](size_t i) {
+             return 2 * half_gap(expected.value[i], expected.value[i], format);
+           }),
+           sum_of_squares([&](size_t i) { return expected.deviation[i]; })});
   }
 
   void merge(const Sizes& other) {
@@ -33,65 +38,6 @@ struct Sizes {
     gaps += other.gaps;
     deviations += other.deviations;
   }
-};
-
-// What a pass over every element finds. Nothing in it depends on their order.
-struct Evidence {
-  explicit Evidence(const Tensor& output)
-      : shape(output.shape()),
-        columns(shape.empty() ? 1 : shape.back()),
-        rows(output.count() / columns),
-        lowest(shape),
-        highest(shape.size()) {
-    picture.shape = shape;
-    picture.in_noise.map.assign(std::min(rows, ErrorPicture::largest_side),
-                                std::vector<double>(std::min(columns, ErrorPicture::largest_side)));
-    picture.in_noise.histogram.resize(ErrorPicture::bucket_ends.size() + 1);
-  }
-
-  void draw(ErrorPicture::Errors& errors, int64_t index, double error) const {
-    auto& line = errors.map[index / columns * std::ssize(errors.map) / rows];
-    double& cell = line[index % columns * std::ssize(line) / columns];
-    cell = std::max(cell, error);
-    const auto& ends = ErrorPicture::bucket_ends;
-    ++errors.histogram[std::ranges::lower_bound(ends, error) - ends.begin()];
-  }
-
-  void add(const Element& element) {
-    draw(picture.in_noise, element.index, element.z);
-    const double error = std::abs(element.actual - element.expected);
-    if (std::isfinite(error)) {
-      absolute = std::max(absolute, error);
-      if (error > 0) relative = std::max(relative, error / std::abs(element.expected));
-    } else if (element.z > z_limit) {
-      absolute = relative = INFINITY;
-    }
-  }
-
-  // Those that are nearly wrong show whether the wrong ones are only the tip of a wider fault.
-  void add_to_box(const Element& element) {
-    const auto at = coordinates(element.index, shape);
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      lowest[axis] = std::min(lowest[axis], at[axis]);
-      highest[axis] = std::max(highest[axis], at[axis]);
-    }
-  }
-
-  Shape shape;
-  int64_t columns;
-  int64_t rows;
-  int64_t wrong = 0;
-  // The box around the wrong and the doubtful elements.
-  std::vector<int64_t> lowest;
-  std::vector<int64_t> highest;
-  WorstElements worst;
-  double absolute = 0;
-  double relative = 0;
-  std::map<int64_t, Sizes> sizes;  // by tile
-  ErrorPicture picture;
-  // Those that give every wrong value of a coarse output, the most telling first.
-  std::vector<Slip::Kind> roundings = {Slip::Kind::wraps, Slip::Kind::breaks_ties,
-                                       Slip::Kind::truncates};
 };
 
 // Above 1 exactly if the element is wrong, also once it is cut to three digits.
@@ -104,36 +50,161 @@ double share_of(const Tolerance& tolerance, const Element& element, DType dtype,
   return wrong ? std::max(share, 1.01) : std::min(share, 1.0);
 }
 
+// Calls visit(first, end) for each run of neighbours in one row of `columns`.
+template <class Visit>
+void for_each_run_in_a_row(const Indices& indices, int64_t columns, Visit visit) {
+  for (size_t first = 0, end = 0; first < indices.size(); first = end) {
+    const size_t most =
+        std::min<size_t>(indices.size(), first + columns - indices[first] % columns);
+    for (end = first + 1; end < most && indices[end] == indices[end - 1] + 1;) ++end;
+    visit(first, end);
+  }
+}
+
+// What a pass over every element finds. Nothing in it depends on their order.
+class Evidence {
+ public:
+  Evidence(const Tensor& output, const Tolerance& tolerance)
+      : shape(output.shape()),
+        lowest(shape),
+        highest(shape.size()),
+        tolerance_(tolerance),
+        replaced_(tolerance.kind != Tolerance::Kind::budget),
+        columns_(shape.empty() ? 1 : shape.back()),
+        rows_(output.count() / columns_) {
+    picture.shape = shape;
+    picture.in_noise.map.assign(
+        std::min(rows_, ErrorPicture::largest_side),
+        std::vector<double>(std::min(columns_, ErrorPicture::largest_side)));
+    picture.in_noise.histogram.resize(ErrorPicture::bucket_ends.size() + 1);
+    if (tolerance != Tolerance()) picture.in_tolerance = picture.in_noise;
+  }
+
+  void add(const ScoredBlock& block, int64_t tile) {
+    const size_t count = block.z.size();
+    const double limit = z_limit * tolerance_.scale;
+    std::vector<uint8_t> is_wrong(count);
+    for (size_t i = 0; i < count; ++i)
+      is_wrong[i] =
+          (replaced_ ? block.misses(tolerance_, i, block.actual[i]) : block.z[i] > limit) ? 1 : 0;
+    wrong += count - std::ranges::count(is_wrong, 0);
+    sizes[tile].add(block);
+    add_tolerances(block);
+    draw(picture.in_noise, block.indices, block.z);
+    // An unspecified value has a z of 0, and is no part of the histogram.
+    picture.in_noise.histogram.front() -= std::ranges::count(block.expected.error_bound, INFINITY);
+    if (picture.in_tolerance) draw_shares(block, is_wrong);
+    // Those that are nearly wrong show whether the wrong ones are only the tip of a wider fault.
+    add_to_box(block.indices, [&](size_t i) {
+      return is_wrong[i] != 0 || (!replaced_ && 2 * block.z[i] > limit);
+    });
+    for (size_t i = 0; i < count; ++i) {
+      if (block.z[i] >= worst.lowest_kept() && (is_wrong[i] != 0 || (!replaced_ && block.z[i] > 0)))
+        worst.add(block.element(i));
+    }
+    for (size_t i = 0; i < count && !roundings.empty(); ++i) {
+      if (is_wrong[i] == 0) continue;
+      std::erase_if(roundings, [&](Slip::Kind rounding) {
+        return block.unrounded.empty() ||
+               !follows_from(rounding, block.actual[i], block.unrounded[i], block.dtype);
+      });
+    }
+  }
+
+  Shape shape;
+  int64_t wrong = 0;
+  // The box around the wrong and the doubtful elements.
+  std::vector<int64_t> lowest;
+  std::vector<int64_t> highest;
+  WorstElements worst;
+  double absolute = 0;
+  double relative = 0;
+  std::map<int64_t, Sizes> sizes;  // by tile
+  ErrorPicture picture;
+  // Those that give every wrong value of a coarse output, the most telling first.
+  std::vector<Slip::Kind> roundings = {Slip::Kind::wraps, Slip::Kind::breaks_ties,
+                                       Slip::Kind::truncates};
+
+ private:
+  void add_tolerances(const ScoredBlock& block) {
+    const Expected& expected = block.expected;
+    const auto error = [&](size_t i) -> double {
+      const double size = std::abs(block.actual[i] - expected.value[i]);
+      const double if_not_finite = block.z[i] > z_limit ? INFINITY : 0;
+      return expected.error_bound[i] == INFINITY ? 0 : finite(size) ? size : if_not_finite;
+    };
+    absolute = std::max(absolute, max_over(block.z.size(), error));
+    relative = std::max(relative, max_over(block.z.size(), [&](size_t i) {
+                          return error(i) / std::abs(expected.value[i]);
+                        }));
+    if (absolute == INFINITY) relative = INFINITY;
+  }
+
+  void draw(ErrorPicture::Errors& picture_of, const Indices& indices,
+            const std::vector<double>& errors) const {
+    for_each_run_in_a_row(indices, columns_, [&](size_t first, size_t end) {
+      auto& line = picture_of.map[indices[first] / columns_ * std::ssize(picture_of.map) / rows_];
+      while (first < end) {
+        const int64_t column = indices[first] % columns_;
+        const int64_t cell = column * std::ssize(line) / columns_;
+        const size_t count = std::min<size_t>(
+            end - first, divide_up((cell + 1) * columns_, std::ssize(line)) - column);
+        line[cell] = std::max(line[cell],
+                              max_over(count, [at = &errors[first]](size_t i) { return at[i]; }));
+        first += count;
+      }
+    });
+    int64_t below = 0;
+    for (size_t bucket = 0; bucket < picture_of.histogram.size(); ++bucket) {
+      const auto& ends = ErrorPicture::bucket_ends;
+      const double end = bucket < ends.size() ? ends[bucket] : INFINITY;
+      const int64_t within =
+          count_where(errors.size(), [end, at = errors.data()](size_t i) { return at[i] <= end; });
+      picture_of.histogram[bucket] += within - std::exchange(below, within);
+    }
+  }
+
+  void draw_shares(const ScoredBlock& block, const std::vector<uint8_t>& is_wrong) {
+    std::vector<double> shares(is_wrong.size());
+    for (size_t i = 0; i < shares.size(); ++i)
+      shares[i] = share_of(tolerance_, block.element(i), block.dtype, is_wrong[i] != 0);
+    draw(*picture.in_tolerance, block.indices, shares);
+  }
+
+  template <class Test>
+  void add_to_box(const Indices& indices, Test is_inside) {
+    for_each_run_in_a_row(indices, columns_, [&](size_t first, size_t end) {
+      while (first < end && !is_inside(first)) ++first;
+      while (first < end && !is_inside(end - 1)) --end;
+      if (first == end) return;
+      for (const int64_t index : {indices[first], indices[end - 1]}) {
+        const auto at = coordinates(index, shape);
+        for (size_t axis = 0; axis < shape.size(); ++axis) {
+          lowest[axis] = std::min(lowest[axis], at[axis]);
+          highest[axis] = std::max(highest[axis], at[axis]);
+        }
+      }
+    });
+  }
+
+  const Tolerance& tolerance_;
+  bool replaced_;
+  int64_t columns_;
+  int64_t rows_;
+};
+
 Evidence gather_evidence(const Reference& reference, const Tensor& output,
                          const Tolerance& tolerance) {
-  const bool replaced = tolerance.kind != Tolerance::Kind::budget;
-  Evidence evidence(output);
-  std::optional<ErrorPicture::Errors>& shares = evidence.picture.in_tolerance;
-  if (tolerance != Tolerance()) shares = evidence.picture.in_noise;
+  Evidence evidence(output, tolerance);
   std::mutex mutex;
+  Activity locating("finding the wrong values in tiles", reference.tile_count);
   parallel_for(reference.tile_count, [&](int64_t tile) {
     reference.evaluate(tile, [&](const Indices& indices, const Noisy& values) {
       const ScoredBlock block(output, indices, values);
       const std::scoped_lock lock(mutex);
-      evidence.sizes[tile].add(block);
-      for (size_t i = 0; i < indices.size(); ++i) {
-        const bool wrong = replaced ? block.misses(tolerance, i, block.actual[i])
-                                    : block.z[i] > z_limit * tolerance.scale;
-        if (block.expected.error_bound[i] != INFINITY) evidence.add(block.element(i));
-        if (shares)
-          evidence.draw(*shares, indices[i],
-                        share_of(tolerance, block.element(i), block.dtype, wrong));
-        evidence.wrong += wrong ? 1 : 0;
-        if (wrong || (!replaced && 2 * block.z[i] > z_limit * tolerance.scale))
-          evidence.add_to_box(block.element(i));
-        std::erase_if(evidence.roundings, [&](Slip::Kind rounding) {
-          return wrong &&
-                 (block.unrounded.empty() ||
-                  !follows_from(rounding, block.actual[i], block.unrounded[i], block.dtype));
-        });
-        if (wrong || (!replaced && block.z[i] > 0)) evidence.worst.add(block.element(i));
-      }
+      evidence.add(block, tile);
     });
+    locating.count_step();
   });
   return evidence;
 }

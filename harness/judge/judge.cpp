@@ -10,6 +10,7 @@
 #include "noise/tensor_cores.h"
 #include "ops/context.h"
 #include "ops/op.h"
+#include "support/activity.h"
 #include "support/loops.h"
 #include "tensor/codec.h"
 
@@ -146,8 +147,9 @@ Assessment assess_output(const Context& context, const std::string& name,
 template <class Diagnose>
 Finding finding_of(Check check, const std::string& name, Assessment assessment, Explain explain,
                    Diagnose diagnosis) {
-  if (assessment.verdict == Verdict::fail && explain == Explain::yes) {
+  if (assessment.verdict == Verdict::fail && explain != Explain::no) {
     try {
+      const Activity explaining("explaining the failure");
       assessment.diagnosis = diagnosis();
       assessment.diagnosis->picture.output = name;
     } catch (const std::bad_alloc&) {
@@ -203,7 +205,7 @@ void judge(const Context& context, const Tensors& outputs, const Tolerance& tole
           diagnosis.explaining_gpus = gpus_that_explain(context, name, entry.second, judged);
         if (assessment.within_budget || assessment.is_truncated) return diagnosis;
         if (!diagnosis.slip) diagnosis.slip = find_slip(context, name, entry.second, diagnosis);
-        add_advice(context, outputs, name, assessment, judged, diagnosis);
+        add_advice(context, outputs, name, assessment, judged, options.explain, diagnosis);
         return diagnosis;
       }));
     }

@@ -13,9 +13,6 @@ enum class Sampling {
   unless_small  // for a call that is not the first: above 1e8 flop or 1e6 values
 };
 
-// A diagnosis costs several more references.
-enum class Explain { no, yes };
-
 struct JudgeOptions {
   Explain explain = Explain::yes;
   Sampling sampling = Sampling::never;

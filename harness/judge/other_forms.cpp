@@ -71,7 +71,7 @@ bool keeps_its_shapes(Problem& problem) {
 }
 
 // Of the op itself at step -1, and otherwise of that step of its epilogue.
-std::optional<Slip> other_attribute(Trials& trials, int64_t step) {
+std::optional<Slip> other_attribute(const Trials& trials, int64_t step) {
   const Problem& own = trials.context().problem;
   const Op& op = step < 0 ? *op_of(own) : *find_op(own.epilogue[step].op);
   for (const Guess& guess :
@@ -80,7 +80,6 @@ std::optional<Slip> other_attribute(Trials& trials, int64_t step) {
     (step < 0 ? problem.attributes : problem.epilogue[step].attributes)[guess.attribute] =
         guess.value;
     if (keeps_its_shapes(problem) && canonical_key(problem) != canonical_key(own) &&
-        trials.may_guess() &&
         trials.reproduces(with_problem(trials.context(), problem), evidence_of_a_slip))
       return Slip{Slip::Kind::other_attribute, guess.attribute, guess.spelling};
   }
@@ -99,12 +98,12 @@ std::optional<Slip> first_convention(const Context& context, Test test) {
 
 }  // namespace
 
-std::optional<Slip> find_other_form(Trials& trials) {
+std::optional<Slip> find_other_form(const Trials& trials) {
   for (int64_t step = -1; step < std::ssize(trials.context().problem.epilogue); ++step) {
     if (std::optional<Slip> slip = other_attribute(trials, step)) return slip;
   }
   return first_convention(trials.context(), [&](const Context& trial) {
-    return trials.may_guess() && trials.reproduces(trial, evidence_of_a_slip);
+    return trials.reproduces(trial, evidence_of_a_slip);
   });
 }
 

@@ -5,7 +5,7 @@
 
 namespace ulpgate {
 
-std::optional<Slip> find_other_form(Trials& trials);
+std::optional<Slip> find_other_form(const Trials& trials);
 
 // A form that gives the same answers, but with so much more noise that it has these errors.
 std::optional<Slip> find_unstable_form(const Trials& trials);

@@ -36,15 +36,24 @@ std::optional<Context> Narrowing::applied_to(Context context) const {
   bool changed = false;
   for (const std::string& name : inputs) {
     Tensor& input = context.inputs.at(name);
-    std::vector<double> values = input.load(0, input.count());
-    for (double& value : values) {
-      const double before = value;
-      const double shift = cuts ? std::copysign(half_gap(value, value, format), value) : 0;
-      value = round_to_digits(value - shift * (1 - 0x1p-20), format.digits, format.smallest_normal);
-      changed = changed || (value != before && !std::isnan(value));
+    const bool is_f64 = input.dtype() == DType::f64;
+    const auto narrow = [format, is_f64, share = cuts ? 1 - 0x1p-20 : 0](int64_t,
+                                                                         std::span<double> values) {
+      for_each_index(values.size(), [=](size_t i) {
+        const double shift =
+            std::copysign(half_gap(values[i], values[i], format), values[i]) * share;
+        const double rounded = round_to_digits(values[i] - (share > 0 ? shift : 0), format.digits,
+                                               format.smallest_normal);
+        values[i] = is_f64 ? rounded : static_cast<float>(rounded);
+      });
+    };
+    const Tensor given =
+        std::exchange(input, input.mapped(is_f64 ? DType::f64 : DType::f32, narrow));
+    for (int64_t first = 0; first < input.count() && !changed; first += block_elements) {
+      const int64_t count = std::min(block_elements, input.count() - first);
+      changed = !std::ranges::equal(given.load(first, count), input.load(first, count),
+                                    [](double a, double b) { return a == b || std::isnan(b); });
     }
-    input =
-        Tensor::of(input.dtype() == DType::f64 ? DType::f64 : DType::f32, input.shape(), values);
   }
   return changed ? std::optional(std::move(context)) : std::nullopt;
 }

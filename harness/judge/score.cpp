@@ -1,7 +1,6 @@
 #include "judge/score.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "judge/coarse.h"
@@ -9,8 +8,6 @@
 
 namespace ulpgate {
 namespace {
-
-constexpr size_t worst_kept = 8;
 
 double z_of(double error, double error_bound, double deviation) {
   return error > error_bound ? (error - error_bound) / deviation : 0;
@@ -33,15 +30,6 @@ double z_beyond_range(double actual, double expected, double error_bound, double
 
 }  // namespace
 
-double half_gap(double actual, double expected, FloatFormat format) {
-  // Just below a power of two, the gaps are those of the binade beneath.
-  const bool inward = (actual > 0 ? actual - expected : expected - actual) > 0;
-  const double size = std::abs(actual) * (inward ? 1 - 0x1p-53 : 1);
-  const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(size) & 0x7ff0000000000000);
-  return (binade > format.smallest_normal ? binade : format.smallest_normal) *
-         format.unit_roundoff();
-}
-
 double rms_limit(int64_t count) {
   return 1.5 + 4 / std::sqrt(static_cast<double>(std::max<int64_t>(count, 1)));
 }
@@ -50,8 +38,8 @@ std::vector<double> z_scores(const std::vector<double>& actual, const Expected& 
                              DType dtype) {
   const FloatFormat format = format_of(dtype);
   const std::vector<double>& value = expected.value;
-  std::vector<double> z(actual.size());
-  for_each_index(z.size(), [&](size_t i) { z[i] = actual[i] - value[i]; });
+  std::vector<double> z = actual;
+  for_each_index(z.size(), [&](size_t i) { z[i] -= value[i]; });
   const int64_t beyond_range = count_where(z.size(), [&](size_t i) { return is_not_finite(z[i]); });
   for (size_t i = 0; i < expected.low.size(); ++i) z[i] -= expected.low[i];
   for_each_index(z.size(), [&, format](size_t i) {
@@ -70,9 +58,9 @@ void WorstElements::add(const Element& element) {
   const auto worse = [](const Element& a, const Element& b) {
     return a.z != b.z ? a.z > b.z : a.index < b.index;
   };
-  if (elements_.size() == worst_kept && !worse(element, elements_.back())) return;
+  if (elements_.size() == most && !worse(element, elements_.back())) return;
   elements_.insert(std::upper_bound(elements_.begin(), elements_.end(), element, worse), element);
-  if (elements_.size() > worst_kept) elements_.pop_back();
+  if (elements_.size() > most) elements_.pop_back();
 }
 
 ScoredBlock::ScoredBlock(const Tensor& output, const Indices& positions, const Noisy& reference)

@@ -1,6 +1,7 @@
 // An output's elements against their reference values.
 #pragma once
 
+#include <bit>
 #include <vector>
 
 #include "judge/assessment.h"
@@ -13,7 +14,14 @@ namespace ulpgate {
 constexpr double z_limit = 10;
 
 // From `actual` to halfway to its neighbour toward `expected`.
-double half_gap(double actual, double expected, FloatFormat format);
+inline double half_gap(double actual, double expected, FloatFormat format) {
+  // Just below a power of two, the gaps are those of the binade beneath.
+  const bool inward = (actual > 0 ? actual - expected : expected - actual) > 0;
+  const double size = std::abs(actual) * (inward ? 1 - 0x1p-53 : 1);
+  const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(size) & 0x7ff0000000000000);
+  return (binade > format.smallest_normal ? binade : format.smallest_normal) *
+         format.unit_roundoff();
+}
 
 // The limit of the rms over `count` independent errors.
 double rms_limit(int64_t count);
@@ -26,9 +34,13 @@ std::vector<double> z_scores(const std::vector<double>& actual, const Expected& 
 class WorstElements {
  public:
   void add(const Element& element);
+  // No element with a lower z would be kept.
+  double lowest_kept() const { return elements_.size() < most ? 0 : elements_.back().z; }
   const std::vector<Element>& elements() const { return elements_; }
 
  private:
+  static constexpr size_t most = 8;
+
   std::vector<Element> elements_;
 };
 

@@ -21,9 +21,12 @@ constexpr double most_lone_sums = 128;
 constexpr double terms_of_a_screen = 2e5;
 constexpr size_t fewest_rows = 4;
 constexpr size_t values_of_rows = 32;
-// In values or terms that are read. It bounds the guesses at a large failure.
-constexpr double work_of_all_guesses = 1e8;
-constexpr double flop_as_slow_as_a_value = 16;
+// What all trials may cost beside one more reference: about 0.1 s, or 3 s.
+constexpr double work_of_a_brief_search = 1.5e7;
+constexpr double work_of_a_full_search = 4e8;
+constexpr double flop_as_slow_as_a_value = 32;
+constexpr double terms_of_a_row_as_slow_as_a_value = 3;
+constexpr double work_of_a_lone_term = 3;
 constexpr double slowness_of_f64 = 30;
 
 // Errors far beyond f32's need none of the slow references for f64.
@@ -52,6 +55,15 @@ class SeenValues {
   std::set<std::pair<uint64_t, uint64_t>> seen_;
 };
 
+bool has_values_off(const Reference& reference, int64_t tile, const Tensor& output) {
+  double largest = 0;
+  reference.evaluate(tile, [&](const Indices& indices, const Noisy& values) {
+    const std::vector<double> z = ScoredBlock(output, indices, values).z;
+    largest = std::max(largest, max_over(z.size(), [&](size_t i) { return z[i]; }));
+  });
+  return largest > z_of_rounding;
+}
+
 Context also_declaring(Context context, const Arithmetic& added) {
   context.model.arithmetic = loosest(context.model.arithmetic, added);
   return context;
@@ -61,7 +73,7 @@ Context also_declaring(Context context, const Arithmetic& added) {
 
 Trials::Trials(const Context& context, const Tensors& outputs, const std::string& name,
                const Assessment& assessment, const std::vector<Element>& worst,
-               const TrialReference& judged)
+               const TrialReference& judged, Explain explain)
     : judged_context_(context),
       context_(no_wider_than_needed(context, assessment)),
       outputs_(outputs),
@@ -70,23 +82,33 @@ Trials::Trials(const Context& context, const Tensors& outputs, const std::string
       judged_(judged) {
   const Reference whole = reference_for(context_, name);
   if (whole.sample && whole.flop > flop_of_a_trial) share_ = flop_of_a_trial / whole.flop;
-  take_sample(share_ < 1 ? whole.sample(share_) : whole);
+  const Reference sample = share_ < 1 ? whole.sample(share_) : whole;
+  take_sample(sample);
   const Op& op = *op_of(context.problem);
   const double terms = whole.flop / 2 / static_cast<double>(output_.count());
-  double work = input_values(context);
-  if (op.cost) {
-    work += op.cost(context.problem).flop / flop_as_slow_as_a_value;
-  } else if (whole.with_witness && op.multiplies_matrices) {
-    choose_rows();
-    work += terms * static_cast<double>(chosen_.size());
-  } else if (whole.with_witness && terms > 0) {
-    has_lone_sums_ = true;
+  whole_work_ = input_values(context) + static_cast<double>(output_.count()) +
+                whole.flop / flop_as_slow_as_a_value;
+  const double tiles = static_cast<double>(places_.size()) / static_cast<double>(sample.tile_count);
+  screen_work_ = sample_work_ = whole_work_ * std::max(share_ * tiles, whole.share_before_a_tile);
+  if (!op.cost && whole.with_witness && op.multiplies_matrices) {
+    choose_rows(terms);
+    screen_work_ = terms * static_cast<double>(chosen_.size()) / terms_of_a_row_as_slow_as_a_value +
+                   whole_work_ * whole.share_before_a_tile;
+  } else if (!op.cost && whole.with_witness && terms > 0) {
+    lone_terms_ = terms;
     choose_lone_sums(worst, terms);
-    work = terms * static_cast<double>(chosen_.size());
+    screen_work_ = work_of_a_lone_term * terms * static_cast<double>(chosen_.size());
   }
-  if (context_.model.accumulator == DType::f64) work *= slowness_of_f64;
   screen_ = chosen_.empty() ? sample_ : at(whole, chosen_);
-  guesses_left_ = std::max<int64_t>(std::llround(work_of_all_guesses / (work + 1)), 4);
+  const bool is_narrowed = context_.model.accumulator != context.model.accumulator;
+  work_left_ = (explain == Explain::briefly ? work_of_a_brief_search : work_of_a_full_search) +
+               whole_work_ * (is_narrowed ? slowness_of_f64 : 1);
+  work_left_ = std::max(work_left_, screen_work_);
+}
+
+void Trials::spend(double work) const {
+  if (work_left_ < work) throw OutOfTrials();
+  work_left_ -= work;
 }
 
 Reference Trials::sampled(const Context& trial) const {
@@ -101,11 +123,12 @@ void Trials::take_sample(const Reference& reference) {
     return (off >= enough_off && sample_.size() >= enough_values) || sample_.size() >= most_values;
   };
   for (int64_t tile = 0; tile < reference.tile_count && !is_complete(); ++tile) {
+    const bool is_last_resort = tile + 1 == reference.tile_count && sample_.empty();
+    if (!is_last_resort && !has_values_off(reference, tile, output_)) continue;
     Residual all;
     reference.evaluate(tile, [&](const Indices& indices, const Noisy& values) {
       append(all, ScoredBlock(output_, indices, values));
     });
-    if (count_off(all) == 0 && (tile + 1 < reference.tile_count || !sample_.empty())) continue;
     const int64_t step = divide_up(std::ssize(all), most_values);
     for (int64_t place = 0; place < std::ssize(all); ++place) {
       const Point& point = all[place];
@@ -137,14 +160,15 @@ void Trials::choose_lone_sums(const std::vector<Element>& worst, double terms) {
 }
 
 // Those with the most wrong values. A row costs as much as one of its values.
-void Trials::choose_rows() {
+void Trials::choose_rows(double terms) {
   std::map<int64_t, Residual> by_row;
   for (const Point& point : sample_) by_row[point.index / output_.shape().back()].push_back(point);
   std::multimap<int64_t, const Residual*, std::greater<>> by_count;
   for (const auto& [row, points] : by_row) by_count.emplace(count_off(points), &points);
   size_t rows = 0;
   for (const auto& [count, points] : by_count) {
-    if (++rows > fewest_rows && chosen_.size() >= values_of_rows) break;
+    const bool is_costly = terms * static_cast<double>(chosen_.size()) > terms_of_a_screen;
+    if ((++rows > fewest_rows || is_costly) && chosen_.size() >= values_of_rows) break;
     for (const Point& point : *points) chosen_.push_back(point.index);
   }
 }
@@ -157,6 +181,7 @@ Residual Trials::at(const Reference& reference, const Indices& indices) const {
 }
 
 Residual Trials::sample_under(const Context& trial) const {
+  spend(sample_work_);
   const Reference reference = sampled(trial);
   Residual residual;
   for (const auto& entry : places_) {
@@ -179,24 +204,32 @@ Residual Trials::sample_under(const Context& trial) const {
 }
 
 Residual Trials::screen_under(const Context& trial) const {
-  return chosen_.empty() ? sample_under(trial) : at(reference_for(trial, name_), chosen_);
+  if (chosen_.empty()) return sample_under(trial);
+  spend(screen_work_);
+  return at(reference_for(trial, name_), chosen_);
 }
 
 bool Trials::reproduces(const Context& trial, double evidence) const {
   if (chosen_.empty()) return fit_of(screen_, sample_under(trial)).reproduces(evidence);
-  const Reference reference = reference_for(trial, name_);
   // The first few rule nearly every guess out, at next to no cost.
-  constexpr int64_t few = 4;
-  if (std::ssize(chosen_) > few &&
-      count_off(at(reference, {chosen_.begin(), chosen_.begin() + few})) == few)
-    return false;
-  return fit_of(screen_, at(reference, chosen_)).reproduces(evidence);
+  if (constexpr int64_t few = 4; std::ssize(chosen_) > few) {
+    spend(screen_work_ * (has_lone_sums() ? few / static_cast<double>(chosen_.size()) : 1));
+    if (count_off(at(reference_for(trial, name_), {chosen_.begin(), chosen_.begin() + few})) == few)
+      return false;
+  }
+  return fit_of(screen_, screen_under(trial)).reproduces(evidence);
+}
+
+Verdict Trials::verdict_under(const Context& trial, const std::string& name) const {
+  const Verdict verdict = assess(judged_(trial, name), outputs_.at(name), {}).verdict;
+  // One that passes ends the search, or is its last step but one.
+  if (verdict != Verdict::pass) spend(whole_work_);
+  return verdict;
 }
 
 bool Trials::suits_the_others(const Context& trial) const {
   return std::ranges::all_of(outputs_, [&](const auto& other) {
-    return other.first == name_ ||
-           assess(judged_(trial, other.first), other.second, {}).verdict != Verdict::fail;
+    return other.first == name_ || verdict_under(trial, other.first) != Verdict::fail;
   });
 }
 
@@ -217,15 +250,13 @@ Words Trials::narrow_types() const {
   return types;
 }
 
-bool Trials::may_guess() { return guesses_left_-- > 0; }
-
 Context Trials::allowing(const Arithmetic& added) const { return also_declaring(context_, added); }
 
 std::optional<Diagnosis::Declaration> Trials::declaration(const Arithmetic& added,
                                                           bool reproduces) const {
   const Context trial = also_declaring(judged_context_, added);
   if (trial.model.arithmetic == context_.model.arithmetic ||
-      assess(judged_(trial, name_), output_, {}).verdict != Verdict::pass)
+      verdict_under(trial, name_) != Verdict::pass)
     return std::nullopt;
   return Diagnosis::Declaration{added, trial.model.arithmetic, reproduces};
 }

@@ -15,12 +15,15 @@ constexpr double evidence_of_a_slip = 6;
 // A coarse output shows a small error only in the values that it takes across a boundary.
 constexpr int64_t fewest_off = 8;
 
+// Thrown by a trial for which there is no time.
+struct OutOfTrials {};
+
 class Trials {
  public:
   // All must outlive it.
   Trials(const Context& context, const Tensors& outputs, const std::string& name,
          const Assessment& assessment, const std::vector<Element>& worst,
-         const TrialReference& judged);
+         const TrialReference& judged, Explain explain);
 
   // What guesses start from.
   const Context& context() const { return context_; }
@@ -33,7 +36,8 @@ class Trials {
   Residual sample_under(const Context& trial) const;
 
   // Whether each value is one sum, which can be had alone.
-  bool has_lone_sums() const { return has_lone_sums_; }
+  bool has_lone_sums() const { return lone_terms_ > 0; }
+  double lone_terms() const { return lone_terms_; }  // of each
   // A few of the sample, where chosen values can be computed alone. Otherwise all of it.
   const Residual& screen() const { return screen_; }
   Residual screen_under(const Context& trial) const;
@@ -43,8 +47,6 @@ class Trials {
   bool suits_the_others(const Context& trial) const;
   // Those whose rounding is not far too coarse for these errors.
   Words narrow_types() const;
-  // Whether there is time for one more guess at a slip.
-  bool may_guess();
 
   Context allowing(const Arithmetic& added) const;
   // If the whole output passes with it.
@@ -54,7 +56,9 @@ class Trials {
   Reference sampled(const Context& trial) const;
   void take_sample(const Reference& reference);
   void choose_lone_sums(const std::vector<Element>& worst, double terms);
-  void choose_rows();
+  void choose_rows(double terms);
+  void spend(double work) const;
+  Verdict verdict_under(const Context& trial, const std::string& name) const;
   Residual at(const Reference& reference, const Indices& indices) const;
 
   const Context& judged_context_;
@@ -66,11 +70,15 @@ class Trials {
   double share_ = 1;
   // For each tile of the sample: which of its values, in the order that they come.
   std::map<int64_t, Indices> places_;
-  bool has_lone_sums_ = false;
+  double lone_terms_ = 0;
   Indices chosen_;  // for the screen, wrong ones first
   Residual sample_;
   Residual screen_;
-  int64_t guesses_left_ = 0;
+  // In values that a reference computes. A count, and no clock, so that a message never varies.
+  double whole_work_ = 0;
+  double sample_work_ = 0;
+  double screen_work_ = 0;
+  mutable double work_left_ = 0;
 };
 
 }  // namespace ulpgate

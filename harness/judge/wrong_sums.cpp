@@ -21,6 +21,8 @@ struct SumGuess : Slip {
   int64_t tile = 1;  // parts are whole numbers of these
 };
 
+const SumGuess stall = {{Slip::Kind::stalls, "", "f32", 1}};
+
 double total_of(Terms terms) { return std::accumulate(terms.begin(), terms.end(), 0.0); }
 
 // `next` gives the running total after one more block.
@@ -62,9 +64,17 @@ double error_of(const SumGuess& slip, DType type, Terms terms) {
   }
 }
 
+Missum missum_of(const SumGuess& slip) {
+  return [slip, type = slip.value.empty() ? DType::f32 : type_named(slip.value)](Terms terms) {
+    const bool struck = !terms.empty() && (slip.terms == 0 || slip.terms == std::ssize(terms));
+    const double error = struck ? error_of(slip, type, terms) : 0;
+    return std::isnan(error) ? 0 : error;
+  };
+}
+
 class SumSearch {
  public:
-  explicit SumSearch(Trials& trials) : trials_(trials) {
+  explicit SumSearch(const Trials& trials) : trials_(trials) {
     if (const Problem& problem = trials.context().problem; problem.formula)
       product_lengths_ = tried_product_lengths(problem, trials.name());
     std::mutex mutex;
@@ -78,10 +88,10 @@ class SumSearch {
     trials.screen_under(with(watch));
   }
 
-  WrongSum find() {
+  WrongSum find() const {
     if (lengths_.empty()) return {};
     std::vector<SumGuess> guesses;
-    if (longest() > long_sum) guesses.push_back({{Slip::Kind::stalls, "", "f32", 1}});
+    if (longest() > long_sum && trials_.lone_terms() <= long_sum) guesses.push_back(stall);
     add_missing_terms(guesses);
     if (std::optional<Slip> slip = first_that_reproduces(guesses)) return {slip};
     guesses = {{{Slip::Kind::truncating_accumulator, "", "", 8}}};
@@ -104,14 +114,6 @@ class SumSearch {
     Context trial = trials_.context();
     trial.model.missum = &missum;
     return trial;
-  }
-
-  static Missum missum_of(const SumGuess& slip) {
-    return [slip, type = slip.value.empty() ? DType::f32 : type_named(slip.value)](Terms terms) {
-      const bool struck = !terms.empty() && (slip.terms == 0 || slip.terms == std::ssize(terms));
-      const double error = struck ? error_of(slip, type, terms) : 0;
-      return std::isnan(error) ? 0 : error;
-    };
   }
 
   // The sums of one length may be wrong, or all of them.
@@ -196,19 +198,19 @@ class SumSearch {
     return squares_of(own, own) / squares_of(made, own);
   }
 
-  std::optional<Slip> first_that_reproduces(const std::vector<SumGuess>& guesses) {
+  std::optional<Slip> first_that_reproduces(const std::vector<SumGuess>& guesses) const {
     for (const SumGuess& slip : guesses) {
       const Missum missum = missum_of(slip);
       // In a formula, each way is tried for several sums.
       const double evidence = slip.is_of_precision() && product_lengths_.empty()
                                   ? evidence_of_a_rounding
                                   : evidence_of_a_slip;
-      if (trials_.may_guess() && trials_.reproduces(with(missum), evidence)) return Slip(slip);
+      if (trials_.reproduces(with(missum), evidence)) return Slip(slip);
     }
     return std::nullopt;
   }
 
-  Trials& trials_;
+  const Trials& trials_;
   std::set<int64_t, std::greater<>> lengths_;
   std::set<int64_t> product_lengths_;       // in a formula
   std::vector<std::vector<double>> terms_;  // of each lone sum of the screen
@@ -216,6 +218,15 @@ class SumSearch {
 
 }  // namespace
 
-WrongSum find_wrong_sum(Trials& trials) { return SumSearch(trials).find(); }
+std::optional<Slip> find_stall(const Trials& trials) {
+  if (trials.lone_terms() <= long_sum) return std::nullopt;
+  const Missum missum = missum_of(stall);
+  Context trial = trials.context();
+  trial.model.missum = &missum;
+  return trials.reproduces(trial, evidence_of_a_rounding) ? std::optional<Slip>(stall)
+                                                          : std::nullopt;
+}
+
+WrongSum find_wrong_sum(const Trials& trials) { return SumSearch(trials).find(); }
 
 }  // namespace ulpgate

@@ -14,6 +14,9 @@ struct WrongSum {
   bool is_sized_as_narrow = false;
 };
 
-WrongSum find_wrong_sum(Trials& trials);
+WrongSum find_wrong_sum(const Trials& trials);
+
+// The one guess that there may be time for, if each value is a sum of millions of terms.
+std::optional<Slip> find_stall(const Trials& trials);
 
 }  // namespace ulpgate

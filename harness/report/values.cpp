@@ -97,6 +97,8 @@ Words cause_lines(const Assessment& values, const std::string& name, GuessCause 
     lines.emplace_back(
         "errors this large come from indexing or a wrong formula, not from precision");
   }
+  if (guess == GuessCause::yes && diagnosis.is_cut_short)
+    lines.emplace_back("to save time, not every cause was tried; the repro line tries them all");
   return lines;
 }
 
@@ -130,9 +132,9 @@ Words failure_lines(const Finding& finding, GuessCause guess) {
   if (finding.check == Check::probe) guess = GuessCause::no;
   if (has_budget) std::ranges::move(cause_lines(values, name, guess), std::back_inserter(lines));
   // A tolerance would only hide a bug. A case's does not apply to other data.
-  const bool is_a_bug =
-      has_budget && !values.within_budget && !diagnosis.declaration &&
-      (diagnosis.slip || diagnosis.pattern || !values.errors_are_small || guess == GuessCause::no);
+  const bool is_a_bug = has_budget && !values.within_budget && !diagnosis.declaration &&
+                        (diagnosis.slip || diagnosis.pattern || diagnosis.is_cut_short ||
+                         !values.errors_are_small || guess == GuessCause::no);
   if (!is_a_bug && finding.check != Check::probe && finding.check != Check::other_data &&
       std::isfinite(diagnosis.atol)) {
     lines.push_back(

@@ -4,6 +4,7 @@
 
 #include "call/worker_kernel.h"
 #include "schedule/flakiness.h"
+#include "support/activity.h"
 #include "support/interrupt.h"
 
 namespace ulpgate {
@@ -39,6 +40,15 @@ bool ran_out_of_room(const Attempt& attempt) {
 // An unstable case is not the kernel's doing.
 bool kernel_was_wrong(const Attempt& attempt) {
   return is_wrong(attempt.verdict()) && attempt.verdict() != Verdict::unstable;
+}
+
+// Of a case of one op, whose first call's bits decide that whatever else happens.
+std::string output_beyond_budget(const Attempt& attempt) {
+  const auto is_that = [](const Finding& finding) {
+    return finding.check == Check::budget && finding.verdict == Verdict::fail &&
+           finding.data == Data::own && finding.call == 1 && !finding.step;
+  };
+  return std::ranges::any_of(attempt.findings, is_that) ? attempt.record.output_digest : "";
 }
 
 // Whether the step that failed in the first has passed in the second, or the other way round.
@@ -110,6 +120,7 @@ Attempt Executor::attempt(const Job& job, const AttemptOptions& options) {
     not_run.findings.add(call_failure(*std::move(reason)));
     return not_run;
   }
+  const Activity running(job.instance.id() + " on " + job.target->platform.backend);
   // Libraries often copy every tensor to a layout of their own.
   const MemoryGate::Ticket ticket(memory_, 2 * needed);
   const bool was_used = workers_.contains(job.target);
@@ -149,7 +160,8 @@ Attempt Executor::confirmed_attempt(const Job& job, const AttemptOptions& option
                                   .repeats = options.repeats,
                                   .sampling = options.sampling,
                                   .extra_calls = options.extra_calls,
-                                  .calls_to_find_variation = options.calls_to_find_variation};
+                                  .calls_to_find_variation = options.calls_to_find_variation,
+                                  .wrong_output = output_beyond_budget(first)};
   const auto comes_and_goes = [&] {
     const Attempt again = attempt(job, quietly);
     // Other wrong bits may be a race that struck twice.

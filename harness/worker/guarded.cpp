@@ -17,6 +17,8 @@ constexpr int64_t alignment = 64;
 // A multiple of every page size, and large enough that small cases never map anew.
 constexpr int64_t capacity_step = 1 << 18;
 constexpr int64_t largest_surplus = 32 << 20;
+// MADV_POPULATE_READ, which older headers lack. Shared memory is then mapped for writing too.
+constexpr int populate_read = 22;
 
 // Calls visit(place, the pattern's bytes for it, size) for each piece, while it returns true.
 template <class Visit>
@@ -50,6 +52,13 @@ void paint(Bytes bytes, BitPattern pattern) {
 void Buffer::paint_canaries(BitPattern pattern) const {
   paint(before, pattern);
   paint(after, pattern);
+}
+
+void Buffer::map_pages() const {
+  if (std::ssize(data) < capacity_step) return;
+  const size_t before_page = reinterpret_cast<uintptr_t>(data.data()) % sysconf(_SC_PAGESIZE);
+  // It is only a hint: Linux before 5.14 refuses it.
+  madvise(data.data() - before_page, before_page + data.size(), populate_read);
 }
 
 std::optional<Side> Buffer::damage(BitPattern pattern) const {

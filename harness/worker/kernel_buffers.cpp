@@ -136,6 +136,12 @@ WireProblem KernelBuffers::wire(const Options& options, int64_t scratch_limit) c
   return wire;
 }
 
+void KernelBuffers::map_pages() const {
+  for (const auto* tensors : {&placed_inputs_, &placed_outputs_}) {
+    for (const auto& [name, placed] : *tensors) placed.buffer.map_pages();
+  }
+}
+
 BitPattern KernelBuffers::input_padding(const std::string& name) const {
   return tensor_padding(problem_.inputs.at(name).dtype, placed_inputs_.at(name).slot.number,
                         is_overwritten(problem_, name), padding_);
@@ -164,6 +170,16 @@ void KernelBuffers::place_inputs(Padding padding) {
     }
     placed.hash = hash(placed.buffer.data);
   }
+}
+
+Hashes KernelBuffers::input_hashes() const {
+  Hashes hashes;
+  for (const auto& [name, input] : inputs_) {
+    const Placed& placed = placed_inputs_.at(name);
+    const bool is_shared = input.bytes().data() == placed.buffer.data.data();
+    hashes[name] = is_shared ? placed.hash : hash(input.bytes());
+  }
+  return hashes;
 }
 
 void KernelBuffers::poison_outputs(Poison which) {

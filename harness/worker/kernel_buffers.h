@@ -3,6 +3,7 @@
 
 #include "cases/case.h"
 #include "judge/finding.h"
+#include "tensor/digest.h"
 #include "worker/padding.h"
 #include "worker/worker.h"
 
@@ -18,9 +19,13 @@ class KernelBuffers {
 
   WireProblem wire(const Options& options, int64_t scratch_limit) const;
 
+  // Once the back end has taken the problem.
+  void map_pages() const;
+
   // Fill these, then call place_inputs, after which they hold what the kernel will see.
   const Tensors& inputs() const { return inputs_; }
   void place_inputs(Padding padding);
+  Hashes input_hashes() const;
   Padding padding() const { return padding_; }
 
   // Before each call: also paints the padding.

@@ -152,6 +152,7 @@ Reply Session::prepare(WireProblem problem) {
   // Only an attempt that an error cut short has left its plan, and this problem is not to blame.
   release();
   problem_.emplace(std::move(problem), device_);
+  has_run_ = false;
   void* plan = nullptr;
   const ulpgate_status status =
       in_plugin([&] { return plugin_.prepare(&host_, problem_->get(), &plan); });
@@ -207,9 +208,13 @@ void Session::run_kernel() {
   std::map<int64_t, void*> addresses;  // an in-place output shares its input's slot
   problem_->bind([&](const WireTensor& tensor) {
     void*& address = addresses[tensor.slot.number];
-    if (address == nullptr) address = lend(tensor.name, shared_.buffer(tensor.slot), 0);
+    if (address != nullptr) return address;
+    const Buffer buffer = shared_.buffer(tensor.slot);
+    if (!has_run_) buffer.map_pages();
+    address = lend(tensor.name, buffer, 0);
     return address;
   });
+  has_run_ = true;
   const ulpgate_status status =
       in_plugin([&] { return plugin_.execute(&host_, problem_->get(), *plan_); });
   // Also before a skip, which keeps this worker: the next problem must not inherit an error.

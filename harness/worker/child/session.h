@@ -74,6 +74,7 @@ class Session {
   std::optional<void*> plan_;
   std::list<Lent> lent_;
   Padding padding_ = Padding::nans;
+  bool has_run_ = false;  // on this problem
   int64_t scratch_slots_ = 0;
   int64_t scratch_bytes_ = 0;
   Reply reply_;
