@@ -252,8 +252,9 @@ class Writer {
 
 Baseline parse_baseline(std::string text, const std::string& file_name,
                         const GoldenReader& golden) {
-  if (const size_t marker = ("\n" + text).find("\n<<<<<<<"); marker != std::string::npos) {
-    const std::string_view before = std::string_view(text).substr(0, marker);
+  if (const size_t marker = text.starts_with("<<<<<<<") ? 0 : text.find("\n<<<<<<<");
+      marker != std::string::npos) {
+    const std::string_view before = std::string_view(text).substr(0, marker + 1);
     reject("{}:{}: an unresolved merge conflict", file_name, 1 + std::ranges::count(before, '\n'));
   }
   const JsonNode root = JsonNode::parse(std::move(text), file_name);

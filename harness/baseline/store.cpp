@@ -37,7 +37,7 @@ void write_merge_attributes(const Path& folder) {
     write_file(file, "*.json merge=union\n");
 }
 
-const Baseline& BaselineReader::open(const Path& file) {
+Baseline& BaselineReader::open(const Path& file) {
   if (!files_.contains(file)) files_[file] = read_baseline(file);
   return files_.at(file);
 }

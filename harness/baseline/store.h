@@ -18,7 +18,7 @@ Baseline read_baseline(const Path& file);
 // Reads each file once.
 class BaselineReader {
  public:
-  const Baseline& open(const Path& file);
+  Baseline& open(const Path& file);
 
  private:
   std::map<Path, Baseline> files_;

@@ -208,21 +208,25 @@ std::vector<LineChange> record_results(const Results& results, const Suite& suit
   const auto pools_of = [&](const Candidate& it) -> Pools& {
     return pools[{it.platform.name, it.platform.fingerprint.hardware}];
   };
-  std::vector<Candidate> candidates;
-  candidates.reserve(results.results.size());
+  const auto candidate = [&](const Result& result, std::vector<BaselineLine> history) {
+    return Candidate{result,
+                     results.platforms.at(result.platform),
+                     {result.judged, result.record, fingerprints.at(result.platform)},
+                     std::move(history)};
+  };
+  std::deque<std::vector<BaselineLine>> histories;
   for (const Result& result : results.results) {
     const Platform& platform = results.platforms.at(result.platform);
-    candidates.push_back(
-        {result,
-         platform,
-         {result.judged, result.record, fingerprints.at(result.platform)},
-         platforms.at(platform.name)
-             .history_of({result.baseline_file, result.id}, platform.fingerprint)});
-    const Candidate& it = candidates.back();
+    Candidate it =
+        candidate(result, platforms.at(platform.name)
+                              .history_of({result.baseline_file, result.id}, platform.fingerprint));
     pools_of(it).add(result.id, changes_to_pool(it.history, it.now));
+    histories.push_back(std::move(it.history));
   }
   std::vector<LineChange> changes;
-  for (const Candidate& it : candidates) {
+  for (const Result& result : results.results) {
+    const Candidate it = candidate(result, std::move(histories.front()));
+    histories.pop_front();
     if (auto change = record(it, pools_of(it), platforms.at(it.platform.name), options))
       changes.push_back(*std::move(change));
   }

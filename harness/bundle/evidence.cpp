@@ -82,7 +82,7 @@ void write_bundle(Result& result, const Job& job, const Attempt& attempt, const 
   write_file(folder / "case.json", render_case_file(job.instance, files));
   Results one;
   one.platforms[result.platform] = job.target->platform;
-  one.results = {result};
+  one.results.push_back(result);
   write_file(folder / "result.json", render_results(one));
   result.bundle = folder;
 }

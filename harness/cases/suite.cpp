@@ -59,9 +59,10 @@ class Loader {
 
   // Sweeps are made last, so that one past the limit is refused before any is.
   Suite finish() {
-    for (CaseEntry& entry : entries_) {
-      if (instances_ <= max_instances)
-        collecting_errors([&] { std::move(entry).append_to(suite_.cases, check_indices); });
+    suite_.cases.reserve(entries_.size());
+    for (; !entries_.empty() && instances_ <= max_instances; entries_.pop_front()) {
+      collecting_errors(
+          [&] { std::move(entries_.front()).append_to(suite_.cases, check_indices); });
     }
     if (!errors_.empty()) throw InputError(join(errors_, "\n"));
     return std::move(suite_);

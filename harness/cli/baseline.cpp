@@ -87,7 +87,7 @@ void merge_selected(Results& merged, const std::string& path, const Arguments& a
     return !arguments.backends.empty() && !contains(arguments.backends, entry.second.backend);
   });
   require_distinct_machines(results, path);
-  for (Result& result : results.results) {
+  for (Result result : results.results) {
     if (!results.platforms.contains(result.platform) ||
         !passes_filters(arguments.filters, result.id, result.case_name))
       continue;

@@ -26,13 +26,15 @@ int check(const Arguments& arguments) {
   Results results = check_files(cases, arguments.filters, {put_into_words});
   static_cast<Policy&>(results) = policy_of(arguments);
   results.compared = false;
-  for (Result& result : results.results) {
+  std::vector<Result> all = results.results.unpacked();
+  for (Result& result : all) {
     if (!fails_run(result, results)) continue;
     Words words = arguments.command_line;
     if (!from_words)
       words = {arguments.program, "check", path_argument(result.file), "--filter", result.id};
     result.repro = shell_line(words);
   }
+  results.results = std::move(all);
   report.show_all(results);
   files.write(results);
   return files.status(exit_status_of(results));

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "cli/flags.h"
+#include "report/progress.h"
 #include "support/allocator.h"
 #include "support/error.h"
 #include "support/interrupt.h"
@@ -101,6 +102,7 @@ int parse_and_run(int argc, char** argv) {
   } catch (const CLI::Success& success) {
     return app.exit(success);
   }
+  const Progress progress;
   return dispatch(app, root, arguments);
 }
 

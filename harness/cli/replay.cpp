@@ -108,14 +108,15 @@ int repro(const Arguments& arguments) {
       put_into_words(result, platform);
       std::ranges::move(compare_with_record(replay, result), std::back_inserter(result.message));
     };
-    Result& result = results.results.emplace_back(
-        publish(conclude(job, done, recorded_losses(replay, done)), job, done, publishing));
+    Result result =
+        publish(conclude(job, done, recorded_losses(replay, done)), job, done, publishing);
     // Only the source has the line that it was held to.
     if (replay.recorded && !replay.stored.empty() && !result.repro.empty()) {
       result.repro = shell_line({arguments.program, "repro", path_argument(arguments.paths.front()),
                                  "--filter", result.id, "--backend", replay.target.argument});
     }
     report.show(result);
+    results.results.push_back(result);
     if (arguments.bisect && is_untestable(replay, result))
       throw Unavailable("the kernel did not run");
   }

@@ -14,15 +14,21 @@ struct Format {
   std::string flag;
   std::string help;
   std::string Arguments::*file;
-  std::string (*render)(const Results&);
+  void (*write)(const Results&, const PutText&);
 };
 
+template <std::string (*Render)(const Results&)>
+void write_whole(const Results& results, const PutText& put) {
+  put(Render(results));
+}
+
 const std::vector<Format> formats = {
-    {"--json", "Write the results there", &Arguments::json, render_results},
-    {"--junit", "Write JUnit XML there", &Arguments::junit, render_junit},
-    {"--html", "Write a page there that needs no other file", &Arguments::html, render_html},
+    {"--json", "Write the results there", &Arguments::json, write_results},
+    {"--junit", "Write JUnit XML there", &Arguments::junit, write_whole<render_junit>},
+    {"--html", "Write a page there that needs no other file", &Arguments::html,
+     write_whole<render_html>},
     {"--markdown", "Write a summary for a pull request there", &Arguments::markdown,
-     render_markdown}};
+     write_whole<render_markdown>}};
 
 }  // namespace
 
@@ -81,7 +87,7 @@ std::function<void(const Result&)> ReportFiles::begin(const Results& run) {
       if (format.file == &Arguments::json) {
         journal_.emplace(file, run);
       } else {
-        write_file(file, format.render(nothing_yet));
+        write_file(file, std::bind_front(format.write, nothing_yet));
       }
     } catch (const std::system_error&) {
       // `write` tries again, and reports it.
@@ -96,7 +102,7 @@ void ReportFiles::write(const Results& results) {
   for (const Format& format : formats) {
     const std::string& file = arguments_.*format.file;
     try {
-      if (!file.empty()) write_file(file, format.render(results));
+      if (!file.empty()) write_file(file, std::bind_front(format.write, std::cref(results)));
     } catch (const std::exception& error) {
       std::fprintf(stderr, "ulpgate: %s: %s\n", format.flag.c_str(), error.what());
       complete_ = false;

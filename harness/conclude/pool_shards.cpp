@@ -14,9 +14,9 @@ AccuracyChanges changes_of(const Result& result) {
 
 void pool_shards(Results& merged, const std::function<Words(const Finding&)>& describe) {
   std::map<std::string, Pools> pools;
-  for (const Result& result : merged.results)
-    pools[result.platform].add(result.id, changes_of(result));
-  for (Result& result : merged.results) {
+  std::vector<Result> results = merged.results.unpacked();
+  for (const Result& result : results) pools[result.platform].add(result.id, changes_of(result));
+  for (Result& result : results) {
     // Under a rule that expects a regression, the verdict is xpass.
     if (result.verdict != Verdict::pass || result.change != Change::drift) continue;
     for (const std::string& output : pools[result.platform].losses(result.id, changes_of(result))) {
@@ -29,6 +29,7 @@ void pool_shards(Results& merged, const std::function<Words(const Finding&)>& de
       result.message.insert(result.message.begin(), describe(loss).front());
     }
   }
+  merged.results = std::move(results);
 }
 
 }  // namespace ulpgate

@@ -11,18 +11,14 @@ namespace {
 // Sorted, so that the order in which xdist ran the tests does not matter.
 Results merged(const JsonNode& request) {
   Results all;
+  std::vector<Result> results;
   for (const JsonNode& text : request.at("results").items()) {
-    Results one = results_in(JsonNode::parse(text.text(), "a test's result"));
-    for (const std::string& gate : one.fail_on) {
-      if (!contains(all.fail_on, gate)) all.fail_on.push_back(gate);
-    }
-    Result& result = one.results.front();
+    const Results one = results_in(JsonNode::parse(text.text(), "a test's result"));
+    add_gates(all, one);
+    Result& result = results.emplace_back(one.results.at(0));
     result.platform = add_platform(all, result.platform, one.platforms.at(result.platform));
-    all.results.push_back(std::move(result));
   }
-  std::ranges::sort(all.results, {}, [](const Result& result) {
-    return std::tie(result.platform, result.file, result.line, result.id);
-  });
+  all.results = sorted(std::move(results));
   all.interrupted = request.at("interrupted").flag();
   return all;
 }

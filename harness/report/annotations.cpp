@@ -28,13 +28,13 @@ Path in_checkout(const Path& file) {
 
 Words render_annotations(const Results& results) {
   // A step shows only ten, so one case must not use them up.
-  std::map<std::pair<std::string, std::string>, std::vector<const Result*>> by_case;
+  std::map<std::pair<std::string, std::string>, std::vector<Result>> by_case;
   for (const Result& result : results.results) {
-    if (fails_run(result, results)) by_case[{result.file, result.case_name}].push_back(&result);
+    if (fails_run(result, results)) by_case[{result.file, result.case_name}].push_back(result);
   }
   Words commands;
   for (const auto& [name, failures] : by_case) {
-    const Result& first = *failures.front();
+    const Result& first = failures.front();
     Words lines = account(first, results);
     if (first.message.empty() && failed_gate(first, results).empty())
       lines.insert(lines.begin(), headline(first, results));

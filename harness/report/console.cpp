@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 
@@ -15,10 +16,13 @@ std::string_view environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
+std::atomic<std::chrono::steady_clock::time_point> last_put;
+
 // A reader that has gone, such as `head`, must not stop the run.
-void put(std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stdout);
-  std::fflush(stdout);
+void put(std::string_view text, std::FILE* stream = stdout) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+  last_put = std::chrono::steady_clock::now();
 }
 
 }  // namespace
@@ -45,6 +49,13 @@ void Console::line(std::string_view text) {
   erase_status();
   put(std::string(text) + "\n");
 }
+
+void Console::aside(std::string_view text) const {
+  if (terminal_) put("\r\x1b[K");
+  put(std::string(text) + "\n", stderr);
+}
+
+std::chrono::steady_clock::time_point Console::last_output() { return last_put; }
 
 void Console::status(std::string_view text) {
   if (!terminal_) return;

@@ -34,15 +34,16 @@ Words margins(const Results& results) {
   Words lines = {fmt::format("{}: {}", counted(std::ssize(results.results), "result"),
                              in_counts(results, &Result::verdict))};
   if (std::ranges::any_of(results.results,
-                          [](auto& each) { return each.change != Change::added; })) {
+                          [](const Result& each) { return each.change != Change::added; })) {
     lines.push_back("baselines: " + in_counts(results, &Result::change));
     if (std::string note = ungated_note(results); !note.empty()) lines.push_back(std::move(note));
   }
-  std::multimap<double, const Result*, std::greater<>> nearest;
+  std::multimap<double, Result, std::greater<>> nearest;
   int64_t weak = 0;
   for (const Result& result : results.results) {
     if (result.verdict != Verdict::pass || !result.record.error) continue;
-    nearest.emplace(share_of_limit(*result.record.error), &result);
+    nearest.emplace(share_of_limit(*result.record.error), result);
+    if (nearest.size() > most_shown) nearest.erase(std::prev(nearest.end()));
     if (!result.message.empty() && ++weak <= int64_t{most_shown})
       lines.push_back(shown_line(result.case_name + ": " + result.message.front()));
   }
@@ -51,12 +52,10 @@ Words margins(const Results& results) {
   if (nearest.empty()) return lines;
   lines.emplace_back("margins, with the errors in units of the expected noise:");
   lines.emplace_back("  of limit     rms  largest");
-  size_t shown = 0;
   for (const auto& [share, result] : nearest) {
-    if (++shown > most_shown) break;
-    const ErrorStats error = result->record.error.value_or(ErrorStats());
+    const ErrorStats error = result.record.error.value_or(ErrorStats());
     lines.push_back(fmt::format("  {:7.0f}% {:7.3g} {:8.3g}  {}", 100 * share, error.rms, error.max,
-                                shown_line(result->case_name)));
+                                shown_line(result.case_name)));
   }
   return lines;
 }

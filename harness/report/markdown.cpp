@@ -70,21 +70,21 @@ std::string title_of(const Result& result) {
 
 // The first of each kind in full.
 std::vector<Words> failures(const Results& results) {
-  std::vector<std::vector<const Result*>> kinds;
+  std::vector<std::vector<Result>> kinds;
   std::map<std::string, size_t> places;
   for (const Result& result : results.results) {
     if (!fails_run(result, results)) continue;
     const auto [place, is_new] = places.emplace(likeness_of(result, results), kinds.size());
-    (is_new ? kinds.emplace_back() : kinds[place->second]).push_back(&result);
+    (is_new ? kinds.emplace_back() : kinds[place->second]).push_back(result);
   }
   std::vector<Words> entries;
   for (const auto& kind : kinds) {
-    Words& lines = entries.emplace_back(account(*kind.front(), results));
-    lines.insert(lines.begin(), title_of(*kind.front()));
+    Words& lines = entries.emplace_back(account(kind.front(), results));
+    lines.insert(lines.begin(), title_of(kind.front()));
     if (kind.size() > 1)
       lines.push_back(fmt::format("and {} more like it:", with_commas(std::ssize(kind) - 1)));
     for (size_t i = 1; i < std::min(kind.size(), most_alike_named + 1); ++i)
-      lines.push_back(fmt::format("  {}  {}", kind[i]->id, kind[i]->platform));
+      lines.push_back(fmt::format("  {}  {}", kind[i].id, kind[i].platform));
     if (kind.size() > most_alike_named + 1) lines.emplace_back("  ...");
   }
   return entries;

@@ -9,7 +9,7 @@
 namespace ulpgate {
 namespace {
 
-using Outputs = std::map<std::string, const Result*>;  // by instance
+using Outputs = std::map<std::string, size_t>;  // the place of each instance's result
 
 struct PlatformGroup {
   Words platforms;
@@ -35,20 +35,21 @@ bool is_worse(const Result& first, const Result& other) {
           !less_accurate_outputs({first.judged, first.record}, other.record).empty());
 }
 
-Differences differences(const Outputs& first, const Outputs& other) {
+Differences differences(const ResultList& results, const Outputs& first, const Outputs& other) {
   Differences found;
-  for (const auto& [id, result] : other) {
+  for (const auto& [id, place] : other) {
     if (!first.contains(id)) continue;
-    const Result& before = *first.at(id);
+    const Result before = results.at(first.at(id));
+    const Result result = results.at(place);
     ++found.shared;
-    found.different += before.record.output_digest != result->record.output_digest ||
-                               is_broken(before) != is_broken(*result)
+    found.different += before.record.output_digest != result.record.output_digest ||
+                               is_broken(before) != is_broken(result)
                            ? 1
                            : 0;
     found.on_other_units |=
-        before.record.arithmetic.tensor_cores != result->record.arithmetic.tensor_cores;
-    found.worse += is_worse(before, *result) ? 1 : 0;
-    found.better += is_worse(*result, before) ? 1 : 0;
+        before.record.arithmetic.tensor_cores != result.record.arithmetic.tensor_cores;
+    found.worse += is_worse(before, result) ? 1 : 0;
+    found.better += is_worse(result, before) ? 1 : 0;
   }
   return found;
 }
@@ -67,16 +68,17 @@ std::string describe(const Differences& found) {
 
 Words compare_platforms(const Results& results) {
   std::vector<PlatformGroup> platforms;
-  for (const Result& result : results.results) {
+  for (size_t place = 0; place < results.results.size() && results.platforms.size() > 1; ++place) {
+    const Result result = results.results.at(place);
     if (result.judged == Verdict::skip) continue;
     if (platforms.empty() || platforms.back().platforms.front() != result.platform)
       platforms.push_back({{result.platform}, {}});
-    platforms.back().outputs[result.id] = &result;
+    platforms.back().outputs[result.id] = place;
   }
   std::vector<PlatformGroup> groups;
   for (PlatformGroup& platform : platforms) {
     const auto twin = std::ranges::find_if(groups, [&](const PlatformGroup& group) {
-      const Differences found = differences(group.outputs, platform.outputs);
+      const Differences found = differences(results.results, group.outputs, platform.outputs);
       return found.shared > 0 && found.different == 0;
     });
     if (twin == groups.end()) {
@@ -88,9 +90,10 @@ Words compare_platforms(const Results& results) {
   Words lines;
   for (size_t i = 0; i < groups.size() && platforms.size() > 1; ++i) {
     const std::string bits = groups[i].platforms.size() > 1 ? " (identical bits)" : "";
-    lines.push_back(
-        join(groups[i].platforms, ", ") + bits +
-        (i == 0 ? "" : ": " + describe(differences(groups[0].outputs, groups[i].outputs))));
+    lines.push_back(join(groups[i].platforms, ", ") + bits +
+                    (i == 0 ? ""
+                            : ": " + describe(differences(results.results, groups[0].outputs,
+                                                          groups[i].outputs))));
   }
   return lines;
 }

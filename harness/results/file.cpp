@@ -231,16 +231,21 @@ std::string render_result(const Result& result, const Platform& platform, bool f
   return (first ? "\n" : ",\n") + json_line(to_json(result, platform));
 }
 
-std::string render_results(const Results& results) {
-  std::string text = render_head(results);
-  for (const Result& result : results.results)
-    text += render_result(result, results.platforms.at(result.platform),
-                          &result == results.results.data());
+void write_results(const Results& results, const PutText& put) {
+  put(render_head(results));
   // They stand apart, so that the results of two runs can be compared as they are.
   Words seconds;
-  for (const Result& result : results.results)
+  for (const Result& result : results.results) {
+    put(render_result(result, results.platforms.at(result.platform), seconds.empty()));
     seconds.push_back(fmt::format("{:.4f}", result.seconds));
-  return text + "\n],\n\"seconds\":[" + join(seconds, ",") + "]}\n";
+  }
+  put("\n],\n\"seconds\":[" + join(seconds, ",") + "]}\n");
+}
+
+std::string render_results(const Results& results) {
+  std::string text;
+  write_results(results, [&](std::string_view part) { text += part; });
+  return text;
 }
 
 bool is_results_file(const Path& path) {
@@ -277,12 +282,13 @@ Results results_in(const JsonNode& root) {
       results.missing.push_back({keys[line.at("platform").choice("platform", keys)],
                                  line.at("baseline_file").text(), line.at("id").text()});
   }
-  for (const JsonNode& node : root.at("results").items())
-    results.results.push_back(read_result(node, keys));
-  if (const auto list = root.find("seconds")) {
-    const std::vector<JsonNode> seconds = list->items();
-    for (size_t i = 0; i < std::min(seconds.size(), results.results.size()); ++i)
-      results.results[i].seconds = seconds[i].number();
+  const auto times = root.find("seconds");
+  const std::vector<JsonNode> seconds = times ? times->items() : std::vector<JsonNode>();
+  for (const JsonNode& node : root.at("results").items()) {
+    Result result = read_result(node, keys);
+    if (const size_t i = results.results.size(); i < seconds.size())
+      result.seconds = seconds[i].number();
+    results.results.push_back(std::move(result));
   }
   return results;
 }

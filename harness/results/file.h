@@ -8,6 +8,7 @@ namespace ulpgate {
 constexpr int results_format = 1;
 
 // One line a result.
+void write_results(const Results& results, const PutText& put);
 std::string render_results(const Results& results);
 // The parts of that: all before the results, one of them, and an end without their times.
 std::string render_head(const Results& results);

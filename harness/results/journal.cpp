@@ -6,7 +6,7 @@ namespace ulpgate {
 
 Journal::Journal(const Path& path, Results run) : run_(std::move(run)) {
   run_.interrupted = true;
-  run_.results.clear();
+  run_.results = {};
   const std::string text = render_head(run_).append(results_tail);
   end_ = std::ssize(text) - std::ssize(results_tail);
   StagedFile staged(path, text);

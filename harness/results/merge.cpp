@@ -48,8 +48,22 @@ std::string add_platform(Results& merged, const std::string& key, const Platform
   }
 }
 
+void add_gates(Policy& merged, const Policy& part) {
+  for (const std::string& gate : part.fail_on) {
+    if (!contains(merged.fail_on, gate)) merged.fail_on.push_back(gate);
+  }
+}
+
+ResultList sorted(std::vector<Result> results) {
+  std::ranges::stable_sort(results, {}, [](const Result& result) {
+    return std::tie(result.platform, result.file, result.line, result.id);
+  });
+  return results;
+}
+
 Results merge_results(const std::vector<Path>& files) {
   Results merged;
+  std::vector<Result> results;
   std::map<std::string, Shards> shards;
   std::map<std::pair<std::string, std::string>, const Path*> sources;
   for (const Path& path : files) {
@@ -62,9 +76,7 @@ Results merge_results(const std::vector<Path>& files) {
           "both must come from one command",
           printable(files.front().string()), file);
     }
-    for (const std::string& gate : part.fail_on) {
-      if (!contains(merged.fail_on, gate)) merged.fail_on.push_back(gate);
-    }
+    add_gates(merged, part);
     merged.compared = merged.compared && part.compared;
     merged.interrupted = merged.interrupted || part.interrupted;
     if (part.trials) merged.trials = merged.trials.value_or(Rate()) += *part.trials;
@@ -78,7 +90,7 @@ Results merge_results(const std::vector<Path>& files) {
       line.platform = keys.at(line.platform);
       merged.missing.push_back(std::move(line));
     }
-    for (Result& result : part.results) {
+    for (Result result : part.results) {
       result.platform = keys.at(result.platform);
       // A hunt may report several findings under one id.
       const Path* first =
@@ -87,7 +99,7 @@ Results merge_results(const std::vector<Path>& files) {
         reject("{}: {} is in both {} and {}", printable(result.platform), printable(result.id),
                printable(first->string()), file);
       }
-      merged.results.push_back(std::move(result));
+      results.push_back(std::move(result));
     }
   }
   for (const auto& [key, found] : shards) found.require_all(printable(key));
@@ -95,9 +107,7 @@ Results merge_results(const std::vector<Path>& files) {
   std::ranges::sort(merged.missing);
   merged.missing.erase(std::unique(merged.missing.begin(), merged.missing.end()),
                        merged.missing.end());
-  std::ranges::stable_sort(merged.results, {}, [](const Result& result) {
-    return std::tie(result.platform, result.file, result.line, result.id);
-  });
+  merged.results = sorted(std::move(results));
   return merged;
 }
 

@@ -13,4 +13,8 @@ std::string add_platform(Results& merged, const std::string& key, const Platform
 // there twice.
 Results merge_results(const std::vector<Path>& files);
 
+void add_gates(Policy& merged, const Policy& part);
+// By platform, file and line.
+ResultList sorted(std::vector<Result> results);
+
 }  // namespace ulpgate

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "judge/findings.h"
-#include "results/record.h"
+#include "results/result_list.h"
 
 namespace ulpgate {
 
@@ -141,7 +141,7 @@ struct MissingLine {
 struct Results : Policy {
   // By the platform's name, with a number added where two builds of a library share it.
   std::map<std::string, Platform> platforms;
-  std::vector<Result> results;
+  ResultList results;
   Shard shard;
   bool interrupted = false;
   std::vector<MissingLine> missing;

@@ -6,6 +6,7 @@
 #include "baseline/leftovers.h"
 #include "baseline/store.h"
 #include "ops/op.h"
+#include "support/allocator.h"
 #include "support/error.h"
 #include "tensor/digest.h"
 
@@ -39,7 +40,7 @@ bool Plan::add_jobs(const Target& target, const Selection& selection) {
   const Path folder = selection.baselines / target.platform.name;
   const bool has_baselines = !stored_files(folder).empty();
   BaselineReader reader;
-  const auto open = [&](const std::string& file) -> const Baseline& {
+  const auto open = [&](const std::string& file) -> Baseline& {
     return reader.open(folder / file);
   };
   const Leftovers leftovers = find_leftovers(suite_, selection.project, folder, open);
@@ -59,8 +60,11 @@ bool Plan::add_jobs(const Target& target, const Selection& selection) {
       if (!source.graph && (find_op(source.op) == nullptr || source.hides_built_in))
         own_op_jobs_.push_back({&target, instance});
       if (!in_shard(selection.shard, place.id)) continue;
-      if (leftovers.renamed.contains(place)) place = leftovers.renamed.at(place);
+      const bool is_renamed = leftovers.renamed.contains(place);
+      if (is_renamed) place = leftovers.renamed.at(place);
       histories_.push_back(open(place.file).history_of(place.id, target.platform.fingerprint));
+      // No other instance has it, and a large baseline is then not held twice.
+      if (!is_renamed) open(place.file).lines.erase(place.id);
       jobs_.push_back({&target, instance, histories_.back(), has_baselines});
     }
   }
@@ -80,6 +84,7 @@ Plan::Plan(const Selection& selection) : suite_(load_suite(selection.paths)) {
     reject("nothing to run: --filter {} matches no whole id or case name; `list` shows the ids",
            in_quotes(join(selection.filters, " ")));
   }
+  return_freed_memory();
 }
 
 }  // namespace ulpgate

@@ -5,6 +5,7 @@
 
 #include "conclude/conclude.h"
 #include "schedule/executor.h"
+#include "support/activity.h"
 #include "support/interrupt.h"
 
 namespace ulpgate {
@@ -45,6 +46,7 @@ Finished run_job(Executor& executor, const Job& job, const RunOptions& options) 
     const bool bits_matter = options.may_be_recorded || !job.stored.empty();
     done = executor.confirmed_attempt(
         job, {.rejudge = options.rejudge,
+              .explain = options.sampling == Sampling::never ? Explain::yes : Explain::briefly,
               .keep_tensors = wants_tensors(job, options.publishing.evidence),
               .sampling = options.sampling,
               .extra_calls = options.extra_calls,
@@ -61,11 +63,8 @@ Finished run_job(Executor& executor, const Job& job, const RunOptions& options) 
 // Takes jobs in the plan's order, and holds a case's back from the first that needs its pool.
 class Collector {
  public:
-  Collector(const Publishing& publishing, const std::function<void(const Result&)>& in_order,
-            size_t count)
-      : publishing_(publishing), in_order_(in_order) {
-    results_.reserve(count);
-  }
+  Collector(const Publishing& publishing, const std::function<void(const Result&)>& in_order)
+      : publishing_(publishing), in_order_(in_order) {}
 
   void add(Finished finished) {
     const Job& job = *finished.job;
@@ -81,7 +80,7 @@ class Collector {
     if (std::holds_alternative<Result>(waiting_.front().outcome)) flush();
   }
 
-  std::vector<Result> finish() {
+  ResultList finish() {
     flush();
     return std::move(results_);
   }
@@ -93,7 +92,8 @@ class Collector {
       if (const auto* done = std::get_if<Attempt>(&finished.outcome))
         finished.outcome = result_of(
             job, *done, pools_.losses(job.instance.id(), changes_to_pool(job, *done)), publishing_);
-      in_order_(results_.emplace_back(std::get<Result>(std::move(finished.outcome))));
+      in_order_(std::get<Result>(finished.outcome));
+      results_.push_back(std::get<Result>(std::move(finished.outcome)));
     }
     pools_ = {};
   }
@@ -102,7 +102,7 @@ class Collector {
   const std::function<void(const Result&)>& in_order_;
   std::vector<Finished> waiting_;
   Pools pools_;
-  std::vector<Result> results_;
+  ResultList results_;
 };
 
 bool is_on_gpu(const Target& target) { return target.platform.fingerprint.get("device") == "gpu"; }
@@ -125,10 +125,11 @@ int jobs_for(const Targets& targets, const RunOptions& options) {
   return std::ranges::any_of(targets.usable, is_on_gpu) ? options.jobs_on_gpu : options.jobs;
 }
 
-std::vector<Result> run_plan(const Plan& plan, const RunOptions& options,
-                             const std::function<void(const Result&)>& in_order) {
+ResultList run_plan(const Plan& plan, const RunOptions& options,
+                    const std::function<void(const Result&)>& in_order) {
   const std::vector<Job>& jobs = plan.jobs();
-  Collector collector(options.publishing, in_order, jobs.size());
+  Activity running("running", std::ssize(jobs));
+  Collector collector(options.publishing, in_order);
   std::map<size_t, Finished> early;  // finished before an earlier job
   size_t collected = 0;
   std::mutex mutex;
@@ -140,6 +141,7 @@ std::vector<Result> run_plan(const Plan& plan, const RunOptions& options,
     const auto work = [&](Executor& executor) {
       for (size_t i = next_job++; i < end; i = next_job++) {
         Finished finished = run_job(executor, jobs[i], options);
+        running.count_step();
         const std::scoped_lock lock(mutex);
         early.emplace(i, std::move(finished));
         for (; early.contains(collected); ++collected) take_first();

@@ -21,7 +21,7 @@ int jobs_for(const Targets& targets, const RunOptions& options);
 
 // The results are in the plan's order, as are the calls of `in_order`, whatever the number of
 // jobs. After an interrupt, they are those that were finished.
-std::vector<Result> run_plan(const Plan& plan, const RunOptions& options,
-                             const std::function<void(const Result&)>& in_order);
+ResultList run_plan(const Plan& plan, const RunOptions& options,
+                    const std::function<void(const Result&)>& in_order);
 
 }  // namespace ulpgate

@@ -10,4 +10,7 @@ inline void keep_freed_memory() {
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
 }
 
+// After a step that held much for a moment. Other threads would not reuse it.
+inline void return_freed_memory() { malloc_trim(0); }
+
 }  // namespace ulpgate

@@ -107,16 +107,17 @@ std::vector<Path> json_files_below(const Path& folder) {
   return files;
 }
 
-StagedFile::StagedFile(const Path& destination, std::string_view content)
+StagedFile::StagedFile(const Path& destination, const Content& content)
     : destination_(link_target(destination)), staged_(staged_name(destination_)) {
   const std::string what = "cannot write " + printable(destination_.string());
   if (destination_.has_parent_path()) fs::create_directories(destination_.parent_path());
   const Descriptor file(
       checked(open(staged_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), what));
   try {
-    while (!content.empty()) {
-      content.remove_prefix(checked(write(file.get(), content.data(), content.size()), what));
-    }
+    content([&](std::string_view part) {
+      while (!part.empty())
+        part.remove_prefix(checked(write(file.get(), part.data(), part.size()), what));
+    });
     checked(fsync(file.get()), what);
   } catch (...) {
     unlink(staged_.c_str());
@@ -150,12 +151,12 @@ bool is_replaceable(const Path& path) {
   return !fs::exists(status) || fs::is_regular_file(status);
 }
 
-void write_file(const Path& path, std::string_view content) {
-  if (is_replaceable(path)) {
-    StagedFile(path, content).commit();
-  } else if (!(std::ofstream(path, std::ios::binary) << content << std::flush)) {
+void write_file(const Path& path, const Content& content) {
+  if (is_replaceable(path)) return StagedFile(path, content).commit();
+  std::ofstream device(path, std::ios::binary);
+  content([&](std::string_view part) { device << part; });
+  if (!device.flush())
     reject("cannot write {}: {}", printable(path.string()), std::strerror(errno));
-  }
 }
 
 void require_writable(const Path& path) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,12 +30,18 @@ bool is_json_name(const Path& path);
 // followed, and each folder is searched once. Throws InputError for a broken link.
 std::vector<Path> json_files_below(const Path& folder);
 
+using PutText = std::function<void(std::string_view)>;
+// A file's text, which need not be held whole.
+using Content = std::function<void(const PutText&)>;
+
 // New content, flushed to disk beside its destination, which only commit() replaces.
 // A kill or a full disk before that leaves the old file whole. A link is kept, and its target
 // replaced.
 class StagedFile {
  public:
-  StagedFile(const Path& destination, std::string_view content);
+  StagedFile(const Path& destination, const Content& content);
+  StagedFile(const Path& destination, std::string_view content)
+      : StagedFile(destination, [=](const PutText& put) { put(content); }) {}
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
   ~StagedFile();
@@ -54,7 +61,10 @@ void remove_staged_files(const Path& folder);
 // Whether it is a regular file or absent, or a link to such a one.
 bool is_replaceable(const Path& path);
 // Replaces such a file atomically. A device, a pipe or /dev/stdout is written through.
-void write_file(const Path& path, std::string_view content);
+void write_file(const Path& path, const Content& content);
+inline void write_file(const Path& path, std::string_view content) {
+  write_file(path, [=](const PutText& put) { put(content); });
+}
 // Throws now what write_file would throw after the work is done.
 void require_writable(const Path& path);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
@@ -40,8 +41,10 @@ class Scanner final : public json::json_sax_t {
  public:
   using Visit = std::function<void(Scanner&)>;
 
-  static void scan(const std::string& text, const std::string& file, Visit visit) {
-    Scanner scanner(text, file, std::move(visit));
+  static void scan(
+      const std::string& text, const std::string& file, Visit visit,
+      Visit after_object = [](Scanner&) {}) {
+    Scanner scanner(text, file, std::move(visit), std::move(after_object));
     json::sax_parse(scanner.stream_, &scanner, json::input_format_t::json, true, true);
   }
 
@@ -55,10 +58,14 @@ class Scanner final : public json::json_sax_t {
     return pointer;
   }
 
+  bool is_in_a_list() const { return !open_.empty() && open_.back().is_list; }
+  // The bytes read so far.
+  size_t position() const { return stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in); }
+
   // Of the token just read. After a number the library has looked one character ahead.
   int line() {
-    const std::streamoff read = stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in);
-    for (; counted_ + 1 < read; ++counted_) line_ += text_[counted_] == '\n' ? 1 : 0;
+    for (const size_t read = position(); counted_ + 1 < read; ++counted_)
+      line_ += text_[counted_] == '\n' ? 1 : 0;
     return line_;
   }
 
@@ -73,7 +80,11 @@ class Scanner final : public json::json_sax_t {
   bool binary(binary_t& /*bytes*/) override { return value(); }
   bool start_object(size_t /*size*/) override { return enter(false); }
   bool start_array(size_t /*size*/) override { return enter(true); }
-  bool end_object() override { return leave(); }
+  bool end_object() override {
+    leave();
+    after_object_(*this);
+    return true;
+  }
   bool end_array() override { return leave(); }
 
   bool key(string_t& key) override {
@@ -105,8 +116,12 @@ class Scanner final : public json::json_sax_t {
     std::set<std::string> keys = {};
   };
 
-  Scanner(const std::string& text, const std::string& file, Visit visit)
-      : text_(text), file_(file), stream_(text), visit_(std::move(visit)) {}
+  Scanner(const std::string& text, const std::string& file, Visit visit, Visit after_object)
+      : text_(text),
+        file_(file),
+        stream_(text),
+        visit_(std::move(visit)),
+        after_object_(std::move(after_object)) {}
 
   // Word processors and chat programs put these in place of what JSON needs. One that closes a
   // text is noticed only later in its line.
@@ -147,8 +162,9 @@ class Scanner final : public json::json_sax_t {
   const std::string& file_;
   std::istringstream stream_;
   Visit visit_;
+  Visit after_object_;
   std::vector<Container> open_;
-  std::streamoff counted_ = 0;
+  size_t counted_ = 0;
   int line_ = 1;
 };
 
@@ -166,24 +182,59 @@ void require_text(std::string_view text, const std::string& file) {
 
 }  // namespace
 
+// The tree of a whole file would take ten times its text. So an entry that is an object in a list
+// is empty in `root`, and is parsed when it is read.
 struct JsonNode::Document {
+  struct Entry {
+    int line;
+    size_t first;     // of its bytes
+    size_t size = 0;  // of such an object
+  };
+
   std::string file;
   std::string text;
-  std::map<std::string, int> entry_lines = {};
-  json root = {};
+  std::map<std::string, Entry> entries = {};
+  mutable std::mutex mutex = {};
+  mutable std::pair<std::string, Value> last_parsed = {};
 };
 
-JsonNode::JsonNode(std::shared_ptr<const Document> document, const json& value, std::string pointer)
-    : document_(std::move(document)), value_(&value), pointer_(std::move(pointer)) {}
+JsonNode::JsonNode(std::shared_ptr<const Document> document, Value value, std::string pointer)
+    : document_(std::move(document)), value_(std::move(value)), pointer_(std::move(pointer)) {}
 
 JsonNode JsonNode::parse(std::string text, std::string file_name) {
   require_text(text, file_name);
-  auto document = std::make_shared<Document>(Document{std::move(file_name), std::move(text)});
-  Scanner::scan(document->text, document->file, [&](Scanner& at) {
-    if (at.depth() == entry_depth) document->entry_lines[at.pointer()] = at.line();
-  });
-  document->root = json::parse(document->text, nullptr, true, true);
-  return {document, document->root, ""};
+  const auto document = std::make_shared<Document>();
+  document->file = std::move(file_name);
+  document->text = std::move(text);
+  std::string outline;
+  size_t outlined = 0;
+  const auto note_entry = [&](Scanner& at) {
+    if (at.depth() == entry_depth) document->entries[at.pointer()] = {at.line(), at.position() - 1};
+  };
+  const auto leave_out = [&](Scanner& at) {
+    if (at.depth() != entry_depth || !at.is_in_a_list()) return;
+    Document::Entry& entry = document->entries.at(at.pointer());
+    entry.size = at.position() - entry.first;
+    outline.append(document->text, outlined, entry.first - outlined).append("{}");
+    outlined = at.position();
+  };
+  Scanner::scan(document->text, document->file, note_entry, leave_out);
+  outline.append(document->text, outlined);
+  return {document, std::make_shared<json>(json::parse(outline, nullptr, true, true)), ""};
+}
+
+JsonNode::Value JsonNode::object() const {
+  require(is_object(), "an object");
+  if (!value_->empty()) return value_;
+  const std::scoped_lock lock(document_->mutex);
+  auto& [pointer, parsed] = document_->last_parsed;
+  if (parsed && pointer == pointer_) return parsed;
+  const auto entry = document_->entries.find(pointer_);
+  if (entry == document_->entries.end() || entry->second.size == 0) return value_;
+  const auto text =
+      std::string_view(document_->text).substr(entry->second.first, entry->second.size);
+  pointer = pointer_;
+  return parsed = std::make_shared<json>(json::parse(text, nullptr, true, true));
 }
 
 JsonNode JsonNode::read(const Path& path, int64_t byte_limit) {
@@ -191,8 +242,8 @@ JsonNode JsonNode::read(const Path& path, int64_t byte_limit) {
 }
 
 int JsonNode::line() const {
-  const auto entry = document_->entry_lines.find(pointer_);
-  if (entry != document_->entry_lines.end()) return entry->second;
+  const auto entry = document_->entries.find(pointer_);
+  if (entry != document_->entries.end()) return entry->second.line;
   const size_t depth = std::count(pointer_.begin(), pointer_.end(), '/');
   int line = 0;
   Scanner::scan(document_->text, document_->file, [&](Scanner& at) {
@@ -266,25 +317,25 @@ std::vector<JsonNode> JsonNode::items() const {
   std::vector<JsonNode> items;
   items.reserve(value_->size());
   for (const json& item : *value_) {
-    items.push_back({document_, item, pointer_ + "/" + std::to_string(items.size())});
+    items.push_back({document_, {value_, &item}, pointer_ + "/" + std::to_string(items.size())});
   }
   return items;
 }
 
 std::vector<std::pair<std::string, JsonNode>> JsonNode::members() const {
-  require(is_object(), "an object");
+  const Value all = object();
   std::vector<std::pair<std::string, JsonNode>> members;
-  for (auto member = value_->begin(); member != value_->end(); ++member) {
+  for (auto member = all->begin(); member != all->end(); ++member) {
     members.emplace_back(member.key(), at(member.key()));
   }
   return members;
 }
 
 std::optional<JsonNode> JsonNode::find(const std::string& key) const {
-  require(is_object(), "an object");
-  const auto member = value_->find(key);
-  if (member == value_->end()) return std::nullopt;
-  return JsonNode(document_, *member, child_pointer(pointer_, key));
+  const Value all = object();
+  const auto member = all->find(key);
+  if (member == all->end()) return std::nullopt;
+  return JsonNode(document_, {all, &*member}, child_pointer(pointer_, key));
 }
 
 JsonNode JsonNode::at(const std::string& key) const {
@@ -294,8 +345,8 @@ JsonNode JsonNode::at(const std::string& key) const {
 }
 
 void JsonNode::allow_keys(const Words& keys, std::string_view kind) const {
-  require(is_object(), "an object");
-  for (auto member = value_->begin(); member != value_->end(); ++member) {
+  const Value all = object();
+  for (auto member = all->begin(); member != all->end(); ++member) {
     if (!contains(keys, member.key())) {
       at(member.key()).reject(unknown_word(kind, member.key(), keys));
     }

@@ -66,12 +66,14 @@ class JsonNode {
  private:
   struct Document;
 
-  JsonNode(std::shared_ptr<const Document> document, const nlohmann::json& value,
-           std::string pointer);
+  using Value = std::shared_ptr<const nlohmann::json>;
+
+  JsonNode(std::shared_ptr<const Document> document, Value value, std::string pointer);
+  Value object() const;
   void require(bool met, std::string_view expected) const;
 
   std::shared_ptr<const Document> document_;
-  const nlohmann::json* value_;
+  Value value_;
   std::string pointer_;
 };
 

@@ -7,11 +7,14 @@
 namespace ulpgate::test {
 namespace {
 
-Results results_of(const std::vector<Verdict>& verdicts, const std::string& text = "text") {
+Results results_of(
+    const std::vector<Verdict>& verdicts, const std::string& text = "text",
+    const std::function<void(std::vector<Result>&)>& edit = [](auto&) {}) {
   Results results;
   results.platforms["here"] = {"here", "mine", "1", "default", {{{"cpu", text}}, {}}};
+  std::vector<Result> all;
   for (const Verdict verdict : verdicts) {
-    Result& result = results.results.emplace_back();
+    Result& result = all.emplace_back();
     result.id = name_of(verdict);
     result.case_name = result.file = text;
     result.line = 7;
@@ -19,6 +22,8 @@ Results results_of(const std::vector<Verdict>& verdicts, const std::string& text
     result.verdict = verdict;
     result.message = {text};
   }
+  edit(all);
+  results.results = std::move(all);
   return results;
 }
 
@@ -59,30 +64,35 @@ TEST_CASE("users' text stays text") {
 }
 
 TEST_CASE("JUnit has times, and no text that a parser would refuse") {
-  Results results = results_of({Verdict::pass, Verdict::fail});
-  results.results[0].seconds = 0.25;
-  results.results[1].seconds = 1;
-  results.results[1].message = {std::string(20 << 20, 'x')};
+  const Results results = results_of({Verdict::pass, Verdict::fail}, "text", [](auto& all) {
+    all[0].seconds = 0.25;
+    all[1].seconds = 1;
+    all[1].message = {std::string(20 << 20, 'x')};
+  });
   const std::string xml = render_junit(results);
   CHECK(xml.size() < 100'000);
   CHECK(query(xml, "concat(/*/@time, ' ', //testcase/@time)") == "1.2500 0.2500");
 }
 
 TEST_CASE("Markdown tells failures of one cause once, and drift apart from worse") {
-  Results results =
-      results_of({Verdict::fail, Verdict::fail, Verdict::fail, Verdict::pass, Verdict::pass});
-  results.results[0].message = {"12 of 64 values are outside", "worst  y[1] = 2"};
-  results.results[1].message = {"1,000 of 4,096 values are outside", "worst  y[0,7] = -inf"};
-  results.results[3].change = Change::drift;
-  results.results[4].change = Change::worse;
+  const Results results =
+      results_of({Verdict::fail, Verdict::fail, Verdict::fail, Verdict::pass, Verdict::pass},
+                 "text", [](auto& all) {
+                   all[0].message = {"12 of 64 values are outside", "worst  y[1] = 2"};
+                   all[1].message = {"1,000 of 4,096 values are outside", "worst  y[0,7] = -inf"};
+                   all[3].change = Change::drift;
+                   all[4].change = Change::worse;
+                 });
   CHECK_THAT(render_markdown(results),
              says("and 1 more like it") && !says("4,096") && says("        text\n") &&
                  says("shown\n\n    drift  pass") && says("failing\n\n    worse  pass"));
 }
 
 TEST_CASE("a flood of failures fits in a comment, and is one annotation a case") {
-  Results results = results_of(std::vector(500, Verdict::fail), std::string(9000, 'x'));
-  for (size_t i = 0; i < 500; ++i) results.results[i].record.implementation = std::to_string(i);
+  const Results results =
+      results_of(std::vector(500, Verdict::fail), std::string(9000, 'x'), [](auto& all) {
+        for (size_t i = 0; i < 500; ++i) all[i].record.implementation = std::to_string(i);
+      });
   CHECK(render_markdown(results).size() < 65536);
   CHECK_THAT(render_markdown(results), says("494 more not shown"));
   REQUIRE(render_annotations(results).size() == 1);

@@ -97,7 +97,7 @@ TEST_CASE("a hunt keeps its findings if the search for causes is interrupted or 
     CHECK(project.shell("rm -f log\n" + command).status == status);
     const Results results = read_results(project.path("results.json"));
     REQUIRE(results.results.size() == 2);
-    CHECK_THAT(results.results[1].message.back(), says("cut short"));
+    CHECK_THAT(results.results.at(1).message.back(), says("cut short"));
   }
 }
 

@@ -76,7 +76,7 @@ Ran Project::shell(const std::string& command) const {
 Ran Project::run(const std::string& command) const {
   fs::remove(path("results.json"));
   Ran ran = shell(command + " --json results.json");
-  if (has("results.json")) ran.results = read_results(path("results.json")).results;
+  if (has("results.json")) ran.results = read_results(path("results.json")).results.unpacked();
   return ran;
 }
 
