@@ -26,8 +26,11 @@ struct RowStatistics {
 // `x`, with the noise of another way to compute it where that is the larger.
 Noisy with_noise_of_either(const Noisy& x, const Noisy& other) {
   const auto deviation = [](const Noisy& one) { return one.expected().deviation.front(); };
-  const bool swaps = deviation(other) > deviation(x);
-  return unspecified_with(swaps ? other : x, swaps ? x : other);
+  if (deviation(x) > deviation(other)) return unspecified_with(x, other);
+  return unspecified_with(other, x).visit([&]<class Real>(Triples<Real> result) {
+    if (finite(x.as<Real>().value[0] - result.value[0])) result.value = x.as<Real>().value;
+    return Noisy(std::move(result));
+  });
 }
 
 // Through the cap, whose slope is 1 - tanh².
@@ -177,7 +180,8 @@ class QueryGradients {
     const Noisy sum = weighted_sums(dp, context_.operand(p), 1, context_.model, witness);
     const Noisy from_p = with_shared_errors(context_, sum, one_column(dp.values()), p, p, witness) *
                          (1 - lse.error());
-    return {lse, with_noise_of_either(sums(dy_of(query) * y, 1, context_.model), from_p)};
+    // Its value cancels dp exactly where a query sees one key, so that the gradient there is 0.
+    return {lse, with_noise_of_either(from_p, sums(dy_of(query) * y, 1, context_.model))};
   }
 
   const Context& context_;

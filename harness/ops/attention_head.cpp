@@ -144,7 +144,11 @@ AttentionRow AttentionHead::visible_row(int64_t query, Witness witness) const {
                            : format_of(DType::f16).largest;
   const bool may_overflow =
       !(reach * std::max(std::abs(context_.problem.attributes.real("scale")), 1.0) < limit);
-  return row_over(may_overflow ? keys_.all_rows() : seen, query, witness);
+  // The total's noise stays what it is among all the keys: each term keeps its lane of the witness,
+  // and there is an addition.
+  const KeyRange kept = {seen.first / 16 * 16,
+                         std::max<int64_t>(seen.end, seen.first / 16 * 16 + 2)};
+  return row_over(may_overflow || kept.end > length_ ? keys_.all_rows() : kept, query, witness);
 }
 
 AttentionRow AttentionHead::row_over(KeyRange keys, int64_t query, Witness witness) const {
