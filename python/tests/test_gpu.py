@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import torch
 
+from ulpgate import _check
 from ulpgate._machine import gpu_facts
 
 BACKEND = """
@@ -54,6 +55,14 @@ def test_the_fingerprint_has_what_changes_the_results(monkeypatch):
     assert facts["version.multiprocessors"] == "132"
     assert facts["version.NVIDIA_TF32_OVERRIDE"] == "0"
     assert "version.CUBLAS_EMULATE_SINGLE_PRECISION" not in facts
+
+
+def test_a_check_on_a_gpu_counts_its_driver_among_the_versions(monkeypatch):
+    facts = {"device": "gpu", "version.NVIDIA driver": "550"}
+    monkeypatch.setattr(_check, "gpu_facts", lambda device: facts)
+    fingerprint = _check._fingerprint(torch.empty(1, device="meta"))
+    assert fingerprint.keys() == {"device", "threads", "versions"}
+    assert fingerprint["versions"]["NVIDIA driver"] == "550"
 
 
 def test_torch_declares_the_tensor_cores_of_its_gpu(project):

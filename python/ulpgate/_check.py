@@ -123,9 +123,14 @@ def _versions() -> dict[str, str]:
 
 def _fingerprint(actual: Any) -> Json:
     threads = os.environ.get("OMP_NUM_THREADS") or len(os.sched_getaffinity(0))
-    facts = {"device": "cpu", "threads": str(threads), "versions": _versions()}
     gpus = [each.device for each in _leaves(actual) if is_torch(each) and not each.is_cpu]
-    return facts | gpu_facts(gpus[0]) if gpus else facts
+    facts = {"device": "cpu", "threads": str(threads)} | (gpu_facts(gpus[0]) if gpus else {})
+    versions = {
+        key.removeprefix("version."): facts.pop(key)
+        for key in list(facts)
+        if key.startswith("version.")
+    }
+    return {**facts, "versions": _versions() | versions}
 
 
 def check(
