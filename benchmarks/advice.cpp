@@ -1,6 +1,6 @@
 #include "advice.h"
 
-#include "formula/formula_op.h"
+#include "formula/guesses.h"
 #include "fused/family.h"
 #include "judge/score.h"
 #include "ops/op.h"

@@ -46,7 +46,7 @@ void Referee::play_correct(const Entry& entry, const Peers& peers) {
   score.library_runs += is_library ? 1 : 0;
   for (const auto& [check, judged] : attempts) {
     if (!is_wrong(judged.verdict()) && judged.verdict() != Verdict::skip) continue;
-    const Words why = describe(run(check, entry, Explain::yes).findings);
+    const Words why = describe(run(check, entry, Explain::briefly).findings);
     score.alarms.push_back(fmt::format("{} on {}: {}\n  {}", label(check, entry), entry.backend,
                                        contest_.details, join(why, "\n  ")));
   }
@@ -54,7 +54,7 @@ void Referee::play_correct(const Entry& entry, const Peers& peers) {
 }
 
 void Referee::play_faulty(const Entry& entry, const Peers& peers) {
-  Attempt done = run(ulpgate_check, entry, Explain::yes);
+  Attempt done = run(ulpgate_check, entry, Explain::briefly);
   if (done.reused) return;
   // It would count as a catch.
   if (done.findings.has(CallFailure::Kind::harness_error)) {

@@ -12,7 +12,7 @@ namespace ulpgate {
 namespace {
 
 constexpr int rounds = 5;
-constexpr JudgeOptions as_in_a_run = {Explain::yes, Sampling::if_large};
+constexpr JudgeOptions as_in_a_run = {Explain::briefly, Sampling::if_large};
 
 void require_pass(const Finding& finding) {
   if (finding.verdict != Verdict::pass) throw std::logic_error("the reference did not pass");

@@ -1,4 +1,4 @@
-# For users' projects, after find_package(ulpgate) or FetchContent. See docs/install.md.
+# For users' projects, after find_package(ulpgate) or FetchContent. See docs/sdk.md.
 include(${CMAKE_CURRENT_LIST_DIR}/ulpgate-cuda.cmake)
 
 # ulpgate_add_plugin(NAME [CUDA_HOST|CUDA] SOURCES...) builds NAME.so, as the target NAME.

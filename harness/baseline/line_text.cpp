@@ -57,9 +57,7 @@ std::vector<ordered_json> parts_of(const BaselineLine& line) {
   }
   if (record.admitted > 0) part("admitted") = json_real(record.admitted);
   if (record.judge != 1) part("judge") = record.judge;
-  Words golden;
-  for (const auto& output : record.golden) golden.push_back(output.first);
-  if (!golden.empty()) part("golden") = golden;
+  if (!record.golden.empty()) part("golden") = names_in(record.golden);
   for (const auto& [output, error] : record.errors) part("errors")[output] = to_list(error);
   for (size_t i = 0; i < std::min(record.losses.size(), record.reference_losses.size()); ++i)
     part("losses")[std::to_string(i + 1)] = {json_real(record.losses[i]),

@@ -1,6 +1,7 @@
 // A validated case, as its file describes it.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -18,6 +19,11 @@ namespace ulpgate {
 
 // Stands for "batch" in a shape.
 constexpr int64_t batch_size_mark = -1;
+
+inline Shape with_batch(Shape shape, std::optional<int64_t> batch) {
+  std::ranges::replace(shape, batch_size_mark, batch.value_or(0));
+  return shape;
+}
 
 struct TensorSpec {
   std::optional<Shape> shape;  // an output's follows from the op

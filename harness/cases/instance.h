@@ -53,7 +53,7 @@ std::vector<Instance> possible_instances(const Case& source);
 int64_t possible_instance_count(const Case& source);
 
 // Throws InputError if the shapes do not fit the op. A case of steps gives one with its inputs
-// alone.
+// and the outputs of all its steps.
 Problem problem_of(const Instance& instance);
 // Throws InputError if a formula's index is out of range at the first seed, so that the case is
 // refused before anything runs. Other seeds, and large tensors of indices, are checked before a

@@ -132,9 +132,7 @@ Rule read_rule(const JsonNode& node, bool batched, const Case& base, const Sweep
       {"when", "batch_sizes", "seeds", "tolerance", "arithmetic", "skip", "expect", "reason"});
   const auto when = node.find("when");
   const auto reason = node.find("reason");
-  Words swept;
-  for (const auto& entry : base.sweep) swept.push_back(entry.first);
-  Rule rule = {when ? read_condition(*when, swept) : Condition(),
+  Rule rule = {when ? read_condition(*when, names_in(base.sweep)) : Condition(),
                read_settings(node, batched, base), reason ? reason->text() : ""};
   if (when) rule.swept = sweep.read_patterns(*when);
   const Settings& set = rule.settings;
@@ -194,9 +192,7 @@ void check_shapes(const Case& source) {
       if (source.graph || source.formula) throw;
       Words shapes;
       for (const auto& [name, spec] : source.inputs) {
-        Shape shape = *spec.shape;
-        std::ranges::replace(shape, batch_size_mark, batch.value_or(0));
-        shapes.push_back(printable(name) + " " + format_list(shape));
+        shapes.push_back(printable(name) + " " + format_list(with_batch(*spec.shape, batch)));
       }
       reject("{} of {}: {}", source.op, join(shapes, ", "), error.what());
     }

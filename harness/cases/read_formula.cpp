@@ -9,11 +9,8 @@ namespace ulpgate {
 namespace {
 
 Words keys_of(const JsonNode& parent, const std::string& key) {
-  Words keys;
-  if (const auto node = parent.find(key)) {
-    for (const auto& member : node->members()) keys.push_back(member.first);
-  }
-  return keys;
+  const auto node = parent.find(key);
+  return node ? names_in(node->members()) : Words();
 }
 
 bool has_signature(const JsonNode& parent, const Op& op, const Formula& formula) {

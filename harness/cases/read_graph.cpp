@@ -121,8 +121,7 @@ std::map<std::string, Words> read_inputs(const JsonNode& inputs, const std::vect
                                   ? name
                                   : written.templates.at(name);
       if (!inputs.find(key)) {
-        Words known;
-        for (const auto& member : inputs.members()) known.push_back(member.first);
+        Words known = names_in(inputs.members());
         for (const auto& writer : writers) known.push_back(writer.first);
         written.node.reject(written.step.label + ": " + unknown_word("tensor", name, known));
       }
@@ -130,8 +129,7 @@ std::map<std::string, Words> read_inputs(const JsonNode& inputs, const std::vect
       tensors[key].push_back(name);
     }
   }
-  Words operands;
-  for (const auto& entry : tensors) operands.push_back(entry.first);
+  const Words operands = names_in(tensors);
   for (const auto& [key, names] : tensors)
     read_parameters(inputs, inputs.at(key), result.inputs.at(names.front()), operands, result);
   for (const auto& [key, input] : inputs.members()) {
@@ -186,8 +184,7 @@ Training read_training(const JsonNode& node, const Graph& graph,
     for (const auto& [role, name] : step.outputs) written.push_back(name);
   }
   Training training = {written[node.at("loss").choice("step's output", written)], {}};
-  Words keys;
-  for (const auto& input : inputs) keys.push_back(input.first);
+  const Words keys = names_in(inputs);
   std::set<std::string> parameters;
   for (const JsonNode& pattern : node.at("parameters").items()) {
     if (std::ranges::none_of(keys, [&](auto& key) { return glob_match(pattern.text(), key); }))

@@ -173,8 +173,7 @@ TensorSpec read_tensor(const JsonNode& node, const Case& owner, std::vector<DTyp
   read_quantisation(node, owner, spec);
   if (const auto shape = node.find("shape")) {
     spec.shape = read_sizes(*shape, owner, true, spec.swept_shape);
-    Shape smallest = *spec.shape;
-    std::ranges::replace(smallest, batch_size_mark, 1);
+    const Shape smallest = with_batch(*spec.shape, 1);
     shape->locating_errors([&] { return element_count(smallest); });
     if (smallest != *spec.shape && (node.find("values") || node.find("file"))) {
       shape->reject(R"("batch" needs a fill: values and files have one size)");
@@ -226,8 +225,7 @@ void read_parameters(const JsonNode& inputs, const JsonNode& tensor, const Tenso
     if (name.empty()) continue;
     if (contains(operands, name))
       tensor.at(key).reject(in_quotes(name) + " is an operand of the op; name an input of its own");
-    Words others;
-    for (const auto& input : inputs.members()) others.push_back(input.first);
+    Words others = names_in(inputs.members());
     std::erase_if(others, std::bind_front(contains, operands));
     if (!inputs.find(name)) {
       tensor.at(key).reject(

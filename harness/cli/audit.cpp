@@ -17,24 +17,23 @@ int audit_cases(const Arguments& arguments) {
   std::map<std::string, int64_t> counts;
   bool to_change = false;
   const int jobs = jobs_for(plan.targets(), run_options(arguments));
-  for (const Advice& advice : audit(plan, seeds, jobs)) {
-    const std::string state = !advice.problems.empty() ? "to change"
-                              : advice.checked         ? "sound"
-                                                       : "not checked here";
+  for (const AuditedRule& audited : audit(plan, seeds, jobs)) {
+    const std::string state = !audited.problems.empty() ? "to change"
+                              : audited.checked         ? "sound"
+                                                        : "not checked here";
     ++counts[state];
-    to_change = to_change || !advice.problems.empty();
-    if (advice.problems.empty() && !arguments.verbose) continue;
-    console.line(fmt::format("{}:{}  {}  {}{}", printable(advice.source->file.string()),
-                             advice.source->line,
-                             console.paint(printable(advice.source->name), Colour::bold),
-                             subject_of(advice), advice.problems.empty() ? ": " + state : ""));
-    for (const std::string& problem : problems_of(advice))
+    to_change = to_change || !audited.problems.empty();
+    if (audited.problems.empty() && !arguments.verbose) continue;
+    console.line(fmt::format("{}:{}  {}  {}{}", printable(audited.source->file.string()),
+                             audited.source->line,
+                             console.paint(printable(audited.source->name), Colour::bold),
+                             subject_of(audited), audited.problems.empty() ? ": " + state : ""));
+    for (const std::string& problem : problems_of(audited))
       console.line("      " + printable(problem));
-    if (!advice.problems.empty()) console.line("      instead  " + printable(remedy_of(advice)));
+    if (!audited.problems.empty()) console.line("      instead  " + printable(remedy_of(audited)));
   }
-  Words parts;
-  for (const auto& [state, count] : counts) parts.push_back(with_commas(count) + " " + state);
-  console.line("tolerances and expected failures: " + (parts.empty() ? "none" : join(parts, ", ")));
+  console.line("tolerances and expected failures: " +
+               (counts.empty() ? "none" : in_counts(counts, std::identity())));
   return to_change ? exit_status::failed : exit_status::ok;
 }
 

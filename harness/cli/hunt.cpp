@@ -7,6 +7,7 @@
 #include "ops/op.h"
 #include "report/hunt.h"
 #include "report/terminal.h"
+#include "report/wording.h"
 #include "schedule/own_ops.h"
 #include "support/interrupt.h"
 
@@ -64,11 +65,8 @@ int report(const Hunted& hunted, const Arguments& arguments, Console& console) {
   for (const Result& result : results.results) {
     if (fails_run(result, results) || arguments.verbose) report.show(result);
   }
-  console.line(fmt::format("{}  {} in {}",
-                           results.interrupted    ? "INTERRUPTED"
-                           : failing > 0          ? console.paint("FAILED", Colour::red)
-                           : ran_nothing(results) ? "NOTHING RAN"
-                                                  : console.paint("OK", Colour::green),
+  const auto [state, colour] = state_of(results);
+  console.line(fmt::format("{}  {} in {}", console.paint(state, colour),
                            counted(failing, "finding"), counted(results.trials->trials, "trial")));
   return exit_status_of(results);
 }

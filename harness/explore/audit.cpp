@@ -101,7 +101,7 @@ Tensors with_a_term_dropped(const Problem& problem, const Tensors& inputs) {
 
 // These need no kernel: they ask what the tolerance would say of outputs made from the reference.
 void examine_width(const Job& job, const Arithmetic& arithmetic,
-                   std::set<Advice::Problem>& problems) {
+                   std::set<AuditedRule::Problem>& problems) {
   const Problem problem = problem_of(job.instance);
   const Tensors inputs = make_inputs(job.instance, problem);
   const Tolerance& tolerance = job.instance.settings->tolerance;
@@ -115,28 +115,28 @@ void examine_width(const Job& job, const Arithmetic& arithmetic,
   };
   if (verdict(inputs, 0, tolerance) == Verdict::inconclusive &&
       verdict(inputs, 0, {}) == Verdict::pass) {
-    problems.insert(Advice::Problem::zeros_pass);
+    problems.insert(AuditedRule::Problem::zeros_pass);
   }
   if (op_of(problem)->longest_sum) {
     const Tensors dropped = with_a_term_dropped(problem, inputs);
     if (verdict(dropped, 0, tolerance) != Verdict::fail && verdict(dropped, 0, {}) == Verdict::fail)
-      problems.insert(Advice::Problem::dropped_term_passes);
+      problems.insert(AuditedRule::Problem::dropped_term_passes);
   }
   if (tolerance.kind == Tolerance::Kind::budget
           ? tolerance.scale < 1
           : verdict(inputs, ordinary_error, tolerance) == Verdict::fail) {
-    problems.insert(Advice::Problem::tighter_than_budget);
+    problems.insert(AuditedRule::Problem::tighter_than_budget);
   }
 }
 
-Advice audit_tolerance(Executor& executor, const Item& item, const std::vector<Job>& jobs,
-                       Advice advice) {
+AuditedRule audit_tolerance(Executor& executor, const Item& item, const std::vector<Job>& jobs,
+                            AuditedRule audited) {
   // The end result of steps has no budget to fall back on, only the case's own tolerance.
   const bool of_steps = item.source->graph.has_value();
   const Tolerance otherwise =
       of_steps && item.rule ? item.source->settings.tolerance.value_or(Tolerance()) : Tolerance();
-  if (of_steps && !item.rule) return advice;
-  Rate& without = advice.without;
+  if (of_steps && !item.rule) return audited;
+  Rate& without = audited.without;
   for (const Job& job : jobs) {
     const Attempt done =
         executor.attempt(with_tolerance(job, otherwise),
@@ -146,30 +146,30 @@ Advice audit_tolerance(Executor& executor, const Item& item, const std::vector<J
     if (done.verdict() == Verdict::skip) continue;
     ++without.trials;
     if (!of_steps && job.instance.seed == jobs.front().instance.seed)
-      examine_width(job, done.record.arithmetic, advice.problems);
+      examine_width(job, done.record.arithmetic, audited.problems);
     if (!is_wrong(done.verdict())) continue;
     ++without.failures;
     for (const Finding& finding : done.findings) {
       const auto* values = finding.as<Assessment>();
       if (values == nullptr || finding.check == Check::probe) continue;
-      advice.scale = std::max(
-          {advice.scale, values->error.max / z_limit, values->error.rms / rms_limit(INT64_MAX)});
+      audited.scale = std::max(
+          {audited.scale, values->error.max / z_limit, values->error.rms / rms_limit(INT64_MAX)});
       if (values->diagnosis && values->diagnosis->declaration &&
           done.record.probe != name_of(Verdict::fail))
-        advice.declaration = values->diagnosis->declaration->whole;
+        audited.declaration = values->diagnosis->declaration->whole;
     }
   }
-  advice.checked = without.trials > 0;
-  if (advice.checked && without.failures == 0 && advice.tolerance->may_loosen())
-    advice.problems.insert(Advice::Problem::not_needed);
-  if (advice.declaration) advice.problems.insert(Advice::Problem::declarable);
-  return advice;
+  audited.checked = without.trials > 0;
+  if (audited.checked && without.failures == 0 && audited.tolerance->may_loosen())
+    audited.problems.insert(AuditedRule::Problem::not_needed);
+  if (audited.declaration) audited.problems.insert(AuditedRule::Problem::declarable);
+  return audited;
 }
 
-Advice audit_expectation(Executor& executor, const Item& item, const std::vector<Job>& jobs,
-                         Advice advice) {
+AuditedRule audit_expectation(Executor& executor, const Item& item, const std::vector<Job>& jobs,
+                              AuditedRule audited) {
   // A regression is a matter of the baselines, and not of the kernel alone.
-  if (std::ranges::count(*item.settings().expect, Verdict::regressed) > 0) return advice;
+  if (std::ranges::count(*item.settings().expect, Verdict::regressed) > 0) return audited;
   std::map<const Target*, Rate> rates;
   for (const Job& job : jobs) {
     if (rates.contains(job.target) && rates[job.target].failures > 0) continue;
@@ -179,33 +179,33 @@ Advice audit_expectation(Executor& executor, const Item& item, const std::vector
     ++rates[job.target].trials;
     rates[job.target].failures += verdict == Verdict::pass ? 0 : 1;
   }
-  advice.checked = !rates.empty();
+  audited.checked = !rates.empty();
   for (const auto& [target, rate] : rates) {
     if (rate.failures > 0) continue;
-    advice.problems.insert(Advice::Problem::not_needed);
-    advice.absent_on.emplace_back(target, rate);
+    audited.problems.insert(AuditedRule::Problem::not_needed);
+    audited.absent_on.emplace_back(target, rate);
   }
-  return advice;
+  return audited;
 }
 
 }  // namespace
 
-std::vector<Advice> audit(const Plan& plan, int64_t seeds, int64_t jobs) {
+std::vector<AuditedRule> audit(const Plan& plan, int64_t seeds, int64_t jobs) {
   const std::vector<Item> items = items_of(plan);
-  std::vector<Advice> advice;
-  advice.reserve(items.size());
+  std::vector<AuditedRule> audited;
+  audited.reserve(items.size());
   for (const Item& item : items)
-    advice.push_back(
+    audited.push_back(
         {item.source, item.rule, item.is_tolerance ? item.settings().tolerance : std::nullopt});
   std::atomic<size_t> next = 0;
   const auto work = [&](Executor& executor) {
     for (size_t i = next++; i < items.size(); i = next++) {
-      advice[i] = (items[i].is_tolerance ? audit_tolerance : audit_expectation)(
-          executor, items[i], jobs_of(items[i], plan, seeds), advice[i]);
+      audited[i] = (items[i].is_tolerance ? audit_tolerance : audit_expectation)(
+          executor, items[i], jobs_of(items[i], plan, seeds), audited[i]);
     }
   };
   on_executors(jobs, work, [&] { next = items.size(); });
-  return advice;
+  return audited;
 }
 
 }  // namespace ulpgate

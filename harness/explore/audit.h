@@ -8,7 +8,7 @@
 namespace ulpgate {
 
 // What was found of one tolerance or expected failure.
-struct Advice {
+struct AuditedRule {
   enum class Problem {
     not_needed,
     zeros_pass,
@@ -32,6 +32,6 @@ struct Advice {
 };
 
 // Each is tried on at least so many seeds, on every platform of the plan where it applies.
-std::vector<Advice> audit(const Plan& plan, int64_t seeds, int64_t jobs);
+std::vector<AuditedRule> audit(const Plan& plan, int64_t seeds, int64_t jobs);
 
 }  // namespace ulpgate

@@ -187,8 +187,7 @@ Case pinned(const Instance& instance) {
   Case result = *instance.source;
   for (auto* tensors : {&result.inputs, &result.outputs}) {
     for (auto& [name, spec] : *tensors) {
-      if (spec.shape)
-        std::ranges::replace(*spec.shape, batch_size_mark, instance.batch.value_or(0));
+      if (spec.shape) spec.shape = with_batch(*spec.shape, instance.batch);
     }
   }
   for (auto& [name, spec] : result.outputs) spec.data.reset();

@@ -156,8 +156,7 @@ class Compiler {
     if (scope_.contains(name)) return scope_.at(name);
     if (formula_.assigned_names.contains(name))
       reject("{} is used before it is assigned", in_quotes(name));
-    Words names;
-    for (const auto& entry : scope_) names.push_back(entry.first);
+    Words names = names_in(scope_);
     std::erase(names, "...");
     throw InputError(unknown_word("name", name, names));
   }

@@ -1,7 +1,6 @@
 #include "formula/formula_op.h"
 
 #include "formula/compile.h"
-#include "formula/guesses.h"
 #include "formula/shared_errors.h"
 #include "formula/simulate.h"
 #include "ops/context.h"
@@ -139,53 +138,6 @@ void require_valid_indices(const Problem& problem, const Tensors& inputs, double
     parallel_for(task.staging.stages().back().tiling.count(),
                  [&](int64_t tile) { evaluation.tile(tile); });
   }
-}
-
-Words factor_values(const Problem& problem, const std::string& output) {
-  const Program program = compile(problem);
-  const Staging staging(program, program.outputs.at(output));
-  std::set<std::string> names;
-  const auto add_factor = [&](const Node* factor) {
-    for (; factor->role == Node::Role::move && !factor->uses.empty();
-         factor = &program.nodes[factor->uses.front().node])
-      names.insert(factor->name);
-    names.insert(factor->name);
-  };
-  for (const NodeId id : staging.sources()) {
-    const Node& node = program.nodes[id];
-    if (node.role != Node::Role::product && !contains(node.inner_results, "scores")) continue;
-    names.insert(node.inner_results.begin(), node.inner_results.end());
-    for (const Use& use : node.uses) add_factor(&program.nodes[use.node]);
-  }
-  names.erase("");
-  return {names.begin(), names.end()};
-}
-
-std::set<int64_t> tried_product_lengths(const Problem& problem, const std::string& output) {
-  const Program program = compile(problem);
-  const Staging staging(program, program.outputs.at(output));
-  std::set<int64_t> lengths;
-  for (const NodeId id : staging.sources()) {
-    const Node& node = program.nodes[id];
-    if (tries_wrong_sums(node)) lengths.insert(std::llround(node.flop_per_element / 2));
-  }
-  return lengths;
-}
-
-Words roundable_values(const Problem& problem, const std::string& output) {
-  const Program program = compile(problem);
-  const Staging staging(program, program.outputs.at(output));
-  Words names;
-  std::set<std::string> seen = {""};
-  for (const NodeId id : staging.sources()) {
-    const Node& node = program.nodes[id];
-    if (node.number != Number::real) continue;
-    Words own = node.inner_results;
-    own.push_back(node.name);
-    std::ranges::copy_if(own, std::back_inserter(names),
-                         [&](auto& name) { return seen.insert(name).second; });
-  }
-  return names;
 }
 
 }  // namespace ulpgate

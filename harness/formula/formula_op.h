@@ -1,8 +1,6 @@
 // A user's formula as an op. docs/formulas.md has the language, and program.h the design.
 #pragma once
 
-#include <set>
-
 #include "ops/op.h"
 
 namespace ulpgate {
@@ -25,12 +23,5 @@ std::map<std::string, IndexInput> index_inputs(const Problem& problem);
 // those inputs, and all scales and zero points.
 void require_valid_indices(const Problem& problem, const Tensors& inputs,
                            double most_flop = INFINITY);
-
-// The names in `may_round` that bear on an output, in the order of computing them.
-Words roundable_values(const Problem& problem, const std::string& output);
-// Of those, the factors of matrix products, and the inner results of ops that multiply matrices.
-Words factor_values(const Problem& problem, const std::string& output);
-// How many terms the output's products add, for those in which a wrong sum is tried.
-std::set<int64_t> tried_product_lengths(const Problem& problem, const std::string& output);
 
 }  // namespace ulpgate

@@ -190,8 +190,7 @@ Object call_built_in(Builder& builder, const Op& op, const std::vector<Argument>
 }  // namespace
 
 Words function_names() {
-  Words names;
-  for (const auto& function : functions()) names.push_back(function.first);
+  Words names = names_in(functions());
   std::ranges::copy(op_names(), std::back_inserter(names));
   return names;
 }

@@ -1,5 +1,7 @@
-// What a diagnosis may guess of a formula's matrix products.
+// What a diagnosis may guess of a formula.
 #pragma once
+
+#include <set>
 
 #include "formula/program.h"
 
@@ -14,5 +16,12 @@ Noisy as_a_factor(const Noisy& x, DType digits_of, DType accumulator);
 
 // A wrong sum is tried term by term, so only in a small product.
 bool tries_wrong_sums(const Node& node);
+
+// The names in `may_round` that bear on an output, in the order of computing them.
+Words roundable_values(const Problem& problem, const std::string& output);
+// Of those, the factors of matrix products, and the inner results of ops that multiply matrices.
+Words factor_values(const Problem& problem, const std::string& output);
+// How many terms the output's products add, for those in which a wrong sum is tried.
+std::set<int64_t> tried_product_lengths(const Problem& problem, const std::string& output);
 
 }  // namespace ulpgate

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "formula/formula_op.h"
 #include "formula/guesses.h"
 #include "judge/rounding_places.h"
 

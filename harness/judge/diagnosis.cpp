@@ -254,4 +254,18 @@ Diagnosis diagnose(const Reference& reference, const Tensor& output, const Toler
           .picture = evidence.picture};
 }
 
+Finding finding_of(Check check, const std::string& name, Assessment assessment, Explain explain,
+                   const std::function<Diagnosis()>& diagnosis) {
+  if (assessment.verdict == Verdict::fail && explain != Explain::no) {
+    try {
+      const Activity explaining("explaining the failure");
+      assessment.diagnosis = diagnosis();
+      assessment.diagnosis->picture.output = name;
+    } catch (const std::bad_alloc&) {
+      assessment.diagnosis.reset();
+    }
+  }
+  return {check, assessment.verdict, name, std::move(assessment)};
+}
+
 }  // namespace ulpgate

@@ -10,7 +10,6 @@
 #include "noise/tensor_cores.h"
 #include "ops/context.h"
 #include "ops/op.h"
-#include "support/activity.h"
 #include "support/loops.h"
 #include "tensor/codec.h"
 
@@ -53,34 +52,6 @@ int64_t count_zeros(const Tensor& tensor) {
   return with_codec(tensor.dtype(), [&]<class Codec>(Codec codec) {
     return count_where(tensor.count(), [codec, values = tensor.data<typename Codec::Stored>()](
                                            size_t i) { return codec.read(values[i]) == 0; });
-  });
-}
-
-// One or two values that went to the wrong neighbour fit almost any small change of the inputs.
-bool shows_too_little(const Diagnosis& diagnosis) {
-  const auto is_a_neighbour = [&](const Element& element) {
-    return std::abs(element.actual - element.expected) <
-           2 * half_gap(element.actual, element.expected, format_of(diagnosis.dtype));
-  };
-  return !diagnosis.worst.empty() && diagnosis.wrong <= 2 &&
-         std::ranges::all_of(diagnosis.worst, is_a_neighbour);
-}
-
-std::optional<Slip> find_slip(const Context& context, const std::string& name, const Tensor& output,
-                              const Diagnosis& diagnosis) {
-  if (shows_too_little(diagnosis)) return std::nullopt;
-  if (pairs_saturated(context, name, output, diagnosis.worst))
-    return Slip{Slip::Kind::saturates_pairs};
-  Indices worst;
-  for (const Element& element : diagnosis.worst) worst.push_back(element.index);
-  return find_misreading(context, [&](const Context& trial) {
-    const Reference reference = reference_for(trial, name);
-    // The worst few rule nearly every guess out, at next to no cost.
-    if (reference.with_witness && !worst.empty() &&
-        std::ranges::max(ScoredBlock(output, worst, reference.with_witness(worst)).z) > z_limit)
-      return false;
-    const Reference part = part_of(reference, output, reference.flop, Sampling::if_large);
-    return assess(part, output, {}).verdict == Verdict::pass;
   });
 }
 
@@ -143,41 +114,6 @@ Assessment assess_output(const Context& context, const std::string& name,
   return assessment;
 }
 
-// A failure stands, even if there is no memory to explain it.
-template <class Diagnose>
-Finding finding_of(Check check, const std::string& name, Assessment assessment, Explain explain,
-                   Diagnose diagnosis) {
-  if (assessment.verdict == Verdict::fail && explain != Explain::no) {
-    try {
-      const Activity explaining("explaining the failure");
-      assessment.diagnosis = diagnosis();
-      assessment.diagnosis->picture.output = name;
-    } catch (const std::bad_alloc&) {
-      assessment.diagnosis.reset();
-    }
-  }
-  return {check, assessment.verdict, name, std::move(assessment)};
-}
-
-// Each as its two halves, of which doubles hold every bit.
-Tensor halves_of(const Tensor& of_i64) {
-  Shape shape = of_i64.shape();
-  shape.push_back(2);
-  return {DType::i32, shape, of_i64.bytes().data()};
-}
-
-Finding against_stored(const std::string& name, const Tensor& stored, const Tensor& output,
-                       const Tolerance& limit) {
-  if (output.dtype() == DType::i64 && !limit.may_loosen() &&
-      largest_magnitude(stored) >= first_inexact)
-    return against_stored(name, halves_of(stored), halves_of(output), limit);
-  const Reference reference = blockwise_reference(output.count(), [&](const Indices& at) {
-    return Noisy::input(stored.dtype() == DType::f64 ? DType::f64 : DType::f32, stored.gather(at));
-  });
-  return finding_of(Check::golden, name, assess(reference, output, limit), Explain::yes,
-                    [&] { return diagnose(reference, output, limit); });
-}
-
 }  // namespace
 
 void judge(const Context& context, const Tensors& outputs, const Tolerance& tolerance,
@@ -204,7 +140,11 @@ void judge(const Context& context, const Tensors& outputs, const Tolerance& tole
         if (assessment.within_budget)
           diagnosis.explaining_gpus = gpus_that_explain(context, name, entry.second, judged);
         if (assessment.within_budget || assessment.is_truncated) return diagnosis;
-        if (!diagnosis.slip) diagnosis.slip = find_slip(context, name, entry.second, diagnosis);
+        if (!diagnosis.slip)
+          diagnosis.slip =
+              find_slip(context, name, entry.second, diagnosis, [&](const Reference& trial) {
+                return part_of(trial, entry.second, trial.flop, Sampling::if_large);
+              });
         add_advice(context, outputs, name, assessment, judged, options.explain, diagnosis);
         return diagnosis;
       }));
@@ -247,22 +187,6 @@ void judge_probe(Context context, const Tensors& outputs, const Tolerance& toler
     }
     found(finding_of(Check::probe, entry.first, assessment, options.explain,
                      [&] { return diagnose(reference, output, limit); }));
-  }
-}
-
-void judge_against(const Tensors& golden, const Tensors& outputs, const Tolerance& tolerance,
-                   const FindingSink& found) {
-  const Tolerance limit = tolerance == Tolerance() ? Tolerance{Tolerance::Kind::ulps} : tolerance;
-  for (const auto& entry : outputs) {
-    const std::string& name = entry.first;
-    const Tensor& output = entry.second;
-    if (!golden.contains(name) || golden.at(name).bytes().size() != output.bytes().size()) {
-      found({Check::golden, Verdict::fail, name, GoldenGap::other_shape});
-      continue;
-    }
-    // A golden file is named after its bits, so it may serve outputs of other types and shapes too.
-    const Tensor stored(output.dtype(), output.shape(), golden.at(name).bytes().data());
-    found(against_stored(name, stored, output, limit));
   }
 }
 

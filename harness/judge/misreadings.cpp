@@ -1,6 +1,6 @@
 #include "judge/misreadings.h"
 
-#include "judge/score.h"
+#include "judge/assess.h"
 #include "ops/context.h"
 #include "problem/quantisation.h"
 
@@ -47,9 +47,9 @@ std::vector<std::pair<Slip, Tensor>> misreadings_of(const Problem& problem, cons
   return all;
 }
 
-}  // namespace
-
-std::optional<Slip> find_misreading(const Context& context, const Explains& explains) {
+// `explains` tells whether the output is right for some inputs.
+std::optional<Slip> find_misreading(const Context& context,
+                                    const std::function<bool(const Context&)>& explains) {
   Tensors stored = context.inputs;
   for (const auto& [name, converted] : context.converted) stored.at(name) = converted.stored;
   const auto explained_by = [&](const Tensors& misread) {
@@ -67,13 +67,12 @@ std::optional<Slip> find_misreading(const Context& context, const Explains& expl
   }
   for (const auto& [way, misread] : alike) {
     if (misread.size() < 2 || !explained_by(misread)) continue;
-    Words names;
-    for (const auto& input : misread) names.push_back(input.first);
-    return Slip{way.first, join(names, " and "), way.second};
+    return Slip{way.first, join(names_in(misread), " and "), way.second};
   }
   return std::nullopt;
 }
 
+// Whether the worst elements are what saturated_pairs.h would make of them.
 bool pairs_saturated(const Context& context, const std::string& name, const Tensor& output,
                      const std::vector<Element>& worst) {
   const auto is_i8 = [](const auto& input) { return input.second.dtype == DType::i8; };
@@ -90,6 +89,36 @@ bool pairs_saturated(const Context& context, const std::string& name, const Tens
   };
   return !right_with(Saturation::none) &&
          (right_with(Saturation::first_shifted) || right_with(Saturation::second_shifted));
+}
+
+// One or two values that went to the wrong neighbour fit almost any small change of the inputs.
+bool shows_too_little(const Diagnosis& diagnosis) {
+  const auto is_a_neighbour = [&](const Element& element) {
+    return std::abs(element.actual - element.expected) <
+           2 * half_gap(element.actual, element.expected, format_of(diagnosis.dtype));
+  };
+  return !diagnosis.worst.empty() && diagnosis.wrong <= 2 &&
+         std::ranges::all_of(diagnosis.worst, is_a_neighbour);
+}
+
+}  // namespace
+
+std::optional<Slip> find_slip(const Context& context, const std::string& name, const Tensor& output,
+                              const Diagnosis& diagnosis,
+                              const std::function<Reference(const Reference&)>& part_of) {
+  if (shows_too_little(diagnosis)) return std::nullopt;
+  if (pairs_saturated(context, name, output, diagnosis.worst))
+    return Slip{Slip::Kind::saturates_pairs};
+  Indices worst;
+  for (const Element& element : diagnosis.worst) worst.push_back(element.index);
+  return find_misreading(context, [&](const Context& trial) {
+    const Reference reference = reference_for(trial, name);
+    // The worst few rule nearly every guess out, at next to no cost.
+    if (reference.with_witness && !worst.empty() &&
+        std::ranges::max(ScoredBlock(output, worst, reference.with_witness(worst)).z) > z_limit)
+      return false;
+    return assess(part_of(reference), output, {}).verdict == Verdict::pass;
+  });
 }
 
 }  // namespace ulpgate

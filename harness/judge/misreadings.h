@@ -6,13 +6,9 @@
 
 namespace ulpgate {
 
-// Whether the output is right for these inputs.
-using Explains = std::function<bool(const Context&)>;
-
-std::optional<Slip> find_misreading(const Context& context, const Explains& explains);
-
-// Whether the worst elements are what saturated_pairs.h would make of them.
-bool pairs_saturated(const Context& context, const std::string& name, const Tensor& output,
-                     const std::vector<Element>& worst);
+// `part_of` gives the part of a reference that is judged.
+std::optional<Slip> find_slip(const Context& context, const std::string& name, const Tensor& output,
+                              const Diagnosis& diagnosis,
+                              const std::function<Reference(const Reference&)>& part_of);
 
 }  // namespace ulpgate

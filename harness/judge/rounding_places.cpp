@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formula/formula_op.h"
+#include "formula/guesses.h"
 #include "ops/context.h"
 
 namespace ulpgate {

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <set>
 
-#include "formula/formula_op.h"
+#include "formula/guesses.h"
 
 namespace ulpgate {
 namespace {

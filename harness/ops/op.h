@@ -172,13 +172,6 @@ DType default_type(const Op* op, const std::string& output, DType of_problem);
 // The error about a name that is no output of a completed problem.
 std::string unknown_output(const Problem& problem, const std::string& name);
 
-template <class Value>
-Words names_in(const std::map<std::string, Value>& tensors) {
-  Words names;
-  for (const auto& tensor : tensors) names.push_back(tensor.first);
-  return names;
-}
-
 // Without those that were added later and have their defaults: what the op's first release saw.
 Attributes without_later_defaults(const Op& op, Attributes attributes);
 Problem without_later_defaults(Problem problem);

@@ -52,9 +52,7 @@ void add_counts(Counts& counts, const PlatformDiff& platform) {
 std::string describe(const Counts& counts) {
   std::map<std::string, int64_t> named;
   for (const auto& [state, count] : counts) named[name_of(state)] = count;
-  Words parts;
-  for (const auto& [name, count] : named) parts.push_back(with_commas(count) + " " + name);
-  return parts.empty() ? "no lines" : join(parts, ", ");
+  return named.empty() ? "no lines" : in_counts(named, std::identity());
 }
 
 }  // namespace

@@ -89,12 +89,9 @@ void show_changes(const std::vector<LineChange>& changes, const UpdateOptions& o
                              change.platform, printable(change.id),
                              detail.empty() ? "" : "  " + printable(detail)));
   }
-  Words parts;
-  for (const auto& [kind, count] : counts) {
-    parts.push_back(with_commas(count) + " " + names[static_cast<size_t>(kind)]);
-  }
+  const auto name = [&](auto kind) { return names[static_cast<size_t>(kind)]; };
   console.line(fmt::format("{}: {}{}", printable(options.folder.string()),
-                           parts.empty() ? "no lines" : join(parts, ", "),
+                           counts.empty() ? "no lines" : in_counts(counts, name),
                            options.dry_run ? " (a dry run: nothing was written)" : ""));
 }
 

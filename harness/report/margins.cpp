@@ -13,13 +13,10 @@ namespace {
 constexpr size_t most_shown = 5;
 
 template <class Key>
-std::string in_counts(const Results& results, Key Result::*key) {
+std::string counts_by(const Results& results, Key Result::*key) {
   std::map<Key, int64_t> counts;
   for (const Result& result : results.results) ++counts[result.*key];
-  Words parts;
-  for (const auto& [each, count] : counts)
-    parts.push_back(with_commas(count) + " " + name_of(each));
-  return join(parts, ", ");
+  return in_counts(counts, [](Key each) { return name_of(each); });
 }
 
 double share_of_limit(const ErrorStats& error) {
@@ -32,10 +29,10 @@ double share_of_limit(const ErrorStats& error) {
 Words margins(const Results& results) {
   if (results.results.empty()) return {"nothing was checked"};
   Words lines = {fmt::format("{}: {}", counted(std::ssize(results.results), "result"),
-                             in_counts(results, &Result::verdict))};
+                             counts_by(results, &Result::verdict))};
   if (std::ranges::any_of(results.results,
                           [](const Result& each) { return each.change != Change::added; })) {
-    lines.push_back("baselines: " + in_counts(results, &Result::change));
+    lines.push_back("baselines: " + counts_by(results, &Result::change));
     if (std::string note = ungated_note(results); !note.empty()) lines.push_back(std::move(note));
   }
   std::multimap<double, Result, std::greater<>> nearest;

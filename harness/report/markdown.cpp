@@ -37,10 +37,7 @@ std::string table(const Results& results) {
         fmt::format("| {} | {}{} |", code_cell(key), code_cell(describe(platform)),
                     unsupported.contains(key) ? " lacks " + with_commas(unsupported.at(key)) : "");
     for (const Verdict verdict : verdicts) text += " " + with_commas(counts[key][verdict]) + " |";
-    Words states;
-    for (const auto& [change, count] : changes[key])
-      states.push_back(with_commas(count) + " " + name_of(change));
-    text += " " + join(states, ", ") + " |\n";
+    text += " " + in_counts(changes[key], [](Change each) { return name_of(each); }) + " |\n";
   }
   return text;
 }

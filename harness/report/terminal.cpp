@@ -228,16 +228,12 @@ void TerminalReport::finish(const Results& results) {
   if (const Words idle = idle_cpus(results); !idle.empty() && !none_ran)
     console_.line(console_.paint("WARNING", Colour::yellow) + "  nothing ran on --cpu " +
                   join(idle, ","));
-  const std::string outcome = interrupted ? console_.paint("INTERRUPTED", Colour::yellow)
-                              : failing_ > 0 || fails_on_missing(results)
-                                  ? console_.paint("FAILED", Colour::red)
-                              : none_ran ? console_.paint("NOTHING RAN", Colour::yellow)
-                                         : console_.paint("OK", Colour::green);
+  const auto [state, colour] = state_of(results);
   const std::string elapsed =
       start_ ? fmt::format(" in {:.1f} s",
                            std::chrono::duration<double>(Clock::now() - *start_).count())
              : "";
-  console_.line(fmt::format("{}  {}{}{}{}{}", outcome,
+  console_.line(fmt::format("{}  {}{}{}{}{}", console_.paint(state, colour),
                             interrupted ? with_commas(done_ - left_out_) + " of " : "",
                             counted(total_ - left_out_, "result"), elapsed,
                             done_ > left_out_ ? ": " : "", describe_counts(verdicts_)));

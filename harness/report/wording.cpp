@@ -152,12 +152,16 @@ std::string ungated_note(const Results& results) {
       worse > 0 ? fmt::format(", {} worse than another machine's", with_commas(worse)) : "");
 }
 
+std::pair<std::string, Colour> state_of(const Results& results) {
+  if (results.interrupted) return {"INTERRUPTED", Colour::yellow};
+  if (count_failing(results) > 0 || fails_on_missing(results)) return {"FAILED", Colour::red};
+  if (ran_nothing(results)) return {"NOTHING RAN", Colour::yellow};
+  return {"OK", Colour::green};
+}
+
 std::string outcome(const Results& results) {
   const int64_t failing = count_failing(results);
-  const std::string state = results.interrupted                        ? "INTERRUPTED"
-                            : failing > 0 || fails_on_missing(results) ? "FAILED"
-                            : ran_nothing(results)                     ? "NOTHING RAN"
-                                                                       : "OK";
+  const std::string state = state_of(results).first;
   if (results.trials)
     return fmt::format("{}: {}; {}", state, counted(failing, "finding"), describe(*results.trials));
   const std::string total =

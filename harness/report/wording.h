@@ -1,6 +1,7 @@
 // What the reports say of a result. Every line is valid UTF-8 without control characters.
 #pragma once
 
+#include "report/console.h"
 #include "results/result.h"
 
 namespace ulpgate {
@@ -35,6 +36,8 @@ std::string missing_note(const Results& results);
 std::string ungated_note(const Results& results);
 // Each part of the fingerprint, by name.
 std::map<std::string, std::string> fingerprint_facts(const Platform& platform);
+// The word that a summary begins with.
+std::pair<std::string, Colour> state_of(const Results& results);
 // "FAILED: 3 of 120 results"
 std::string outcome(const Results& results);
 

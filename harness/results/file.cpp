@@ -234,12 +234,12 @@ std::string render_result(const Result& result, const Platform& platform, bool f
 void write_results(const Results& results, const PutText& put) {
   put(render_head(results));
   // They stand apart, so that the results of two runs can be compared as they are.
-  Words seconds;
+  std::string seconds;
   for (const Result& result : results.results) {
     put(render_result(result, results.platforms.at(result.platform), seconds.empty()));
-    seconds.push_back(fmt::format("{:.4f}", result.seconds));
+    seconds += fmt::format("{}{:.4f}", seconds.empty() ? "" : ",", result.seconds);
   }
-  put("\n],\n\"seconds\":[" + join(seconds, ",") + "]}\n");
+  put("\n],\n\"seconds\":[" + seconds + "]}\n");
 }
 
 std::string render_results(const Results& results) {

@@ -24,10 +24,14 @@ void ResultList::Entry::swap_with(Result& result) {
   std::swap(error, record.error);
   std::swap(errors, record.errors);
   std::swap(samples, record.samples);
-  std::swap(digests[0], record.input_digest);
-  std::swap(digests[1], record.output_digest);
-  std::swap(digests[2], record.other_digest);
-  std::swap(digests[3], record.problem_digest);
+  const std::array own = {&record.input_digest, &record.output_digest, &record.other_digest,
+                          &record.problem_digest};
+  const std::string held = std::exchange(digests, {});
+  for (size_t i = 0, first = 0; i < own.size(); first += own[i++]->size()) {
+    digests += *own[i];
+    *own[i] = held.substr(first, std::exchange(digest_sizes[i], own[i]->size()));
+  }
+  digests.shrink_to_fit();
 }
 
 ResultList::ResultList(std::vector<Result> results) {

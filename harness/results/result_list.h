@@ -60,7 +60,8 @@ class ResultList {
     std::optional<ErrorStats> error;
     std::map<std::string, ErrorStats> errors;
     std::vector<double> samples;
-    std::array<std::string, 4> digests;
+    std::string digests;  // one after another
+    std::array<uint32_t, 4> digest_sizes = {};
 
     void swap_with(Result& result);
   };

@@ -14,10 +14,26 @@ Words split(std::string_view text, char separator);
 bool contains(const Words& words, std::string_view word);
 bool glob_match(const std::string& pattern, const std::string& text);
 
+// The keys of a map, or of a list of pairs.
+template <class Pairs>
+Words names_in(const Pairs& pairs) {
+  Words names;
+  for (const auto& pair : pairs) names.push_back(pair.first);
+  return names;
+}
+
 // 3911 -> "3,911"
 std::string with_commas(int64_t number);
 // (2, "value") -> "2 values"
 std::string counted(int64_t number, std::string_view noun);
+
+// "3 pass, 1 fail", from a map of counts.
+template <class Counts, class Name>
+std::string in_counts(const Counts& counts, Name name) {
+  Words parts;
+  for (const auto& [kind, count] : counts) parts.push_back(with_commas(count) + " " + name(kind));
+  return join(parts, ", ");
+}
 
 // Control characters spelt out, so that users' text cannot drive a terminal.
 std::string printable(std::string_view text);

@@ -85,4 +85,9 @@ struct Layout {
   }
 };
 
+// Of the axes after the batch and the channels.
+inline int64_t spatial_count(const Sizes& shape) {
+  return Layout::dense({shape.begin() + 2, shape.end()}).count();
+}
+
 }  // namespace ulpgate::kernels

@@ -15,8 +15,4 @@ struct Tap {
 std::vector<Tap> window_taps(const sdk::Attributes& attributes, const Sizes& wide,
                              const Sizes& narrow);
 
-inline int64_t spatial_count(const Sizes& shape) {
-  return Layout::dense({shape.begin() + 2, shape.end()}).count();
-}
-
 }  // namespace ulpgate::kernels::faulty

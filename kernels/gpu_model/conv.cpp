@@ -5,10 +5,6 @@
 namespace ulpgate::kernels::gpu_model {
 namespace {
 
-int64_t spatial_count(const Sizes& shape) {
-  return Layout::dense({shape.begin() + 2, shape.end()}).count();
-}
-
 // For each pixel of one image and each tap, the other image's pixel, or -1.
 using Partners = std::vector<int64_t>;
 

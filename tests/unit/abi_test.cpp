@@ -2,6 +2,7 @@
 #include <set>
 #include <ulpgate/call.hpp>
 
+#include "call/unreadable.h"
 #include "call/worker_kernel.h"
 #include "common/catch.h"
 #include "common/sample.h"

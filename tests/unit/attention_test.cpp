@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "call/unreadable.h"
 #include "call/worker_kernel.h"
 #include "common/catch.h"
 #include "common/sample.h"

@@ -1,4 +1,4 @@
-// The judge as a library, for buffers in any program. Link ulpgate::judge; see docs/install.md.
+// The judge as a library, for buffers in any program. Link ulpgate::judge; see docs/sdk.md.
 #pragma once
 
 #include <cstdint>

@@ -1,0 +1,14 @@
+// What repro and shrink share: they start from the same sources.
+#pragma once
+
+#include "cli/command.h"
+#include "explore/replay.h"
+
+namespace ulpgate {
+
+Flags replay_flags();
+std::vector<Replay> replays_of(const Arguments& arguments);
+// As the flags say, or else as a flaky result needs. One worker can make the calls of them all.
+Effort effort_for(const Arguments& arguments, const Replay& replay, bool in_one_worker);
+
+}  // namespace ulpgate
