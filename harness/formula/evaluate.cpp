@@ -108,8 +108,8 @@ Part Evaluation::compute(const Stage& stage, int64_t number) const {
     throw_if_interrupted();
     Box box = stage.pieces->box(piece);
     std::ranges::transform(box.first, run.first, box.first.begin(), std::plus());
-    return *compute(node.uses.front().node, box)
-                .values.noisy(task_.context, site.operand(0).number == Number::real);
+    const Part part = compute(node.uses.front().node, box);
+    return *Site(*task_.program, node, tile, task_.context, {&part}, seed_).noisy_part(0);
   };
   return {tile, compute(stage.node, site)};
 }
@@ -119,11 +119,18 @@ bool Evaluation::is_rounded_input(NodeId id) const {
          (task_.roundings[id].allowed || task_.roundings[id].assumed);
 }
 
-// An input that may be rounded has noise, which would take many times its size if it were held.
+// An input that may be rounded has noise, which takes many times its size. So it is held that way
+// only once a tile needs all of it, as one that is indexed does.
 Part Evaluation::read_held(NodeId id, const Box& box) const {
-  const Values values = held_.at(id).cropped(box);
-  return {box,
-          is_rounded_input(id) ? with_roundings(id, *values.noisy(task_.context, true)) : values};
+  const Part& held = held_.at(id);
+  if (!is_rounded_input(id)) return {box, held.cropped(box)};
+  const auto rounded = [&] {
+    return with_roundings(id, *held.cropped(box).noisy(task_.context, true));
+  };
+  if (box.size != held.box.size) return {box, rounded()};
+  const std::scoped_lock lock(mutex_);
+  if (!rounded_inputs_.contains(id)) rounded_inputs_.emplace(id, rounded());
+  return {box, rounded_inputs_.at(id)};
 }
 
 Part Evaluation::compute(NodeId root, const Box& tile) const {

@@ -52,6 +52,8 @@ class Evaluation {
   // One for all nodes, so that an expression that is written twice stays equal to itself.
   std::optional<uint64_t> seed_;
   std::map<NodeId, Part> held_;
+  mutable std::mutex mutex_;
+  mutable std::map<NodeId, Values> rounded_inputs_;
 };
 
 }  // namespace ulpgate

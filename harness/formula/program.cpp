@@ -123,4 +123,10 @@ SharedNoisy Site::cropped_noisy(size_t i) const {
       context.load(operand(i).name, needed(i).places_in(parts_[i]->box)));
 }
 
+SharedNoisy Site::noisy_part(size_t i) const {
+  if (!is_real_input(i)) return as_noisy(i, parts_[i]->values);
+  return std::make_shared<Noisy>(
+      context.load(operand(i).name, parts_[i]->box.places_in(Box::whole(operand(i).shape))));
+}
+
 }  // namespace ulpgate

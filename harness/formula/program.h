@@ -117,6 +117,8 @@ class Site {
   // The box of it that is needed.
   Values cropped(size_t i) const;
   SharedNoisy cropped_noisy(size_t i) const;
+  // All that is at hand of it.
+  SharedNoisy noisy_part(size_t i) const;
 
   const Node& node;
   const Box& box;

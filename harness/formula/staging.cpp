@@ -253,8 +253,13 @@ Staging::Footprint Staging::choose_pieces(Stage& stage) const {
     size = std::clamp<int64_t>(piece_length / others, 1, size);
   }
   stage.pieces = {std::move(run), piece};
-  return is_held(operand) ? Footprint{element_count(piece), {}}
-                          : footprint(operand, {program_.nodes[operand].shape, piece});
+  const Tiling pieces = {program_.nodes[operand].shape, piece};
+  if (is_held(operand)) return {element_count(piece), {}};
+  // An operand that cannot compute so small a part would compute the rest again for each.
+  if (is_better_held(operand, widened(program_.nodes[operand], pieces.box(0)), pieces.count()) &&
+      !program_.nodes[operand].whole_axes.empty())
+    return {element_count(piece), {operand}};
+  return footprint(operand, pieces);
 }
 
 void Staging::find_last_reads() {

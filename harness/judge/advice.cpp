@@ -96,7 +96,7 @@ void add_advice(const Context& context, const Tensors& outputs, const std::strin
     search_for_cause(Trials(context, outputs, name, assessment, diagnosis.worst, judged, explain),
                      assessment, diagnosis);
   } catch (const OutOfTrials&) {
-    diagnosis.is_cut_short = explain == Explain::briefly;
+    diagnosis.is_cut_short = true;
   }
 }
 

@@ -151,7 +151,7 @@ struct Diagnosis {
   bool may_be_a_narrow_sum = false;  // a 16-bit accumulator would make errors as large
   // Declared ones, without whose matrix units the budget would have failed it as the tolerance did.
   std::set<std::string> explaining_gpus = {};
-  bool is_cut_short = false;  // a brief one, with guesses left
+  bool is_cut_short = false;  // some guesses were not tried
   ErrorPicture picture = {};
 };
 

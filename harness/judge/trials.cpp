@@ -223,7 +223,7 @@ bool Trials::reproduces(const Context& trial, double evidence) const {
 Verdict Trials::verdict_under(const Context& trial, const std::string& name) const {
   const Verdict verdict = assess(judged_(trial, name), outputs_.at(name), {}).verdict;
   // One that passes ends the search, or is its last step but one.
-  if (verdict != Verdict::pass) spend(whole_work_);
+  if (verdict != Verdict::pass) work_left_ -= whole_work_;
   return verdict;
 }
 

@@ -78,7 +78,8 @@ Words cause_lines(const Assessment& values, const std::string& name, GuessCause 
                                            : guess == GuessCause::yes && values.lost_precision() &&
                                                  (diagnosis.declaration || !diagnosis.pattern);
   const bool is_gross = guess == GuessCause::yes && !diagnosis.slip && !diagnosis.declaration &&
-                        is_far_out(values) && !diagnosis.may_be_a_narrow_sum;
+                        is_far_out(values) && !diagnosis.may_be_a_narrow_sum &&
+                        !diagnosis.is_cut_short;
   // Wrong values such as 1 fit in any type.
   const bool fits_by_chance =
       is_gross && diagnosis.pattern && diagnosis.pattern->kind == Pattern::Kind::fits_narrower_type;
@@ -97,8 +98,11 @@ Words cause_lines(const Assessment& values, const std::string& name, GuessCause 
     lines.emplace_back(
         "errors this large come from indexing or a wrong formula, not from precision");
   }
-  if (guess == GuessCause::yes && diagnosis.is_cut_short)
-    lines.emplace_back("to save time, not every cause was tried; the repro line tries them all");
+  if (guess == GuessCause::yes && diagnosis.is_cut_short && !diagnosis.slip) {
+    lines.emplace_back(
+        "not every cause was tried on so large a case; `repro` tries more than `run`, and `shrink` "
+        "looks for a smaller case");
+  }
   return lines;
 }
 

@@ -42,7 +42,8 @@ void ResultList::push_back(Result result) {
   Entry& entry = entries_.emplace_back();
   entry.swap_with(result);
   std::shared_ptr<const Result>& rest =
-      is_ordinary(result) ? rests_[render_result(result, {}, true)] : entry.rest;
+      is_ordinary(result) ? rests_[{result.record.judge, render_result(result, {}, true)}]
+                          : entry.rest;
   if (!rest) rest = std::make_shared<const Result>(std::move(result));
   entry.rest = rest;
 }

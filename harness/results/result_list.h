@@ -67,7 +67,8 @@ class ResultList {
   };
 
   std::deque<Entry> entries_;
-  std::map<std::string, std::shared_ptr<const Result>> rests_;  // by their JSON
+  // By the judge's version, which JSON has only beside an error, and their JSON.
+  std::map<std::pair<int64_t, std::string>, std::shared_ptr<const Result>> rests_;
 };
 
 }  // namespace ulpgate

@@ -44,8 +44,9 @@ TEST_CASE("a case takes its tensors, a quarter more and 150 MB, also to fail", "
 TEST_CASE("results that share all but their numbers come back as they were") {
   const Project project(matmul_case("a", R"("seeds": [1, 2, 3])") + "," +
                         matmul_case("b", planted("tf32_inputs")) + "," + matmul_case("c"));
-  const Ran ran = project.run("ulpgate run --backend faulty");
+  Ran ran = project.run("ulpgate run --backend faulty");
   REQUIRE(ran.results.size() == 5);
+  ++ran.results[1].record.judge;
   const ResultList list = ran.results;
   for (size_t i = 0; i < ran.results.size(); ++i) {
     CHECK(render_result(list.at(i), {}, true) == render_result(ran.results[i], {}, true));
@@ -59,8 +60,8 @@ TEST_CASE("run cuts the search for a large failure's cause short, and its repro 
   const Project project(R"({"name": "m", "op": "layer_norm", )" + planted("wrong_epsilon") + R"(,
       "inputs": {"x": {"shape": [1, 600000], "fill": {"normal": [0, 0.003]}}, "scale": {"shape": [1]}}})");
   const Ran ran = project.run("ulpgate run --backend faulty");
-  CHECK_THAT(ran.message("m"),
-             says("not every cause was tried") && !says("epsilon") && !says("smallest tolerance"));
+  CHECK_THAT(ran.message("m"), says("not every cause was tried") && !says("epsilon") &&
+                                   !says("smallest tolerance") && !says("come from indexing"));
   CHECK_THAT(project.shell(ran.of("m").repro).output,
              says(R"("epsilon": 0.0001)") && !says("not every cause"));
 }

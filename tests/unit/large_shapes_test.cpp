@@ -5,6 +5,8 @@
 
 #include "common/catch.h"
 #include "common/sample.h"
+#include "formula/compile.h"
+#include "formula/staging.h"
 #include "judge/assess.h"
 #include "ops/attention_head.h"
 #include "reference/rows.h"
@@ -67,6 +69,20 @@ TEST_CASE("so is a formula's long reduction") {
   const Noisy x = rows.load("x");
   check_alike(sample.expected(), (rows.sum(x) + rows.max(x) - rows.max(-(2 * x))).expected());
   CHECK(judging_bytes(sample.problem) < 1'000'000);
+}
+
+TEST_CASE("in pieces too, a zero point has its noise, and no operand is computed again for each") {
+  const Sample shifted(
+      R"json("op": "own", "formula": "y = max(x)", "outputs": {"y": {}}, "inputs": {
+      "x": {"shape": [140000], "dtype": "u8", "scale": "s", "zero_point": "z"},
+      "s": {"values": 0.1}, "z": {"values": 254, "dtype": "u8"}})json");
+  const Noisy loaded = shifted.context().load("x", index_range(0, 140000));
+  CHECK(shifted.expected().deviation[0] >= maxima(loaded, 1).expected().deviation[0]);
+
+  const Sample scanned(R"json("op": "own", "formula": "y = sum(cumsum(x, axis=0))",
+      "inputs": {"x": {"shape": [140000]}}, "outputs": {"y": {}})json");
+  const Program program = compile(scanned.problem);
+  CHECK(Staging(program, program.outputs.at("y")).stages().size() == 2);
 }
 
 TEST_CASE("a head's plain sums have the noise that its values give them one by one") {
