@@ -61,7 +61,9 @@ def check(case: Case) -> None:
 
 
 def shrunk(case: Case) -> Case:
-    inputs = {name: old | {"shape": [2] * len(old["shape"])} for name, old in case["inputs"].items()}
+    inputs = {
+        name: old | {"shape": [2] * len(old["shape"])} for name, old in case["inputs"].items()
+    }
     return case | {"inputs": inputs}
 
 

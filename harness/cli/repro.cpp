@@ -1,5 +1,5 @@
 #include "cli/flags.h"
-#include "cli/replay_flags.h"
+#include "cli/replays.h"
 #include "cli/run.h"
 #include "conclude/conclude.h"
 #include "report/findings.h"
@@ -15,17 +15,6 @@ namespace {
 bool is_untestable(const Replay& replay, const Result& result) {
   return result.judged == Verdict::skip &&
          (!replay.recorded || replay.recorded->judged != Verdict::skip);
-}
-
-// One instance has no pool, but the same bits are the same loss.
-Words recorded_losses(const Replay& replay, const Attempt& done) {
-  if (!replay.recorded || replay.recorded->record.output_digest != done.record.output_digest)
-    return {};
-  Words outputs;
-  for (const Finding& finding : replay.recorded->findings) {
-    if (finding.verdict == Verdict::regressed) outputs.push_back(finding.output);
-  }
-  return outputs;
 }
 
 // A library can be opened only once in a process.

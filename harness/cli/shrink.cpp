@@ -5,7 +5,7 @@
 #include "cases/sweep.h"
 #include "cases/write_case.h"
 #include "cli/flags.h"
-#include "cli/replay_flags.h"
+#include "cli/replays.h"
 #include "cli/run.h"
 #include "explore/simpler.h"
 #include "report/findings.h"

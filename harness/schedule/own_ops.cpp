@@ -7,6 +7,7 @@
 
 #include "call/worker_kernel.h"
 #include "discovery/install.h"
+#include "ops/op.h"
 
 namespace ulpgate {
 namespace {

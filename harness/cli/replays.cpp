@@ -1,4 +1,4 @@
-#include "cli/replay_flags.h"
+#include "cli/replays.h"
 
 #include "cli/flags.h"
 
@@ -32,6 +32,16 @@ Flags replay_flags() {
               &Arguments::repeats},
              {"--workers", "N", "Fresh workers that each make those calls", &Arguments::workers}} +
          shared_flags({"--cases", "--filter"}) + target_flags();
+}
+
+Words recorded_losses(const Replay& replay, const Attempt& done) {
+  if (!replay.recorded || replay.recorded->record.output_digest != done.record.output_digest)
+    return {};
+  Words outputs;
+  for (const Finding& finding : replay.recorded->findings) {
+    if (finding.verdict == Verdict::regressed) outputs.push_back(finding.output);
+  }
+  return outputs;
 }
 
 }  // namespace ulpgate
