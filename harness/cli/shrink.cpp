@@ -7,6 +7,7 @@
 #include "cli/flags.h"
 #include "cli/replays.h"
 #include "cli/run.h"
+#include "conclude/conclude.h"
 #include "explore/simpler.h"
 #include "report/findings.h"
 #include "report/replay.h"
