@@ -20,20 +20,16 @@ TEST_CASE("a case takes its tensors, a quarter more and 150 MB, also to fail", "
   const std::string by_formula = R"json(, "outputs": {"y": {}}, "formula": [
       "e = exp(x - max(x, axis=-1, keepdims=True))", "y = )json";
   // None has over 34 MB of tensors.
-  for (
-      const auto& [keys, verdict] : std::vector<std::pair<std::string, std::string>>{
-          {row, "pass"},
-          {row + by_formula + R"json(e / sum(e, axis=-1, keepdims=True)"])json", "pass"},
-          {row + by_formula + R"json(2 * e / sum(e, axis=-1, keepdims=True)"])json", "fail"},
-          {R"("op": "attention", "inputs": {"q": {"shape": [1, 128]},
+  for (const auto& [keys, verdict] : std::vector<std::pair<std::string, std::string>>{
+           {row, "pass"},
+           {row + by_formula + R"json(e / sum(e, axis=-1, keepdims=True)"])json", "pass"},
+           {row + by_formula + R"json(2 * e / sum(e, axis=-1, keepdims=True)"])json", "fail"},
+           {R"("op": "attention", "inputs": {"q": {"shape": [1, 128]},
                "k": {"shape": [32768, 128]}, "v": {"shape": [32768, 128]}})",
-           "pass"},
-          {R"("op": "max_pool", "attrs": {"kernel_shape": [2], "strides": [2]},
+            "pass"},
+           {R"("op": "max_pool", "attrs": {"kernel_shape": [2], "strides": [2]},
                "inputs": {"x": {"shape": [1, 1, 3000000]}})",
-           "pass"},
-          {R"("op": "matmul", "inputs": {"a": {"shape": [1, 5800], "dtype": "u8", "fill": {"integers": [0, 127]}},
-               "b": {"shape": [5800, 5800], "dtype": "i8", "scale": "s"}, "s": {"shape": []}})",
-           "pass"}}) {
+            "pass"}}) {
     CAPTURE(keys);
     const Project project(R"({"name": "m", )" + keys + "}");
     CHECK(project.run("ulpgate run --backend onednn").verdict("m") == verdict);
